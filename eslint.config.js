@@ -1,0 +1,42 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+const SERVICES = ['coordinator', 'leaf', 'shuffle', 'cli'];
+
+const forbid = (files, ...patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
+const noServices = { regex: '/services/', message: 'lib does not import services.' };
+const noSyntax = { regex: '/sql/syntax\\.js$', message: "Only lib/sql knows DuckDB's JSON." };
+
+export default defineConfig(
+  { ignores: ['dist'] },
+  js.configs.recommended,
+  {
+    files: ['**/*.js'],
+    languageOptions: {
+      globals: Object.fromEntries(['process', 'console', 'performance', 'fetch', 'URL'].map((name) => [name, false])),
+    },
+  },
+  {
+    files: ['lib/**/*.ts', 'services/**/*.ts'],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
+    },
+  },
+  { files: ['test/**/*.ts', '*.ts'], extends: [tseslint.configs.recommended] },
+  forbid(['lib/**'], noServices, noSyntax),
+  forbid(['lib/planner/**'], noServices, {
+    regex: '^(?!\\.)|/(storage|state|service|protocol)/|/sql/(?!(plan|expression|functions|column-type)\\.js$)',
+    allowTypeImports: true,
+    message: 'lib/planner does no I/O.',
+  }),
+  ...SERVICES.filter((service) => service !== 'cli').map((service) =>
+    forbid([`services/${service}/**`], noSyntax, {
+      regex: `\\.\\./(${SERVICES.filter((other) => other !== service).join('|')})/`,
+      message: 'Services import lib, never each other. services/cli wires them together.',
+    }),
+  ),
+);

@@ -1,0 +1,46 @@
+export const ERROR_CODES = [
+  'INVALID_QUERY',
+  'BAD_DATA',
+  'UNSUPPORTED',
+  'NOT_FOUND',
+  'UNAUTHENTICATED',
+  'FORBIDDEN',
+  'CONFLICT',
+  'LIMIT_EXCEEDED',
+  'UNAVAILABLE',
+  'INTERNAL',
+] as const;
+
+export type ErrorCode = (typeof ERROR_CODES)[number];
+
+/** An error as it travels in replies, messages and job records. */
+export interface ErrorBody {
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
+/** An error with a stable code, whose message is meant for the user. */
+export class NunatakError extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+    this.name = 'NunatakError';
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Anything that we did not raise on purpose is `INTERNAL`. */
+export function errorBody(error: unknown): ErrorBody {
+  return { code: error instanceof NunatakError ? error.code : 'INTERNAL', message: messageOf(error) };
+}
+
+/** Whether a system call failed with one of these codes, such as `ENOENT`. */
+export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+}

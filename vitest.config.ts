@@ -1,0 +1,12 @@
+import { defineConfig } from 'vitest/config';
+
+const shared = { testTimeout: 120_000, hookTimeout: 120_000, env: { UV_THREADPOOL_SIZE: '32' } };
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { ...shared, name: 'quick', include: ['test/**/*.test.ts'], exclude: ['test/slow/**'] } },
+      { test: { ...shared, name: 'slow', include: ['test/slow/**/*.test.ts'], testTimeout: 1_200_000 } },
+    ],
+  },
+});
