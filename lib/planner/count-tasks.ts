@@ -1,0 +1,30 @@
+import { clamp, sum } from '../collections.js';
+import { isSource, nodesOf } from '../sql/plan.js';
+import { factsOf } from './facts.js';
+import type { Fragment } from './fragment.js';
+import type { RuleContext } from './rule.js';
+
+/** Below this much work, in nanoseconds, a task is mostly overhead. */
+const SMALLEST_TASK = 8e6;
+/** A task is the unit of retry and of fairness, so it is kept to a few seconds. */
+const LARGEST_TASK = 4e9;
+
+export function countTasks(fragment: Fragment, { facts, estimate, policy }: RuleContext): number {
+  if (fragment.single) return 1;
+  const shared = nodesOf(fragment.plan)
+    .filter(isSource)
+    .filter(({ share }) => share.kind !== 'whole');
+  const sizes = shared.map((source) => (source.kind === 'scan' ? factsOf(facts, source) : estimate.of(source)));
+  const rows = sum(sizes, (size) => size.rows);
+  const onlyPartitions = shared.every(({ share }) => share.kind === 'partition');
+  const most = Math.min(policy.maxTasks, onlyPartitions ? policy.partitions : Infinity, Math.max(1, rows));
+
+  if (policy.forcedTaskBytes !== undefined) {
+    // Counting rows reads no column, and is still work.
+    const bytes = sum(sizes, (size) => Math.max(size.bytes, size.rows));
+    return clamp(Math.ceil(bytes / policy.forcedTaskBytes), 1, most);
+  }
+  const { work } = estimate.of(fragment.plan);
+  const waves = Math.ceil(work / (policy.slots * LARGEST_TASK));
+  return clamp(waves > 1 ? waves * policy.slots : Math.min(policy.slots, Math.floor(work / SMALLEST_TASK)), 1, most);
+}

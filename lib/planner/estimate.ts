@@ -1,0 +1,176 @@
+import { sum } from '../collections.js';
+import { widthOf } from '../sql/column-type.js';
+import { type ColumnId, columnsIn } from '../sql/expression.js';
+import { type Defined, inputsOf, isKept, type Join, type JoinKey, outputOf, type Plan } from '../sql/plan.js';
+import { toPredicate } from '../tables/predicate.js';
+import { type Facts, factsOf, typeOf } from './facts.js';
+import { type Domain, selectivity } from './selectivity.js';
+
+export interface Estimate {
+  readonly rows: number;
+  /** The output, uncompressed. */
+  readonly bytes: number;
+  /** Nanoseconds for one thread to make the output from the sources. */
+  readonly work: number;
+}
+
+/** Rough costs in nanoseconds, from timing DuckDB on TPC-H. Only their ratios matter. */
+export const COST = {
+  scanValue: 6,
+  scanByte: 2,
+  evaluateRow: 4,
+  probeRow: 10,
+  buildRow: 30,
+  groupRow: 25,
+  newGroup: 100,
+  sortRow: 120,
+  writeByte: 3,
+  partitionByte: 3,
+  readByte: 1.5,
+  /** To dispatch a stage, plan its tasks and hear back from them. */
+  stage: 12e6,
+} as const;
+
+const GENERATED_ROWS = 100;
+const UNNESTED_ROWS = 4;
+
+/** Guesses sizes from the tables' statistics. For the output of a stage that has run, it knows. */
+export class Estimator {
+  private readonly estimates = new WeakMap<Plan, Estimate>();
+  private readonly domains = new Map<ColumnId, Domain>();
+  private readonly cteRows = new Map<string, number>();
+
+  constructor(
+    private readonly facts: Facts,
+    private readonly rowsOfStage: (stage: number) => number,
+  ) {}
+
+  of(node: Plan): Estimate {
+    let estimate = this.estimates.get(node);
+    if (!estimate) {
+      if (node.kind === 'with') this.cteRows.set(node.name, this.of(node.definition).rows);
+      const inputs = inputsOf(node).map((input) => this.of(input));
+      const { rows, work } = this.own(node, inputs[0]?.rows ?? 0, inputs);
+      estimate = { rows, bytes: rows * this.rowBytes(outputOf(node)), work: work + sum(inputs, (input) => input.work) };
+      this.estimates.set(node, estimate);
+    }
+    return estimate;
+  }
+
+  /** How many values the columns can take together, or undefined when that is a mere guess. */
+  combinations(ids: readonly ColumnId[]): number | undefined {
+    const domains = ids.map((id) => this.domains.get(id));
+    return domains.reduce<number | undefined>((all, it) => (all && it && !it.isGuess ? all * it.distinct : undefined), 1);
+  }
+
+  /** How many values a join's keys are drawn from. A foreign key has no more than the key that it refers to. */
+  keySpace(keys: readonly JoinKey[], leftRows: number, rightRows: number): number {
+    const spaces = keys.map(({ left, right }) => {
+      const [a, b] = [this.domains.get(left), this.domains.get(right)];
+      return {
+        distinct: Math.min(a?.distinct ?? leftRows, b?.distinct ?? rightRows),
+        rows: Math.min(a?.tableRows ?? leftRows, b?.tableRows ?? rightRows),
+      };
+    });
+    const product = spaces.reduce((all, { distinct }) => all * distinct, 1);
+    return Math.max(1, Math.min(product, Math.max(...spaces.map(({ rows }) => rows))));
+  }
+
+  private rowBytes(ids: readonly ColumnId[]): number {
+    return Math.max(1, sum(ids, (id) => widthOf(typeOf(this.facts, id))));
+  }
+
+  private own(node: Plan, input: number, inputs: readonly Estimate[]): { rows: number; work: number } {
+    switch (node.kind) {
+      case 'scan': {
+        const { table, rows, bytes } = factsOf(this.facts, node);
+        for (const { id, position } of node.columns) {
+          const { distinct, bounds, type } = table.columns[position] ?? {};
+          this.domains.set(id, { distinct: distinct ?? table.rows, tableRows: table.rows, isGuess: !distinct, bounds, type });
+        }
+        return { rows: Math.max(1, rows), work: rows * (1 + node.columns.length * COST.scanValue) + bytes * COST.scanByte };
+      }
+      case 'stageRead': {
+        const rows = this.rowsOfStage(node.stage);
+        return { rows, work: rows * this.rowBytes(outputOf(node)) * COST.readByte };
+      }
+      case 'values':
+        return { rows: node.rows.length, work: 0 };
+      case 'reference':
+        this.derive(node.columns);
+        return { rows: this.cteRows.get(node.name) ?? GENERATED_ROWS, work: 0 };
+      case 'generate':
+      case 'unnest': {
+        const rows = input * (node.kind === 'generate' ? GENERATED_ROWS : UNNESTED_ROWS);
+        return { rows, work: rows * COST.evaluateRow };
+      }
+      case 'filter': {
+        const operands = node.conditions.map((it) => toPredicate(it, (id) => this.domains.get(id)?.type));
+        const share = selectivity({ kind: 'and', operands }, (id) => this.domains.get(id));
+        // Pruning has already applied part of the same conditions.
+        const all = node.input.kind === 'scan' ? factsOf(this.facts, node.input).table.rows : input;
+        return { rows: Math.max(1, Math.min(input, all * share)), work: input * COST.evaluateRow };
+      }
+      case 'project':
+        this.derive(node.columns);
+        return { rows: input, work: input * COST.evaluateRow * node.columns.filter((it) => !isKept(it)).length };
+      case 'aggregate':
+      case 'distinct': {
+        const rows = Math.max(1, Math.min(input, this.combinations(node.keys) ?? input));
+        return { rows, work: input * (node.keys.length > 0 ? COST.groupRow : COST.evaluateRow) + rows * COST.newGroup };
+      }
+      case 'window':
+      case 'sort':
+        return { rows: input, work: input * COST.sortRow };
+      case 'limit':
+        return { rows: Math.min(input, Number(node.count ?? Infinity)), work: input * COST.evaluateRow };
+      case 'join':
+        return this.join(node, input, inputs[1]?.rows ?? 0);
+      case 'setOperation': {
+        const all = sum(inputs, ({ rows }) => rows);
+        return { rows: node.operator === 'UNION' ? all : input, work: node.operator === 'UNION' && node.all ? 0 : all * COST.newGroup };
+      }
+      case 'with':
+        return { rows: inputs[1]?.rows ?? 0, work: 0 };
+      case 'recursive':
+        return { rows: input * GENERATED_ROWS, work: input * GENERATED_ROWS * COST.newGroup };
+      case 'computedLimit':
+      case 'sample':
+        return { rows: input, work: 0 };
+    }
+  }
+
+  private join(node: Join, left: number, right: number): { rows: number; work: number } {
+    const space = node.keys.length > 0 ? this.keySpace(node.keys, left, right) : 1;
+    const pairs = node.matching === 'condition' ? (left * right) / space : left;
+    const matches = pairs * 0.5 ** node.conditions.length;
+    const rows = {
+      INNER: matches,
+      LEFT: Math.max(left, matches),
+      RIGHT: Math.max(right, matches),
+      FULL: Math.max(left, right, matches),
+      SEMI: Math.min(left, matches),
+      RIGHT_SEMI: Math.min(right, matches),
+      ANTI: left,
+      RIGHT_ANTI: right,
+      MARK: left,
+      SINGLE: left,
+    }[node.type];
+    return { rows: Math.max(1, rows), work: left * COST.probeRow + right * COST.buildRow + pairs * COST.evaluateRow };
+  }
+
+  /** A function of some columns has no more values than they have together. */
+  private derive(columns: readonly Defined[]): void {
+    for (const { id, expression } of columns.filter((it) => !isKept(it))) {
+      const sources = columnsIn(expression);
+      const known = sources.flatMap((source) => this.domains.get(source) ?? []);
+      const [first] = known;
+      if (known.length < sources.length) continue;
+      if (first && expression.kind === 'column') this.domains.set(id, first);
+      else {
+        const distinct = known.reduce((all, it) => all * it.distinct, 1);
+        this.domains.set(id, { distinct, tableRows: first?.tableRows ?? 1, isGuess: known.some((it) => it.isGuess) });
+      }
+    }
+  }
+}

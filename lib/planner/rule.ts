@@ -1,0 +1,67 @@
+import { isHashable } from '../sql/column-type.js';
+import type { ColumnId } from '../sql/expression.js';
+import { type Plan, type StageRead, withInputs } from '../sql/plan.js';
+import { COST, type Estimator } from './estimate.js';
+import { type Facts, typeOf } from './facts.js';
+import { type Fragment, plainRead, single, whole } from './fragment.js';
+import type { Policy } from './policy.js';
+
+/** How a stage's output is to reach its consumers. */
+export type Exchange =
+  | { readonly kind: 'gather' }
+  | { readonly kind: 'any' }
+  | { readonly kind: 'hash'; readonly keys: readonly ColumnId[]; readonly sharesNulls?: boolean };
+
+export interface RuleContext {
+  readonly facts: Facts;
+  readonly policy: Policy;
+  readonly estimate: Estimator;
+  /** Makes a stage of a fragment, and returns the node that reads its output. */
+  cut(fragment: Fragment, exchange: Exchange): StageRead;
+}
+
+/**
+ * A rule places one operator above inputs that are already placed. Either the operator joins their fragment, or the rule
+ * cuts stages and returns the plan that is left. That plan comes back to the rules when those stages' sizes are known.
+ */
+export type Placement = Fragment | Plan;
+
+/** What one more stage adds to the query's time. A user who forces small tasks does not count it. */
+export function stageCost({ policy }: RuleContext): number {
+  return policy.forcedTaskBytes === undefined ? COST.stage : 0;
+}
+
+/** Whether it is as fast to do all of `plan` in one task as to share it out and move `movedBytes`. */
+export function isBetterInOneTask(plan: Plan, movedBytes: number, context: RuleContext): boolean {
+  const { forcedTaskBytes, parallelism } = context.policy;
+  if (forcedTaskBytes !== undefined) return false;
+  const { work } = context.estimate.of(plan);
+  // A saving that is small beside the estimate's error is not worth running a large plan on one slot.
+  const moving = Math.min(movedBytes * (COST.writeByte / parallelism + COST.readByte), 4 * COST.stage);
+  return work <= work / parallelism + COST.stage + moving;
+}
+
+/** Brings all of a fragment's rows to one task. */
+export function gather(input: Fragment, context: RuleContext): Placement {
+  if (input.single) return input;
+  if (plainRead(input.plan) || isBetterInOneTask(input.plan, context.estimate.of(input.plan).bytes, context)) {
+    return single(whole(input.plan));
+  }
+  return context.cut(input, { kind: 'gather' });
+}
+
+export function planOf(placement: Placement): Plan {
+  return placement.kind === 'fragment' ? placement.plan : placement;
+}
+
+/** For an operator that needs all its rows in one place. Everything under it stays parallel. */
+export function placeInOneTask(node: Plan, inputs: readonly Fragment[], context: RuleContext): Placement {
+  const gathered = inputs.map((input) => gather(input, context));
+  const plan = withInputs(node, gathered.map(planOf));
+  return gathered.every(({ kind }) => kind === 'fragment') ? single(plan) : plan;
+}
+
+/** Partitioning by any of an operator's keys keeps its groups together, so those that cannot be hashed are left out. */
+export function hashableKeys(keys: readonly ColumnId[], { facts }: RuleContext): ColumnId[] {
+  return keys.filter((id) => isHashable(typeOf(facts, id)));
+}

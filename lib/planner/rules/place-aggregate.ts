@@ -1,0 +1,63 @@
+import { call, column, type ColumnId } from '../../sql/expression.js';
+import { type Aggregate, type Distinct, keeping, type Plan } from '../../sql/plan.js';
+import { stateOf } from '../../sql/type-probe.js';
+import { typeOf } from '../facts.js';
+import { type Fragment, isGroupedBy, plainRead, single, spread, whole } from '../fragment.js';
+import { splitByRange } from '../key-ranges.js';
+import { type Exchange, hashableKeys, isBetterInOneTask, type Placement, type RuleContext } from '../rule.js';
+
+/** Up to this many partial groups, one task merges them sooner than an exchange could share them out. */
+const FEW_GROUPS = 50_000;
+
+/**
+ * Aggregates in each task first, so that one row a group crosses the exchange.
+ *
+ *   Aggregate(sum(x))        Project(finalize(s))
+ *     input             =>     Aggregate(s = combine_aggr(s))
+ *                                Exchange(keys)
+ *                                  Aggregate(s = sum(x) EXPORT_STATE)
+ *                                    input
+ *
+ * DISTINCT goes the same way. When an aggregate has no state that can be merged, the rows themselves are exchanged.
+ */
+export function placeAggregate(node: Aggregate | Distinct, input: Fragment, context: RuleContext): Placement {
+  const grouped = isGroupedBy(input, node.keys) ? input : splitByRange(input, node.keys, context);
+  if (grouped) return { ...grouped, plan: { ...node, input: grouped.plan } };
+
+  const { bytes } = context.estimate.of(node);
+  if (isBetterInOneTask(node, bytes, context)) return single(whole(node));
+  if (node.kind === 'distinct') return { ...node, input: context.cut(spread(node), exchangeFor(node.keys, input, context)) };
+
+  const stateFor = (id: ColumnId): ColumnId => (typeOf(context.facts, id).state === undefined ? stateOf(id) : id);
+  if (node.calls.some(({ id, expression }) => expression.distinct || !context.facts.types.has(stateFor(id)))) {
+    const keys = hashableKeys(node.keys, context);
+    return { ...node, input: context.cut(input, keys.length > 0 ? { kind: 'hash', keys } : { kind: 'gather' }) };
+  }
+
+  const partial: Aggregate = {
+    ...node,
+    calls: node.calls.map(({ id, expression }) => ({
+      id: stateFor(id),
+      expression: id === stateFor(id) ? expression : { ...expression, exportState: true },
+    })),
+  };
+  const merged: Plan = {
+    ...node,
+    input: context.cut(spread(partial), exchangeFor(node.keys, input, context)),
+    calls: partial.calls.map(({ id }) => ({ id, expression: call('combine_aggr', column(id)) })),
+  };
+  const results = node.calls.map(({ id }) => ({
+    id,
+    expression: id === stateFor(id) ? column(id) : call('finalize', column(stateFor(id))),
+  }));
+  return { kind: 'project', input: merged, columns: [...keeping(node.keys), ...results] };
+}
+
+function exchangeFor(allKeys: readonly ColumnId[], input: Fragment, context: RuleContext): Exchange {
+  const keys = hashableKeys(allKeys, context);
+  if (keys.length === 0) return { kind: 'gather' };
+  // A guess of few groups is checked when their number is known: they come back here as a plain read, and are then hashed.
+  const groups = (context.estimate.combinations(allKeys) ?? Infinity) * context.policy.parallelism;
+  const few = groups <= FEW_GROUPS && context.policy.forcedTaskBytes === undefined && !plainRead(input.plan);
+  return few ? { kind: 'any' } : { kind: 'hash', keys };
+}

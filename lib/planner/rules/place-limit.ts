@@ -1,0 +1,33 @@
+import { isVolatile } from '../../sql/expression.js';
+import type { Limit, Plan } from '../../sql/plan.js';
+import { type Fragment, single, spread, whole } from '../fragment.js';
+import { isBetterInOneTask, placeInOneTask, type Placement, type RuleContext } from '../rule.js';
+
+const MOST_ROWS = 2n ** 62n;
+/** One task reads this many rows from the start of a table sooner than a stage can be run. */
+const FEW_ROWS = 200_000n;
+
+/**
+ * Keeps the first or best rows in each task, so that few cross the exchange.
+ *
+ *   Limit(n, offset)         Limit(n, offset)
+ *     input             =>     Gather
+ *                                Limit(n + offset)
+ *                                  input
+ */
+export function placeLimit(node: Limit, input: Fragment, context: RuleContext): Placement {
+  const kept = (node.count ?? MOST_ROWS) + node.offset;
+  // A volatile key would be drawn twice.
+  if (input.single || kept >= MOST_ROWS || node.order.some(({ expression }) => isVolatile(expression))) {
+    return placeInOneTask(node, [input], context);
+  }
+  const stopsEarly = node.order.length === 0 && kept <= FEW_ROWS && keepsEveryRow(node.input);
+  if (isBetterInOneTask(node, 0, context) || (stopsEarly && context.policy.forcedTaskBytes === undefined)) {
+    return single(whole(node));
+  }
+  return { ...node, input: context.cut(spread({ ...node, count: kept, offset: 0n }), { kind: 'gather' }) };
+}
+
+function keepsEveryRow(plan: Plan): boolean {
+  return plan.kind === 'project' ? keepsEveryRow(plan.input) : plan.kind === 'scan';
+}

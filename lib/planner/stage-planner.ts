@@ -1,0 +1,179 @@
+import { present } from '../collections.js';
+import type { ColumnId } from '../sql/expression.js';
+import { inputsOf, nodesOf, outputOf, type Plan, type Recursive, type Relation } from '../sql/plan.js';
+import { type StageRead, type With, withInputs } from '../sql/plan.js';
+import { countTasks } from './count-tasks.js';
+import { Estimator } from './estimate.js';
+import type { Facts } from './facts.js';
+import { type Fragment, renameKeys, single, spread, whole } from './fragment.js';
+import type { Policy } from './policy.js';
+import { type Exchange, gather, isBetterInOneTask, placeInOneTask, type Placement, planOf } from './rule.js';
+import type { RuleContext } from './rule.js';
+import { placeAggregate } from './rules/place-aggregate.js';
+import { placeCte, readsRounds } from './rules/place-cte.js';
+import { placeJoin } from './rules/place-join.js';
+import { placeLimit } from './rules/place-limit.js';
+import { placeSetOperation } from './rules/place-set-operation.js';
+import { placeWindow } from './rules/place-window.js';
+import type { Stage } from './stage.js';
+
+/**
+ * Cuts a plan into stages, a few at a time. Operators are placed from the sources up, and planning pauses above each cut
+ * until that stage is sealed, so that what follows is planned from its real size.
+ */
+export class StagePlanner implements RuleContext {
+  readonly estimate: Estimator;
+  private readonly stages: Stage[] = [];
+  private readonly sealedRows = new Map<number, number>();
+  private readonly placed = new WeakMap<Plan, Fragment>();
+  private remaining: Plan | undefined;
+
+  constructor(
+    private readonly root: Relation,
+    readonly facts: Facts,
+    readonly policy: Policy,
+  ) {
+    this.remaining = root.plan;
+    this.estimate = new Estimator(facts, (stage) => present(this.sealedRows.get(stage), `the size of stage ${stage}`));
+  }
+
+  /** The stages that can start now and were not returned before. All their inputs are sealed. */
+  next(): Stage[] {
+    const known = this.stages.length;
+    const placement = this.remaining && this.advance(this.remaining);
+    if (placement?.kind === 'fragment') this.addStage(placement, this.root.columns, { isResult: true });
+    this.remaining = placement?.kind === 'fragment' ? undefined : placement;
+    return this.stages.slice(known);
+  }
+
+  seal(stage: number, rows: number): void {
+    this.sealedRows.set(stage, rows);
+  }
+
+  cut(fragment: Fragment, exchange: Exchange): StageRead {
+    const columns = outputOf(fragment.plan);
+    const { partitions } = this.policy;
+    const hash = exchange.kind === 'hash' ? { keys: exchange.keys, partitions, sharesNulls: exchange.sharesNulls ?? false } : undefined;
+    return {
+      kind: 'stageRead',
+      stage: this.addStage(fragment, columns, { hash, isResult: false }).id,
+      columns: columns.map((id, position) => ({ id, position })),
+      share: { kind: 'whole' },
+      gathered: exchange.kind === 'gather',
+    };
+  }
+
+  private addStage(fragment: Fragment, columns: readonly ColumnId[], output: Pick<Stage, 'hash' | 'isResult'>): Stage {
+    const { plan } = fragment;
+    const tasks = countTasks(fragment, this);
+    const stage = { id: this.stages.length + 1, plan, columns, tasks, estimatedRows: this.estimate.of(plan).rows, ...output };
+    this.stages.push(stage);
+    return stage;
+  }
+
+  /** Places as much of a plan as can be placed. What still waits for a stage comes back as a plan. */
+  private advance(node: Plan): Placement {
+    const known = this.placed.get(node);
+    if (known) return known;
+    const placement = this.place(node);
+    if (placement.kind === 'fragment') this.placed.set(node, placement).set(placement.plan, placement);
+    return placement;
+  }
+
+  private place(original: Plan): Placement {
+    if (original.kind === 'with') return this.placeWith(original);
+    if (original.kind === 'recursive') return this.placeRecursion(original);
+    const inputs = inputsOf(original).map((input) => this.advance(input));
+    const node = withInputs(original, inputs.map(planOf));
+    if (this.waits(node) || !inputs.every((input) => input.kind === 'fragment')) return node;
+    const placement = this.applyRule(node, inputs);
+    return placement.kind === 'fragment' ? placement : this.advance(placement);
+  }
+
+  private waits(node: Plan): boolean {
+    return node.kind === 'reference' || (node.kind === 'stageRead' && !this.sealedRows.has(node.stage));
+  }
+
+  private applyRule(node: Plan, inputs: readonly Fragment[]): Placement {
+    const input = (index = 0): Fragment => present(inputs[index], 'an input');
+    switch (node.kind) {
+      case 'scan':
+        return spread({ ...node, share: { kind: 'slice' } });
+      case 'stageRead': {
+        const { hash } = present(this.stages[node.stage - 1], 'a stage');
+        if (node.gathered) return single({ ...node, share: { kind: 'whole' } });
+        const partitioning = hash && { scheme: 'hash' as const, keys: hash.keys.map((id) => [id]), sharesNulls: hash.sharesNulls };
+        return spread({ ...node, share: { kind: hash ? 'partition' : 'slice' } }, partitioning);
+      }
+      case 'values':
+        return single(node);
+      case 'filter':
+      case 'project':
+      case 'unnest':
+      case 'generate':
+        return { ...input(), plan: node, partitioning: renameKeys(input().partitioning, node) };
+      case 'sample':
+        return node.divisible ? { ...input(), plan: node } : placeInOneTask(node, inputs, this);
+      case 'aggregate':
+      case 'distinct':
+        return placeAggregate(node, input(), this);
+      case 'window':
+        return placeWindow(node, input(), this);
+      case 'limit':
+        return placeLimit(node, input(), this);
+      case 'join':
+        return placeJoin(node, input(0), input(1), this);
+      case 'setOperation':
+        return placeSetOperation(node, inputs, this);
+      default:
+        return placeInOneTask(node, inputs, this);
+    }
+  }
+
+  private placeWith(node: With): Placement {
+    if (this.isSelfContained(node) && isBetterInOneTask(node, 0, this)) return single(whole(node));
+    const definition = this.advance(node.definition);
+    if (definition.kind === 'fragment') return this.advance(placeCte(node, definition, this));
+    return withInputs(node, [definition, planOf(this.advance(node.input))]);
+  }
+
+  /** The rounds run in one task. Whatever they read that does not change from round to round is gathered for it. */
+  private placeRecursion(node: Recursive): Placement {
+    let isReady = true;
+    const gatherFixed = (plan: Plan, inner: readonly string[]): Plan => {
+      const isInside = readsRounds(plan, node) || freeReferences(plan).some((name) => inner.includes(name));
+      if (isInside) {
+        const names = plan.kind === 'with' || plan.kind === 'recursive' ? [...inner, plan.name] : inner;
+        return withInputs(plan, inputsOf(plan).map((input) => gatherFixed(input, names)));
+      }
+      const placed = this.advance(plan);
+      const gathered = placed.kind === 'fragment' ? gather(placed, this) : placed;
+      isReady &&= gathered.kind === 'fragment';
+      return planOf(gathered);
+    };
+    const plan = withInputs(node, node.inputs.map((input) => gatherFixed(input, [])));
+    return isReady ? single(plan) : plan;
+  }
+
+  private isSelfContained(plan: Plan): boolean {
+    return freeReferences(plan).length === 0 && !nodesOf(plan).some((node) => node.kind === 'stageRead' && this.waits(node));
+  }
+}
+
+/** The CTEs that a plan reads and does not define. */
+function freeReferences(plan: Plan): string[] {
+  const nodes = nodesOf(plan);
+  const defined = new Set(nodes.flatMap((node) => (node.kind === 'with' || node.kind === 'recursive' ? [node.name] : [])));
+  return nodes.flatMap((node) => (node.kind === 'reference' && !defined.has(node.name) ? [node.name] : []));
+}
+
+/** All the stages, as they would be if every estimate came true. */
+export function forecastStages(root: Relation, facts: Facts, policy: Policy): Stage[] {
+  const planner = new StagePlanner(root, facts, policy);
+  const stages: Stage[] = [];
+  for (let next = planner.next(); next.length > 0; next = planner.next()) {
+    for (const { id, estimatedRows } of next) planner.seal(id, Math.ceil(estimatedRows));
+    stages.push(...next);
+  }
+  return stages;
+}

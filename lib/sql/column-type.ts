@@ -1,0 +1,47 @@
+import type { DuckDBType } from '@duckdb/node-api';
+
+/** All that is known of a column's type, which is more than DuckDB's name for it tells. */
+export interface ColumnType {
+  /** For an aggregate's state, the type that it is stored as. */
+  readonly storage: DuckDBType;
+  /** SQL for a NULL of exactly this type, with its collations and, for a state, its aggregate. */
+  readonly prototype: string;
+  /** For a state: the arguments of `to_aggregate_state` after the first. */
+  readonly state?: string;
+}
+
+export function isCollated(type: ColumnType): boolean {
+  return type.prototype.includes(' COLLATE ');
+}
+
+/** Whether the type, or one inside it, has one of these names. A field's name may give a false yes, which is the safe side. */
+function mentions(type: ColumnType, names: RegExp): boolean {
+  return names.test(type.storage.toString());
+}
+
+export function hasVariant(type: ColumnType): boolean {
+  return mentions(type, /\bVARIANT\b/);
+}
+
+export function hasFloatingPoint(type: ColumnType): boolean {
+  return mentions(type, /\b(FLOAT|DOUBLE)\b/);
+}
+
+export function isNested(type: ColumnType): boolean {
+  return mentions(type, /^(STRUCT|TUPLE|MAP|UNION|VARIANT)|\]$/);
+}
+
+/** Whether values that compare as equal have the same `hash()`, once any collation has been applied to them. */
+export function isHashable(type: ColumnType): boolean {
+  return !hasVariant(type) && type.state === undefined;
+}
+
+export function sameType(a: ColumnType, b: ColumnType): boolean {
+  return a.storage.toString() === b.storage.toString();
+}
+
+/** A guess at the bytes that a value takes. */
+export function widthOf(type: ColumnType): number {
+  if (isNested(type)) return 48;
+  return mentions(type, /^(VARCHAR|BLOB)/) ? 24 : 8;
+}

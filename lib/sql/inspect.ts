@@ -1,0 +1,90 @@
+import { NunatakError } from '../errors.js';
+import { type Engine, EngineError } from './engine.js';
+import { FORBIDDEN_FUNCTIONS, READS_CLOCK, SAFE_TABLE_FUNCTIONS, TABLE_FUNCTIONS_OVER_A_TABLE } from './functions.js';
+import { foldName } from './quote.js';
+import type { Query } from './statement.js';
+import { type CteSyntax, parseQuery, type TableSyntax, visitSyntax } from './syntax.js';
+import { locatedError, pointAt } from './user-errors.js';
+
+export interface TableReference {
+  readonly path: readonly string[];
+  /** Points at the name in the user's text, for the end of a message. */
+  where(): string;
+}
+
+export interface Inspection {
+  readonly tables: readonly TableReference[];
+  /** The optimiser may replace part of the query by the time at which it ran. */
+  readonly readsClock: boolean;
+}
+
+const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE'];
+
+/**
+ * Finds the tables that a query names, and refuses whatever could reach past them. This is the sandbox's first wall, and
+ * stands before anything binds the query: binding a table function already opens its files.
+ */
+export async function inspect(engine: Engine, { sql, origin }: Query): Promise<Inspection> {
+  const root = await parseQuery(engine, sql).catch((error: unknown) => {
+    if (error instanceof EngineError && error.message.startsWith('Only SELECT')) {
+      throw new NunatakError('UNSUPPORTED', 'Only queries are supported: Nunatak changes no data');
+    }
+    throw locatedError(error, origin);
+  });
+  const at = (node: Pick<TableSyntax, 'query_location'>): string => pointAt(origin, Number(node.query_location));
+  const tables: TableReference[] = [];
+  let readsClock = false;
+
+  const refer = (path: readonly string[], node: TableSyntax, scope: readonly CteSyntax[]): void => {
+    const local = path.length === 1 || (path.length === 2 && foldName(path[0] ?? '') === 'recurring');
+    const name = foldName(path.at(-1) ?? '');
+    if (!(local && scope.some(({ key }) => foldName(key) === name))) tables.push({ path, where: () => at(node) });
+  };
+
+  visitSyntax(root, {
+    query(node) {
+      if (!QUERY_NODES.includes(node.type)) throw new NunatakError('UNSUPPORTED', 'A CTE must be a query');
+    },
+    table(node, scope) {
+      if (node.type === 'BASE_TABLE') {
+        if (node.at_clause) throw new NunatakError('UNSUPPORTED', `Parquet tables have no earlier versions${at(node)}`);
+        refer(node.qualified_name.path, node, scope);
+      } else if (node.type === 'SHOW_REF' && !node.query) {
+        if (node.show_type !== 'SHOW') {
+          throw new NunatakError('UNSUPPORTED', 'SHOW takes TABLES, SCHEMAS or a table, as a statement of its own');
+        }
+        refer(node.qualified_name.path, node, scope);
+      } else if (node.type === 'TABLE_FUNCTION') {
+        const name = foldName(node.function.function_name);
+        if (SAFE_TABLE_FUNCTIONS.has(name)) return;
+        const path = TABLE_FUNCTIONS_OVER_A_TABLE.has(name) && tableArgument(node);
+        if (path) return refer(path, node, scope);
+        const advice = "A query can reach only the catalog's tables. To add one, start Nunatak with --table NAME=LOCATION.";
+        throw new NunatakError('FORBIDDEN', `The table function ${name} is not allowed. ${advice}${at(node)}`);
+      }
+    },
+    expression(node) {
+      const isCall = node.class === 'FUNCTION';
+      const name = foldName(isCall ? node.function_name : node.class === 'COLUMN_REF' ? (node.column_names.at(-1) ?? '') : '');
+      if (isCall && FORBIDDEN_FUNCTIONS.has(name)) {
+        throw new NunatakError('FORBIDDEN', `The function ${name} is not allowed${at(node)}`);
+      }
+      if (READS_CLOCK.has(name) && (isCall || /^(current_|local)/.test(name))) readsClock = true;
+    },
+  });
+  return { tables, readsClock };
+}
+
+/** Only a plain name will do. DuckDB would parse any other text, and could find a file's path in it. */
+function tableArgument(node: TableSyntax & { type: 'TABLE_FUNCTION' }): string[] | undefined {
+  const [first] = node.function.arguments;
+  if (!first || first.name) return undefined;
+  const { expression } = first;
+  const text =
+    expression.class === 'COLUMN_REF'
+      ? expression.column_names.join('.')
+      : expression.class === 'CONSTANT'
+        ? expression.literal.text
+        : '';
+  return /^\w+(\.\w+)*$/.test(text) ? text.split('.') : undefined;
+}

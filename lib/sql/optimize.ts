@@ -1,0 +1,76 @@
+import { NunatakError } from '../errors.js';
+import type { ColumnType } from './column-type.js';
+import { type Engine, EngineError } from './engine.js';
+import { CannotLift } from './lift-expression.js';
+import { lift } from './lift.js';
+import type { Parameters } from './parameters.js';
+import type { Relation } from './plan.js';
+import type { StandIns, TableShape } from './stand-in.js';
+import type { Query } from './statement.js';
+import { parseQuery } from './syntax.js';
+import type { TypeProbe } from './type-probe.js';
+import { locatedError } from './user-errors.js';
+
+/** These would draw conclusions from the empty stand-ins, or hide an IN list from pruning. */
+const MISLED_BY_STAND_INS = 'statistics_propagation,late_materialization,in_clause,compressed_materialization';
+
+export interface Session {
+  readonly schema: string;
+  readonly timeZone: string;
+  readonly parameters?: Parameters;
+}
+
+export interface ResultColumn {
+  readonly name: string;
+  readonly type: ColumnType;
+}
+
+export interface Optimized {
+  readonly columns: readonly ResultColumn[];
+  /** The plan, or why there is none. */
+  readonly relation: Relation | { readonly fallback: string };
+}
+
+/** Has DuckDB bind and optimise a query over stand-ins for its tables, and lifts the plan that it exports. */
+export async function optimize(
+  engine: Engine,
+  tools: { readonly standIns: StandIns; readonly types: TypeProbe },
+  query: Query,
+  tables: readonly TableShape[],
+  session: Session,
+): Promise<Optimized> {
+  await engine.configure({ TimeZone: session.timeZone, disabled_optimizers: MISLED_BY_STAND_INS });
+  return tools.standIns.use(engine, tables, session.schema, async (standIns) => {
+    const columns: ResultColumn[] = [];
+    for (const [name, type] of await describe(engine, query, session)) {
+      if (/\bAGGREGATE_STATE\b|^TYPE$/.test(type)) {
+        throw new NunatakError('UNSUPPORTED', `Column ${name} has type ${type}, which a result cannot hold. Cast it.`);
+      }
+      columns.push({ name, type: await tools.types.named(engine, type) });
+    }
+    try {
+      const exported = await engine.text(`EXPLAIN (SQL) ${query.sql}`, session.parameters);
+      const { plan, columns: ids } = lift(await parseQuery(engine, exported), standIns);
+      return { columns, relation: { plan, columns: ids } };
+    } catch (error) {
+      // If the query itself is at fault, it fails with DuckDB's own error when it runs whole.
+      return { columns, relation: { fallback: fallbackReason(error) } };
+    }
+  });
+}
+
+/** Rethrows what is no reason to run a query whole. */
+export function fallbackReason(error: unknown): string {
+  if (error instanceof CannotLift) return error.message;
+  if (error instanceof EngineError) return `DuckDB cannot export its plan: ${error.message.split('\n', 1)[0]}`;
+  throw error;
+}
+
+async function describe(engine: Engine, query: Query, session: Session): Promise<[string, string][]> {
+  const prefix = 'DESCRIBE ';
+  try {
+    return (await engine.read(prefix + query.sql, session.parameters)).getRows() as [string, string][];
+  } catch (error) {
+    throw locatedError(error, query.origin, prefix);
+  }
+}

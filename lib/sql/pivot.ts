@@ -1,0 +1,131 @@
+/**
+ * The columns of a PIVOT without a list of values depend on the data. DuckDB would run several statements for it, so we find
+ * such a PIVOT, run a query for its values, and write them into the text as an IN list.
+ */
+import { NunatakError } from '../errors.js';
+import { LIMITS } from '../limits.js';
+import type { Engine } from './engine.js';
+import { quoteText } from './quote.js';
+import type { Query } from './statement.js';
+import { type CteSyntax, type ExpressionSyntax, parseQuery, printQuery, type QuerySyntax } from './syntax.js';
+import { type TableSyntax, visitSyntax } from './syntax.js';
+import { textOf, type Token, tokenize } from './tokens.js';
+import { userError } from './user-errors.js';
+
+export interface OpenPivot {
+  /** Gives the values, in the order of their columns, as one column of text. */
+  readonly valuesQuery: string;
+  /** The query with those values listed. */
+  close(values: readonly string[]): Query;
+}
+
+/** The bytes where an IN list belongs, and the subquery that stands there, if any. */
+interface Gap {
+  readonly start: number;
+  readonly end: number;
+  readonly subquery?: string;
+}
+
+const ENDS_ON_CLAUSE = /^(USING|GROUP|ORDER|LIMIT|OFFSET|UNION|INTERSECT|EXCEPT)$/;
+const STARTS_QUERY = /^(SELECT|FROM|WITH|VALUES|TABLE)$/;
+
+/** One PIVOT that still needs its values, and that depends on no other such. */
+export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenPivot | undefined> {
+  const bytes = Buffer.from(query.sql);
+  const gaps = findGaps(bytes, await tokenize(engine, query.sql));
+  // An inner PIVOT's ON clause comes before an outer one's, and a CTE's before its readers'.
+  const [gap] = gaps;
+  if (!gap) return undefined;
+
+  const marker = `open pivot ${gap.start}`;
+  const marked = fill(bytes, gaps, (each) => quoteText(each === gap ? marker : 'later'));
+  let found: { source: TableSyntax; value?: ExpressionSyntax; scope: readonly CteSyntax[] } | undefined;
+  const parse = (sql: string): Promise<QuerySyntax> =>
+    parseQuery(engine, sql, true).catch((error: unknown) => Promise.reject(userError(error) as Error));
+  visitSyntax(await parse(marked), {
+    table(node, scope) {
+      if (node.type !== 'PIVOT') return;
+      const pivot = node.pivots.find(({ entries }) => JSON.stringify(entries).includes(JSON.stringify(marker)));
+      if (pivot) found = { source: node.source, value: pivot.pivot_expressions[0], scope };
+    },
+  });
+  if (!found?.value) throw new NunatakError('UNSUPPORTED', 'This PIVOT needs its values listed, as ON column IN (...)');
+
+  const limit = `LIMIT ${LIMITS.pivotValues + 1}`;
+  const values = await parse(
+    gap.subquery === undefined
+      ? `SELECT DISTINCT CAST(v AS VARCHAR) FROM (SELECT 1 FROM t) t(v) WHERE v IS NOT NULL ORDER BY 1 ${limit}`
+      : `SELECT CAST(v AS VARCHAR) FROM (${gap.subquery}\n) t(v) WHERE v IS NOT NULL ${limit}`,
+  );
+  if (gap.subquery === undefined && values.type === 'SELECT_NODE' && values.from_table.type === 'SUBQUERY') {
+    Object.assign(values.from_table.subquery.node, { select_list: [found.value], from_table: found.source });
+  }
+  values.cte_map.map = [...found.scope];
+  return {
+    valuesQuery: await printQuery(engine, values),
+    close(list) {
+      if (list.length > LIMITS.pivotValues) {
+        throw new NunatakError('LIMIT_EXCEEDED', `A PIVOT can make columns of at most ${LIMITS.pivotValues} values`);
+      }
+      if (list.length === 0) throw new NunatakError('INVALID_QUERY', 'The PIVOT found no values to make columns of');
+      const sql = fill(bytes, [gap], () => [...new Set(list)].map(quoteText).join(', '));
+      return { sql, origin: { text: sql, offset: 0 } };
+    },
+  };
+}
+
+function fill(bytes: Buffer, gaps: readonly Gap[], list: (gap: Gap) => string): string {
+  const pieces = gaps.map((gap, index) => `${bytes.toString('utf8', gaps[index - 1]?.end ?? 0, gap.start)} IN (${list(gap)})`);
+  return pieces.join('') + bytes.toString('utf8', gaps.at(-1)?.end);
+}
+
+function findGaps(bytes: Buffer, tokens: readonly Token[]): Gap[] {
+  const gaps = tokens.flatMap(({ word, depth }, index) => {
+    if (word !== 'PIVOT' && word !== 'PIVOT_WIDER') return [];
+    const end = tokens.findIndex((token, at) => at > index && token.depth < depth);
+    return pivotItems(tokens.slice(index + 1, end < 0 ? undefined : end), depth).flatMap((item) => gapIn(bytes, item));
+  });
+  const sorted = gaps.sort((a, b) => a.start - b.start);
+  return sorted.filter((gap) => !sorted.some((outer) => outer.start < gap.start && gap.end <= outer.end));
+}
+
+/** Each `expression [IN (...)]` of `PIVOT source ON a, b` or of `source PIVOT (aggregates FOR a IN (...) b IN (...))`. */
+function pivotItems(tokens: readonly Token[], depth: number): Token[][] {
+  const close = tokens.findIndex((token, index) => index > 0 && token.depth === depth);
+  const inside = tokens[0]?.text === '(' ? tokens.slice(1, close) : [];
+  const standard = inside.findIndex((token) => token.depth === depth + 1 && token.word === 'FOR');
+  const items: Token[][] = [[]];
+  if (standard >= 0 && !STARTS_QUERY.test(inside[0]?.word ?? '')) {
+    for (const token of inside.slice(standard + 1)) {
+      items.at(-1)?.push(token);
+      if (token.depth === depth + 1 && token.text === ')') items.push([]);
+    }
+    return items.filter((item) => item.some(({ word }) => word === 'IN'));
+  }
+
+  // Each JOIN in the source has an ON or a USING of its own.
+  let joins = 0;
+  const on = tokens.findIndex((token, index) => {
+    if (token.depth !== depth) return false;
+    const before = tokens.slice(Math.max(0, index - 3), index).map(({ word }) => word);
+    if (token.word === 'JOIN' && !before.some((word) => /^(CROSS|NATURAL|POSITIONAL)$/.test(word))) joins++;
+    return (token.word === 'ON' || token.word === 'USING') && joins-- === 0;
+  });
+  if (tokens[on]?.word !== 'ON') return [];
+  for (const token of tokens.slice(on + 1)) {
+    if (token.depth === depth && ENDS_ON_CLAUSE.test(token.word)) break;
+    if (token.depth === depth && token.text === ',') items.push([]);
+    else items.at(-1)?.push(token);
+  }
+  return items;
+}
+
+function gapIn(bytes: Buffer, item: readonly Token[]): Gap[] {
+  const [first, last] = [item[0], item.at(-1)];
+  if (!first || !last) return [];
+  const at = item.findIndex((token) => token.depth === first.depth && token.word === 'IN');
+  const keyword = item[at];
+  if (!keyword) return [{ start: last.end, end: last.end }];
+  if (!STARTS_QUERY.test(item[at + 2]?.word ?? '')) return [];
+  return [{ start: keyword.start, end: last.end, subquery: textOf(bytes, item.slice(at + 2, -1)) }];
+}

@@ -1,0 +1,64 @@
+import { runsOf } from '../collections.js';
+import { FILLER } from './print-plan.js';
+import { escapeGlob, quoteList, quoteName } from './quote.js';
+
+export interface FileRead {
+  readonly path: string;
+  /** The first row to read, and the one after the last. Absent when all are read. */
+  readonly rows?: readonly [number, number];
+  /** The text of each of the group's constants. */
+  readonly values?: readonly (string | null)[];
+}
+
+/** Parquet files with the same columns. */
+export interface FileGroup<File = FileRead> {
+  /** How many columns each file has. */
+  readonly width: number;
+  /** The types of values that are the same for all of a file's rows, such as its partition's. */
+  readonly constants: readonly string[];
+  /** SQL for each output column, in terms of `fileColumn` and `fileConstant`. */
+  readonly select: readonly string[];
+  readonly files: readonly File[];
+}
+
+export interface FileRelation<File = FileRead> {
+  /** Each column's name, and SQL for a NULL of its type. */
+  readonly columns: readonly { readonly name: string; readonly prototype: string }[];
+  readonly groups: readonly FileGroup<File>[];
+}
+
+export function fileColumn(position: number): string {
+  return `k${position}`;
+}
+
+export function fileConstant(position: number): string {
+  return `p${position}`;
+}
+
+/** A SELECT for the rows of some files, in the order given. */
+export function readFilesSql({ columns, groups }: FileRelation): string {
+  const list = (select: readonly string[]): string =>
+    columns.map(({ name }, index) => `${select[index]} AS ${quoteName(name)}`).join(', ') || `true AS ${FILLER}`;
+  // A filter on the row number skips row groups only in a scan of one file, so a partly read file is an arm of its own.
+  const arms = groups.flatMap((group) =>
+    runsOf(group.files, (a, b) => !a.rows && !b.rows).map((files) => `SELECT ${list(group.select)} FROM ${scan(group, files)}`),
+  );
+  return arms.join(' UNION ALL ') || `SELECT ${list(columns.map(({ prototype }) => prototype))} WHERE false`;
+}
+
+function scan(group: FileGroup, files: readonly [FileRead, ...FileRead[]]): string {
+  // Renaming every column also uncovers `file_row_number` and `file_index` where a file has its own columns of those names.
+  const names = Array.from({ length: group.width }, (_, position) => fileColumn(position));
+  const paths = quoteList(files.map(({ path }) => escapeGlob(path)));
+  // Most writers leave NaN out of a column's bounds, and without `can_have_nan` DuckDB would skip such rows.
+  const source = `read_parquet(${paths}, hive_partitioning = false, can_have_nan = true) f(${names.join(', ')})`;
+  const { rows } = files[0];
+  const from = rows ? `${source} WHERE file_row_number >= ${rows[0]} AND file_row_number < ${rows[1]}` : source;
+  const constants = group.constants.map((type, position) => {
+    const values = files.map((file) => file.values?.[position] ?? null);
+    const same = values.every((value) => value === values[0]);
+    const list = `CAST(${quoteList(same ? values.slice(0, 1) : values)} AS ${type}[])`;
+    return `, ${list}[${same ? 1 : 'CAST(file_index AS BIGINT) + 1'}] AS ${fileConstant(position)}`;
+  });
+  return constants.length > 0 ? `(SELECT *${constants.join('')} FROM ${from})` : from;
+}

@@ -1,0 +1,98 @@
+import { randomUUID } from 'node:crypto';
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import type { Engine } from './engine.js';
+import { escapeGlob, quoteName, quoteText } from './quote.js';
+
+export interface TableName {
+  readonly schema: string;
+  readonly name: string;
+}
+
+/** What the optimiser is told of a table. */
+export interface TableShape {
+  readonly name: TableName;
+  readonly rows: number;
+  readonly columns: readonly { readonly name: string; readonly type: string; readonly distinct?: number }[];
+}
+
+/** In the footer of an empty file: `num_rows` is 0, and the list of row groups that follows it is empty. */
+const NO_ROWS = Buffer.from([0x16, 0x00, 0x19, 0x0c]);
+const TRAILER_BYTES = 8;
+
+/** Statements that make `query` readable under a table's name. */
+export function createView({ schema, name }: TableName, query: string): string[] {
+  const view = `CREATE VIEW ${quoteName('lake', schema, name)} AS ${query}`;
+  return schema === 'main' ? [view] : [createSchema(schema), view];
+}
+
+export function createSchema(schema: string): string {
+  return `CREATE SCHEMA IF NOT EXISTS ${quoteName('lake', schema)}`;
+}
+
+/**
+ * Lets DuckDB plan over a table without seeing its files. A stand-in is a Parquet file with the table's columns and no
+ * rows, whose footer claims the table's row count.
+ */
+export class StandIns {
+  private readonly emptyFiles = new LRUCache<string, Buffer>({
+    maxSize: 16 * 1024 * 1024,
+    sizeCalculation: (file, key) => file.length + key.length,
+  });
+
+  constructor(private readonly directory: string) {}
+
+  /** Runs `work` with each table visible as a view. It is given the paths by which the stand-ins appear in a plan. */
+  async use<T>(
+    engine: Engine,
+    tables: readonly TableShape[],
+    schema: string,
+    work: (paths: string[]) => Promise<T>,
+  ): Promise<T> {
+    const files = tables.map((table) => ({ table, path: join(this.directory, `stand-in-${randomUUID()}.parquet`) }));
+    try {
+      for (const { table, path } of files) await writeFile(path, claimRows(await this.empty(engine, table, path), table.rows));
+      const views = files.flatMap(({ table, path }) => createView(table.name, selectFrom(path, table)));
+      return await engine.withViews([...views, ...useSchema(schema)], () => work(files.map(({ path }) => escapeGlob(path))));
+    } finally {
+      await Promise.all(files.map(({ path }) => rm(path, { force: true })));
+    }
+  }
+
+  private async empty(engine: Engine, table: TableShape, path: string): Promise<Buffer> {
+    const list = table.columns.map(({ type }, index) => `CAST(NULL AS ${type}) AS k${index}`).join(', ');
+    let file = this.emptyFiles.get(list);
+    if (!file) {
+      await engine.read(`COPY (SELECT ${list} LIMIT 0) TO ${quoteText(path)} (FORMAT parquet, GEOPARQUET_VERSION 'NONE')`);
+      file = await readFile(path);
+      this.emptyFiles.set(list, file);
+    }
+    return file;
+  }
+}
+
+export function useSchema(schema: string): string[] {
+  return schema === 'main' ? [] : [createSchema(schema), `USE ${quoteName('lake', schema)}`];
+}
+
+function selectFrom(path: string, { columns }: TableShape): string {
+  const list = columns.map(({ name, type }, index) => `CAST(k${index} AS ${type}) AS ${quoteName(name)}`);
+  const counts = columns.flatMap(({ distinct }, index) => (distinct ? [`k${index}: {distinct_count: ${distinct}}`] : []));
+  const statistics = counts.length > 0 ? `, column_statistics = {${counts.join(', ')}}` : '';
+  return `SELECT ${list.join(', ')} FROM read_parquet(${quoteText(escapeGlob(path))}, hive_partitioning = false${statistics})`;
+}
+
+function claimRows(empty: Buffer, rows: number): Buffer {
+  const at = empty.lastIndexOf(NO_ROWS) + 1;
+  if (at === 0) throw new Error('The row count is not where it belongs in an empty Parquet file');
+  // Thrift writes it as a zigzag varint.
+  const count: number[] = [];
+  for (let rest = BigInt(rows) * 2n; rest > 0n || count.length === 0; rest >>= 7n) {
+    count.push(Number(rest & 0x7fn) | (rest > 0x7fn ? 0x80 : 0));
+  }
+  const file = Buffer.concat([empty.subarray(0, at), Buffer.from(count), empty.subarray(at + 1)]);
+  const lengthAt = file.length - TRAILER_BYTES;
+  file.writeUInt32LE(file.readUInt32LE(lengthAt) + count.length - 1, lengthAt);
+  return file;
+}

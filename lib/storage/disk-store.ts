@@ -1,0 +1,67 @@
+import type { BigIntStats } from 'node:fs';
+import { open, readdir, realpath, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { hasErrorCode } from '../errors.js';
+import type { Child, ObjectStore, StoredObject } from './object-store.js';
+
+export class DiskStore implements ObjectStore {
+  async stat(location: string): Promise<StoredObject | { folder: string } | undefined> {
+    try {
+      const real = await realpath(location);
+      const stats = await stat(real, { bigint: true });
+      return stats.isDirectory() ? { folder: real } : describe(real, basename(location), stats);
+    } catch (error) {
+      if (hasErrorCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
+      throw error;
+    }
+  }
+
+  async children(folder: string): Promise<Child[]> {
+    const entries = await readdir(folder, { withFileTypes: true });
+    return Promise.all(
+      entries.map(async (entry) => {
+        const location = join(folder, entry.name);
+        const isFolder = entry.isSymbolicLink() ? 'folder' in ((await this.stat(location)) ?? {}) : entry.isDirectory();
+        return { name: entry.name, location, isFolder };
+      }),
+    );
+  }
+
+  async list(folder: string, skip: (name: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]> {
+    const found: StoredObject[] = [];
+    // `ancestors` stops a link that leads back up the tree.
+    const walk = async (directory: string, prefix: string, ancestors: readonly string[]): Promise<void> => {
+      signal?.throwIfAborted();
+      const entries = (await readdir(directory, { withFileTypes: true })).filter(({ name }) => !skip(name));
+      await Promise.all(
+        entries.map(async (entry) => {
+          const path = join(directory, entry.name);
+          const location = entry.isSymbolicLink() ? await realpath(path) : path;
+          const stats = await stat(location, { bigint: true });
+          if (stats.isFile()) found.push(describe(location, prefix + entry.name, stats));
+          else if (stats.isDirectory() && !ancestors.includes(location)) {
+            await walk(location, `${prefix}${entry.name}/`, [...ancestors, location]);
+          }
+        }),
+      );
+    };
+    const root = await realpath(folder);
+    await walk(root, '', [root]);
+    return found.sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  async read(location: string, offset: number, length: number): Promise<Buffer> {
+    const file = await open(location);
+    try {
+      const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, offset);
+      return buffer.subarray(0, bytesRead);
+    } finally {
+      await file.close();
+    }
+  }
+}
+
+function describe(location: string, path: string, stats: BigIntStats): StoredObject {
+  // The inode and device are left out: two machines that mount one share see different ones.
+  return { location, path, size: Number(stats.size), version: `${stats.size}-${stats.mtimeNs}-${stats.ctimeNs}` };
+}

@@ -1,0 +1,67 @@
+/**
+ * A value in a form that orders as DuckDB orders it. Integers, dates (days), timestamps (nanoseconds) and decimals (without
+ * their point) are bigints, and text is its UTF-8 bytes as a Latin-1 string.
+ */
+export type Value = bigint | number | string;
+
+/** What is known of one column in some rows. Whatever is absent is unknown. */
+export interface Bounds {
+  readonly min?: Value;
+  readonly max?: Value;
+  readonly nulls?: number;
+}
+
+export function isInteger(type: string): boolean {
+  return /^U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)$/.test(type);
+}
+
+export function isTimestamp(type: string): boolean {
+  return type.startsWith('TIMESTAMP') && !type.endsWith(']');
+}
+
+export function decimalScale(type: string): number | undefined {
+  const match = /^DECIMAL\(\d+, ?(\d+)\)$/.exec(type);
+  return match ? Number(match[1]) : undefined;
+}
+
+export function textValue(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+}
+
+const DAY_MS = 86_400_000;
+const TIMESTAMP = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(?:([+-]\d\d)(?::(\d\d))?)?$/;
+
+/** Reads a value as DuckDB prints it. Any other form is unknown, and so prunes nothing. */
+export function parseValue(type: string, text: string): Value | undefined {
+  if (type === 'VARCHAR') return textValue(Buffer.from(text));
+  if (type === 'DOUBLE') return Number.isFinite(Number(text)) && text.trim() !== '' ? Number(text) : undefined;
+  if (type === 'BOOLEAN') return { true: 1n, false: 0n }[text.toLowerCase()];
+  const scale = isInteger(type) ? 0 : decimalScale(type);
+  if (scale !== undefined) {
+    const [, whole, fraction = ''] = /^(-?\d+)(?:\.(\d+))?$/.exec(text) ?? [];
+    return whole && fraction.length <= scale ? BigInt(whole + fraction.padEnd(scale, '0')) : undefined;
+  }
+  if (type === 'DATE') {
+    const milliseconds = /^\d{4}-\d\d-\d\d$/.test(text) ? Date.parse(text) : NaN;
+    return Number.isNaN(milliseconds) ? undefined : BigInt(milliseconds / DAY_MS);
+  }
+  if (!isTimestamp(type)) return undefined;
+  const [, date, time, fraction = '', hours, minutes = '00'] = TIMESTAMP.exec(text) ?? [];
+  if (/TZ|ZONE/.test(type) !== (hours !== undefined)) return undefined;
+  // DuckDB's zoned calendar may be the Julian one before 1583, and JavaScript's never is.
+  if (hours !== undefined && (date ?? '') < '1583') return undefined;
+  const milliseconds = Date.parse(`${date}T${time}${hours ?? '+00'}:${minutes}`);
+  return Number.isNaN(milliseconds) ? undefined : BigInt(milliseconds) * 1_000_000n + BigInt(fraction.padEnd(9, '0'));
+}
+
+/** The bounds of all the rows together. A part with only NULLs has no bounds, and widens nothing. */
+export function mergeBounds(parts: readonly { bounds: Bounds | undefined; rows: number }[]): Bounds {
+  const withValues = parts.filter(({ bounds, rows }) => bounds?.nulls !== rows).map(({ bounds }) => bounds);
+  const fold = <T>(values: readonly (T | undefined)[], merge: (a: T, b: T) => T): T | undefined =>
+    values.length === 0 || values.includes(undefined) ? undefined : (values as T[]).reduce(merge);
+  return {
+    min: fold(withValues.map((it) => it?.min), (a, b) => (b < a ? b : a)),
+    max: fold(withValues.map((it) => it?.max), (a, b) => (b > a ? b : a)),
+    nulls: fold(parts.map(({ bounds }) => bounds?.nulls), (a, b) => a + b),
+  };
+}

@@ -1,0 +1,133 @@
+import { dirname, resolve } from 'node:path';
+import { groupBy, unique } from '../collections.js';
+import { NunatakError } from '../errors.js';
+import type { TableReference } from '../sql/inspect.js';
+import { foldName } from '../sql/quote.js';
+import type { TableName } from '../sql/stand-in.js';
+import type { Child, ObjectStore } from '../storage/object-store.js';
+import { didYouMean } from '../suggest.js';
+import { isHidden, tableNameOf } from './files/data-files.js';
+import { type FileTables, isGlob } from './files/file-table.js';
+import type { Table } from './table.js';
+
+export interface CatalogConfig {
+  readonly lake?: string;
+  readonly tables: readonly { readonly name: string; readonly location: string }[];
+}
+
+const CATALOG = 'lake';
+const SCHEMA_FOLDER = /\.db$/;
+
+interface Entry {
+  readonly name: TableName;
+  readonly location: string;
+}
+
+/** The catalog `lake`: the children of one folder, and tables that were named one by one. Nothing is remembered. */
+export class Catalog {
+  constructor(
+    private readonly config: CatalogConfig,
+    private readonly store: ObjectStore,
+    private readonly files: FileTables,
+  ) {}
+
+  /** Fails when a configured location does not exist, so that a mistyped flag is seen at the start. */
+  async check(): Promise<void> {
+    const { lake, tables } = this.config;
+    for (const location of [lake ?? '', ...tables.map((table) => table.location)]) {
+      if (/^\w+:\/\//.test(location)) throw new NunatakError('UNSUPPORTED', `${location} is not on a local disk`);
+    }
+    if (lake !== undefined && !('folder' in ((await this.store.stat(lake)) ?? {}))) {
+      const advice = (await this.store.stat(lake)) ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.` : '';
+      throw new NunatakError('NOT_FOUND', `The lake ${resolve(lake)} is not a folder${advice}`);
+    }
+    for (const { name, location } of tables) {
+      if (!isGlob(location) && !(await this.store.stat(location))) {
+        throw new NunatakError('NOT_FOUND', `The location of table ${name}, ${resolve(location)}, does not exist`);
+      }
+    }
+  }
+
+  async schemas(): Promise<string[]> {
+    return ['main', ...(await this.schemaFolders()).map(({ name }) => name.replace(SCHEMA_FOLDER, ''))].sort();
+  }
+
+  /** The schema's own spelling. `path` is `[schema]` or `[catalog, schema]`. */
+  async findSchema(path: readonly string[]): Promise<string> {
+    const [wanted = 'main', catalog = CATALOG] = path.toReversed();
+    if (foldName(catalog) !== CATALOG) {
+      throw new NunatakError('INVALID_QUERY', `Catalog ${catalog} does not exist. The only one is "${CATALOG}".`);
+    }
+    if (wanted === 'main') return wanted;
+    const schemas = await this.schemas();
+    const found = schemas.find((schema) => foldName(schema) === foldName(wanted));
+    if (found) return found;
+    if (path.length === 1 && foldName(wanted) === CATALOG) return 'main';
+    throw new NunatakError('INVALID_QUERY', `Schema ${wanted} does not exist.${didYouMean(wanted, schemas)}`);
+  }
+
+  async tableNames(schema: string): Promise<string[]> {
+    return unique((await this.entries(schema)).map(({ name }) => name.name)).sort();
+  }
+
+  /** Each table once, however often and by whatever path it is named. */
+  async findTables(references: readonly TableReference[], currentSchema: string): Promise<Table[]> {
+    const listings = new Map<string, Map<string, Entry[]>>();
+    const named = async (schema: string, name: string): Promise<Entry[]> => {
+      const listing = listings.get(schema) ?? groupBy(await this.entries(schema), (entry) => foldName(entry.name.name));
+      listings.set(schema, listing);
+      return listing.get(foldName(name)) ?? [];
+    };
+    const found = new Set<Entry>();
+    for (const reference of references) {
+      const { path } = reference;
+      const name = path.at(-1) ?? '';
+      if (/^(information_schema|pg_catalog|system)$/i.test(path.at(-2) ?? '')) {
+        throw new NunatakError('UNSUPPORTED', `${path.join('.')} is not supported. Use SHOW TABLES and DESCRIBE.`);
+      }
+      const schema = path.length === 1 ? currentSchema : await this.findSchema(path.slice(0, -1));
+      let matches = await named(schema, name);
+      // Like DuckDB, look in `main` after the current schema.
+      if (matches.length === 0 && path.length === 1) matches = await named('main', name);
+      const [entry, other] = matches;
+      if (!entry) throw await this.missing(reference, schema);
+      if (other) {
+        const message = `Both ${entry.location} and ${other.location} would be the table ${name}. Rename one of them.`;
+        throw new NunatakError('BAD_DATA', message);
+      }
+      found.add(entry);
+    }
+    return [...found].map(({ name, location }) => this.files.open(name, location));
+  }
+
+  private async missing({ path, where }: TableReference, schema: string): Promise<NunatakError> {
+    const name = path.at(-1) ?? '';
+    if (/[/\\]|\.(parquet|csv|tsv|json|jsonl|ndjson|txt|db|duckdb|gz)$/i.test(name)) {
+      const advice = 'To query a file, start Nunatak with --table NAME=LOCATION.';
+      return new NunatakError('FORBIDDEN', `A query can read only the catalog's tables, and ${name} is not one. ${advice}`);
+    }
+    const names = await this.tableNames(schema);
+    for (const other of (await this.schemas()).filter((each) => each !== schema)) {
+      names.push(...(await this.tableNames(other)).filter((each) => foldName(each) === foldName(name)).map((each) => `${other}.${each}`));
+    }
+    const hint = names.length > 0 ? didYouMean(name, names) : ' There are no tables: start Nunatak with --lake or --table.';
+    return new NunatakError('INVALID_QUERY', `Table ${path.join('.')} does not exist.${hint}${where()}`);
+  }
+
+  private async entries(schema: string): Promise<Entry[]> {
+    const { lake, tables } = this.config;
+    const explicit = schema === 'main' ? tables : [];
+    const folder = schema === 'main' ? lake : (await this.schemaFolders()).find(({ name }) => name === `${schema}.db`)?.location;
+    const children = (folder === undefined ? [] : await this.store.children(folder)).flatMap((child) => {
+      const name = isHidden(child.name) || (child.isFolder && SCHEMA_FOLDER.test(child.name)) ? undefined : tableNameOf(child);
+      const taken = explicit.some((table) => foldName(table.name) === foldName(name ?? ''));
+      return name && !taken ? [{ name, location: child.location }] : [];
+    });
+    return [...explicit, ...children].map(({ name, location }) => ({ name: { schema, name }, location }));
+  }
+
+  private async schemaFolders(): Promise<Child[]> {
+    const children = this.config.lake === undefined ? [] : await this.store.children(this.config.lake);
+    return children.filter(({ name, isFolder }) => isFolder && SCHEMA_FOLDER.test(name) && !isHidden(name));
+  }
+}

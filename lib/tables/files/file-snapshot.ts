@@ -1,0 +1,155 @@
+import { groupBy, present, sum } from '../../collections.js';
+import { NunatakError } from '../../errors.js';
+import { type Engine, EngineError, type Sandbox } from '../../sql/engine.js';
+import { escapeGlob, foldName, quoteList } from '../../sql/quote.js';
+import { fileColumn, fileConstant } from '../../sql/read-files.js';
+import type { TableName } from '../../sql/stand-in.js';
+import type { StoredObject } from '../../storage/object-store.js';
+import { type Bounds, isInteger, mergeBounds, parseValue } from '../bounds.js';
+import { mayMatch, toPredicate } from '../predicate.js';
+import type { DataFile, FileLayout, RowGroup, ScanRequest, Snapshot, TableColumn } from '../table.js';
+import { checkPartitions, inferPartitionType, type PartitionColumn, partitionsOf } from './hive-partitions.js';
+import { boundsOfChunk } from './parquet-bounds.js';
+import type { Footer } from './parquet-footer.js';
+
+export interface ParquetFile {
+  readonly object: StoredObject;
+  readonly footer: Footer;
+}
+
+type Column = Pick<TableColumn, 'name' | 'type'>;
+
+/** Where each column of the table comes from: a file's column, a folder's name, or nowhere. */
+type Origins = readonly ({ position: number; type: string } | { partition: number } | undefined)[];
+
+type CountedRowGroup = RowGroup & { readonly distinct: readonly (number | undefined)[] };
+
+/** Makes one table of Parquet files. Their columns are matched by name, and `key=value` folders add columns. */
+export async function snapshotOfFiles(
+  engine: Engine,
+  identity: { readonly name: TableName; readonly version: string; readonly access: Sandbox },
+  files: readonly ParquetFile[],
+): Promise<Snapshot> {
+  const folders = files.map(({ object }) => partitionsOf(object.path));
+  const keys = new Map(folders.flatMap((each) => [...each].map(([key, { name }]) => [key, name] as const)).reverse());
+  const partitions: PartitionColumn[] = [];
+  for (const [key, name] of [...keys].sort(([, a], [, b]) => (a < b ? -1 : 1))) {
+    partitions.push({ name, type: await inferPartitionType(engine, folders.map((each) => each.get(key)?.value ?? null)) });
+  }
+
+  const samples = [...groupBy(files, ({ footer }) => footer.schemaId).values()].map(([first]) => present(first, 'a file'));
+  const schemas = new Map<string, Column[]>();
+  for (const sample of samples) schemas.set(sample.footer.schemaId, await describe(engine, [sample]));
+  const stored = samples.length === 1 ? [...schemas.values()].flat() : await describe(engine, samples);
+  const columns = [...new Map([...stored, ...partitions].map((column) => [foldName(column.name), column])).values()];
+
+  const layouts = new Map<string, { origins: Origins; layout: FileLayout }>();
+  const rowGroups = files.flatMap(({ object, footer }, index) => {
+    const found = partitions.map(({ name }) => folders[index]?.get(foldName(name)));
+    const key = footer.schemaId + found.map((it) => Number(it !== undefined)).join('');
+    const schema = present(schemas.get(footer.schemaId), 'a schema');
+    const { origins, layout } = layouts.get(key) ?? layOut(columns, schema, partitions, found.map(Boolean));
+    layouts.set(key, { origins, layout });
+    const { location, version } = object;
+    const rows = sum(footer.rowGroups, (group) => group.rows);
+    return rowGroupsOf({ location, version, rows, layout, values: found.map((it) => it?.value ?? null) }, footer, columns, origins);
+  });
+
+  // Where a file has the column but no folder for it, the folder's value says nothing about its rows.
+  const inFoldersOnly = (position: number): boolean =>
+    [...layouts.values()].every(({ origins }) => !('position' in (origins[position] ?? {})));
+  const slotOf = (position: number): number =>
+    inFoldersOnly(position) ? partitions.findIndex((partition) => partition === columns[position]) : -1;
+  return {
+    ...identity,
+    rows: sum(rowGroups, ({ rows }) => rows),
+    fileCount: files.length,
+    columns: columns.map((column, position) => withStatistics(column, position, rowGroups)),
+    async scan(request: ScanRequest, planner: Engine): Promise<RowGroup[]> {
+      const positions = new Map(request.columns.map(({ id, position }) => [id, position]));
+      const typeOf = (id: string): string | undefined => columns[positions.get(id) ?? -1]?.type;
+      const predicate = { kind: 'and', operands: request.conditions.map((it) => toPredicate(it, typeOf)) } as const;
+      const kept = rowGroups.filter(({ rows, bounds }) => mayMatch(predicate, rows, (id) => bounds[positions.get(id) ?? -1]));
+      if (partitions.length === 0 || kept.length === 0) return kept;
+
+      const slots = new Map([...positions].map(([id, position]) => [id, slotOf(position)] as const).filter(([, slot]) => slot >= 0));
+      const groups = [...groupBy(kept, ({ file }) => JSON.stringify(file.values)).values()];
+      const values = groups.map(([first]) => first?.file.values ?? []);
+      const wanted = await checkPartitions(planner, partitions, values, request.conditions, slots);
+      const remaining = new Set<RowGroup>(groups.filter((_, index) => wanted[index]).flat());
+      return kept.filter((group) => remaining.has(group));
+    },
+  };
+}
+
+async function describe(engine: Engine, files: readonly ParquetFile[]): Promise<Column[]> {
+  const locations = files.map(({ object }) => object.location);
+  const source = `read_parquet(${quoteList(locations.map(escapeGlob))}, hive_partitioning = false, union_by_name = true)`;
+  try {
+    const rows = (await engine.read(`DESCRIBE FROM ${source}`)).getRows() as [string, string][];
+    return rows.map(([name, type]) => ({ name, type }));
+  } catch (error) {
+    if (!(error instanceof EngineError)) throw error;
+    throw new NunatakError('BAD_DATA', `Cannot read the columns of ${locations.slice(0, 5).join(', ')}: ${error.message}`);
+  }
+}
+
+function layOut(
+  columns: readonly Column[],
+  schema: readonly Column[],
+  partitions: readonly PartitionColumn[],
+  hasFolder: readonly boolean[],
+): { origins: Origins; layout: FileLayout } {
+  const positions = new Map(schema.map(({ name, type }, position) => [foldName(name), { position, type }]));
+  const origins = columns.map((column) => {
+    const partition = partitions.indexOf(column);
+    return hasFolder[partition] ? { partition } : positions.get(foldName(column.name));
+  });
+  const select = columns.map(({ type }, index) => {
+    const origin = origins[index];
+    if (!origin) return `CAST(NULL AS ${type})`;
+    if ('partition' in origin) return fileConstant(origin.partition);
+    return origin.type === type ? fileColumn(origin.position) : `CAST(${fileColumn(origin.position)} AS ${type})`;
+  });
+  return { origins, layout: { width: schema.length, constants: partitions.map(({ type }) => type), select } };
+}
+
+function rowGroupsOf(file: DataFile, footer: Footer, columns: readonly Column[], origins: Origins): CountedRowGroup[] {
+  let nextRow = 0;
+  return footer.rowGroups.flatMap(({ rows, chunks }) => {
+    const firstRow = nextRow;
+    nextRow += rows;
+    const own = origins.map((origin) => (origin && 'position' in origin ? chunks[origin.position] : undefined));
+    const bounds = columns.map(({ type }, index): Bounds | undefined => {
+      const [origin, chunk] = [origins[index], own[index]];
+      if (!origin) return { nulls: rows };
+      if ('partition' in origin) {
+        const text = file.values[origin.partition] ?? null;
+        return text === null ? { nulls: rows } : { min: parseValue(type, text), max: parseValue(type, text), nulls: 0 };
+      }
+      const sameValues = origin.type === type || (isInteger(origin.type) && isInteger(type));
+      return chunk && sameValues ? boundsOfChunk(chunk, footer.columns[origin.position] ?? {}, origin.type) : undefined;
+    });
+    const [columnBytes, distinct] = [own.map((chunk) => chunk?.bytes ?? 0), own.map((chunk) => chunk?.distinct)];
+    return rows > 0 ? [{ file, firstRow, rows, bounds, columnBytes, distinct }] : [];
+  });
+}
+
+/** Estimates a distinct count from the sizes of the dictionaries and from the span between the bounds. */
+function withStatistics(column: Column, position: number, rowGroups: readonly CountedRowGroup[]): TableColumn {
+  const rows = sum(rowGroups, (group) => group.rows);
+  const bounds = mergeBounds(rowGroups.map((group) => ({ rows: group.rows, bounds: group.bounds[position] })));
+  const estimates: number[] = [];
+  if (typeof bounds.min === 'bigint' && typeof bounds.max === 'bigint') estimates.push(Number(bounds.max - bounds.min) + 1);
+  const points = rowGroups.map((group) => group.bounds[position]).map((it) => (it?.min === it?.max ? it?.min : undefined));
+  if (!points.includes(undefined)) estimates.push(new Set(points).size);
+  if (rowGroups.every((group) => group.distinct[position] !== undefined)) {
+    const counts = rowGroups.map((group) => group.distinct[position] ?? 0);
+    const most = counts.reduce((a, b) => Math.max(a, b), 0);
+    // Where each value comes many times in a row group, other row groups are likely to hold the same ones.
+    const repeats = most * 10 < rows / rowGroups.length;
+    estimates.push(repeats ? most : sum(counts, (count) => count));
+  }
+  const distinct = estimates.length > 0 ? Math.max(1, Math.min(rows, ...estimates)) : undefined;
+  return { ...column, bounds, distinct };
+}

@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import { resolve, sep } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import picomatch from 'picomatch';
+import { hasErrorCode, messageOf, NunatakError } from '../../errors.js';
+import type { EnginePool } from '../../sql/engine-pool.js';
+import type { Sandbox } from '../../sql/engine.js';
+import type { TableName } from '../../sql/stand-in.js';
+import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
+import type { Snapshot, Table } from '../table.js';
+import { isDataFile, isHidden, noDataFiles, refuseTableFormats } from './data-files.js';
+import { type ParquetFile, snapshotOfFiles } from './file-snapshot.js';
+import { type Footer, readFooter } from './parquet-footer.js';
+
+const CONCURRENT_READS = 16;
+/** Each cache holds the statistics of about this many column chunks, at some 200 bytes each. */
+const CACHED_CHUNKS = 1_000_000;
+
+export function isGlob(location: string): boolean {
+  return picomatch.scan(location).isGlob;
+}
+
+/** Tables that are just Parquet files. Each query lists them anew, and reads only the footers that it has not seen. */
+export class FileTables {
+  private readonly reads = pLimit(CONCURRENT_READS);
+  private readonly footers = new LRUCache<string, Footer>({ maxSize: CACHED_CHUNKS, sizeCalculation: countChunks });
+  private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: CACHED_CHUNKS });
+
+  /**
+   * `engines` read files' schemas, and never run a user's SQL. `lake` is the folder that most tables lie in: giving all of
+   * them the same access lets one engine serve them in turn.
+   */
+  constructor(
+    private readonly store: ObjectStore,
+    private readonly engines: EnginePool,
+    private readonly lake?: string,
+  ) {}
+
+  open(name: TableName, location: string): Table {
+    return {
+      name,
+      snapshot: (signal) =>
+        this.snapshot(name, location, signal).catch((error: unknown) => {
+          if (!hasErrorCode(error, 'ENOENT', 'EACCES', 'EIO', 'ELOOP', 'EPERM')) throw error;
+          throw new NunatakError('BAD_DATA', `Cannot read table ${name.name}: ${messageOf(error)}`);
+        }),
+    };
+  }
+
+  private async snapshot(name: TableName, location: string, signal?: AbortSignal): Promise<Snapshot> {
+    const { folder, objects } = await this.list(location, signal);
+    const hash = createHash('sha256').update(JSON.stringify(name));
+    for (const object of objects) hash.update(`${object.location}\0${object.path}\0${object.version}\0`);
+    const version = hash.digest('base64');
+    const key = `${name.schema}\0${name.name}`;
+    const known = this.snapshots.get(key);
+    if (known?.version === version) return known;
+
+    const read = await Promise.all(objects.map((object) => this.reads(() => this.readFile(object, signal))));
+    const files = read.filter((file) => file !== undefined);
+    if (files.length === 0) throw noDataFiles(location, objects);
+    const access = await this.accessTo(files, folder);
+    const snapshot = await this.engines.use(access, signal, (engine) => snapshotOfFiles(engine, { name, version, access }, files));
+    this.snapshots.set(key, snapshot, { size: files.reduce((total, { footer }) => total + countChunks(footer), 0) });
+    return snapshot;
+  }
+
+  private async list(location: string, signal?: AbortSignal): Promise<{ folder?: string; objects: StoredObject[] }> {
+    const found = await this.store.stat(location);
+    if (found && 'folder' in found) {
+      const [objects] = await Promise.all([this.store.list(found.folder, isHidden, signal), refuseTableFormats(this.store, found.folder)]);
+      return { folder: found.folder, objects };
+    }
+    if (found) return { objects: [found] };
+    const { base, glob } = picomatch.scan(location, { unescape: true });
+    const root = glob ? await this.store.stat(resolve(base)) : undefined;
+    if (!root || !('folder' in root)) throw new NunatakError('BAD_DATA', `${location} does not exist`);
+    const matches = picomatch(glob);
+    const objects = await this.store.list(root.folder, isHidden, signal);
+    return { folder: root.folder, objects: objects.filter(({ path }) => matches(path)) };
+  }
+
+  private async readFile(object: StoredObject, signal?: AbortSignal): Promise<ParquetFile | undefined> {
+    signal?.throwIfAborted();
+    const key = `${object.location}\0${object.version}`;
+    let footer = this.footers.get(key);
+    if (!footer) {
+      if (!(await isDataFile(this.store, object))) return undefined;
+      footer = await readFooter(object.location, object.size, (offset, length) => this.store.read(object.location, offset, length));
+      this.footers.set(key, footer);
+    }
+    return { object, footer };
+  }
+
+  private async accessTo(files: readonly ParquetFile[], folder: string | undefined): Promise<Sandbox> {
+    const lake = this.lake === undefined ? undefined : await this.store.stat(this.lake);
+    const directories: string[] = [];
+    let outside = files.map(({ object }) => object.location);
+    for (const directory of [lake && 'folder' in lake ? lake.folder : undefined, folder]) {
+      const rest = outside.filter((location) => directory === undefined || !location.startsWith(directory + sep));
+      if (directory !== undefined && rest.length < outside.length) directories.push(directory);
+      outside = rest;
+    }
+    return { directories, files: outside };
+  }
+}
+
+function countChunks(footer: Footer): number {
+  return 5 + footer.rowGroups.length * footer.columns.length;
+}

@@ -1,0 +1,160 @@
+import { createHash } from 'node:crypto';
+import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
+import { messageOf, NunatakError } from '../../errors.js';
+import { LIMITS } from '../../limits.js';
+
+/**
+ * The structures of parquet.thrift, by field number. They are read raw because the library's own conversion rounds
+ * decimals to doubles and timestamps to milliseconds, and a rounded bound would skip rows.
+ */
+interface RawFooter {
+  field_2: RawElement[];
+  field_3: bigint;
+  field_4: { field_1: { field_3?: RawChunk }[]; field_3: bigint }[];
+  field_5?: { field_1: Uint8Array; field_2?: Uint8Array }[];
+}
+
+interface RawElement {
+  field_1?: number;
+  field_5?: number;
+  field_6?: number;
+  field_3?: number;
+  field_10?: { field_8?: { field_2: { field_1?: object; field_2?: object } } };
+}
+
+interface RawChunk {
+  field_7: bigint;
+  field_9: bigint;
+  field_11?: bigint;
+  field_12?: {
+    field_1?: Uint8Array;
+    field_2?: Uint8Array;
+    field_3?: bigint;
+    field_4?: bigint;
+    field_5?: Uint8Array;
+    field_6?: Uint8Array;
+  };
+}
+
+const PHYSICAL_TYPES = ['BOOLEAN', 'INT32', 'INT64', 'INT96', 'FLOAT', 'DOUBLE', 'BYTES', 'BYTES'] as const;
+const [REPEATED, TIMESTAMP_MILLIS, TIMESTAMP_MICROS] = [2, 9, 10];
+
+/** A column at the top of the schema. */
+export interface FooterColumn {
+  /** Absent for a nested column. */
+  readonly physical?: (typeof PHYSICAL_TYPES)[number];
+  /** For a timestamp. */
+  readonly nanosecondsPerUnit?: bigint;
+}
+
+export interface FooterChunk {
+  readonly bytes: number;
+  readonly min?: Uint8Array;
+  readonly max?: Uint8Array;
+  /** The bounds come from the old fields, which every writer ordered as signed values. */
+  readonly signedOrder?: boolean;
+  readonly nulls?: number;
+  readonly distinct?: number;
+}
+
+export interface FooterRowGroup {
+  readonly rows: number;
+  /** The bytes of the file that it takes up. */
+  readonly start: number;
+  readonly end: number;
+  readonly chunks: readonly FooterChunk[];
+}
+
+export interface Footer {
+  /** The same for files with the same columns. */
+  readonly schemaId: string;
+  readonly columns: readonly FooterColumn[];
+  readonly rowGroups: readonly FooterRowGroup[];
+  /** The footer and all that follows it. */
+  readonly tail: number;
+}
+
+const TRAILER_BYTES = 8;
+const FIRST_READ_BYTES = 64 * 1024;
+
+export type ReadRange = (offset: number, length: number) => Promise<Buffer>;
+
+/** Fails with `BAD_DATA`, naming the file as `name`. */
+export async function readFooter(name: string, size: number, read: ReadRange): Promise<Footer> {
+  const bad = (why: string): NunatakError => new NunatakError('BAD_DATA', `${name} is not a valid Parquet file: ${why}`);
+  if (size < TRAILER_BYTES + 4) throw bad(size === 0 ? 'it is empty' : 'it is too short');
+  let end = await read(Math.max(0, size - FIRST_READ_BYTES), Math.min(size, FIRST_READ_BYTES));
+  const magic = end.toString('latin1', end.length - 4);
+  if (magic === 'PARE') throw new NunatakError('UNSUPPORTED', `${name} is encrypted, which is not supported`);
+  if (magic !== 'PAR1') throw bad('it has no footer, so it is cut short, still being written, or of another format');
+  const tail = end.readUInt32LE(end.length - TRAILER_BYTES) + TRAILER_BYTES;
+  if (tail > size - 4 || tail > LIMITS.footerBytes) throw bad(`its footer claims to be ${tail} bytes long`);
+  if (tail > end.length) end = await read(size - tail, tail);
+  try {
+    // A copy, so that the bounds that point into it do not keep the rest of the first read alive.
+    const bytes = Uint8Array.from(end.subarray(end.length - tail, end.length - TRAILER_BYTES));
+    const raw = deserializeTCompactProtocol({ view: new DataView(bytes.buffer), offset: 0 }) as unknown as RawFooter;
+    return { ...convert(raw, size - tail), tail };
+  } catch (error) {
+    throw bad(`its footer is corrupt (${messageOf(error)})`);
+  }
+}
+
+function convert(raw: RawFooter, dataEnd: number): Omit<Footer, 'tail'> {
+  const elements = raw.field_2;
+  let next = 1;
+  const countLeaves = (): number => {
+    const element = elements[next++];
+    if (!element) throw new Error('the schema ends early');
+    let leaves = element.field_5 ? 0 : 1;
+    for (let child = 0; child < (element.field_5 ?? 0); child++) leaves += countLeaves();
+    return leaves;
+  };
+  const tops: { column: FooterColumn; from: number; to: number }[] = [];
+  while (tops.length < (elements[0]?.field_5 ?? 0)) {
+    const [column, from] = [convertColumn(elements[next]), tops.at(-1)?.to ?? 0];
+    tops.push({ column, from, to: from + countLeaves() });
+  }
+
+  const rowGroups = raw.field_4.map((group): FooterRowGroup => {
+    const leaves = group.field_1.map((chunk) => {
+      if (!chunk.field_3) throw new Error('a column has no metadata');
+      const { field_7: length, field_9: data, field_11: dictionary, field_12: statistics } = chunk.field_3;
+      const start = Number(dictionary && dictionary < data ? dictionary : data);
+      return { start, bytes: Number(length), statistics };
+    });
+    if (leaves.length !== (tops.at(-1)?.to ?? 0)) throw new Error('a row group does not match the schema');
+    const chunks = tops.map(({ column, from, to }): FooterChunk => {
+      const bytes = leaves.slice(from, to).reduce((total, leaf) => total + leaf.bytes, 0);
+      const statistics = column.physical && leaves[from]?.statistics;
+      if (!statistics) return { bytes };
+      const signedOrder = !statistics.field_5 && !statistics.field_6;
+      const count = (value?: bigint): number | undefined => (value === undefined || value < 0 ? undefined : Number(value));
+      const [max, min] = signedOrder ? [statistics.field_1, statistics.field_2] : [statistics.field_5, statistics.field_6];
+      return { bytes, min, max, signedOrder, nulls: count(statistics.field_3), distinct: count(statistics.field_4) };
+    });
+    const start = leaves.reduce((least, leaf) => Math.min(least, leaf.start), dataEnd);
+    const end = leaves.reduce((most, leaf) => Math.max(most, leaf.start + leaf.bytes), start);
+    const rows = Number(group.field_3);
+    if (!Number.isSafeInteger(rows) || rows < 0) throw new Error('a row group has no row count');
+    return { rows, start, end, chunks };
+  });
+
+  // GeoParquet says in its metadata which columns are geometries.
+  const geo = raw.field_5?.find(({ field_1: key }) => Buffer.from(key).toString() === 'geo')?.field_2;
+  const schema = JSON.stringify([elements.slice(1), geo], (_, value: unknown) =>
+    value instanceof Uint8Array ? Buffer.from(value).toString('latin1') : typeof value === 'bigint' ? `${value}` : value,
+  );
+  return { schemaId: createHash('sha256').update(schema).digest('base64'), columns: tops.map((top) => top.column), rowGroups };
+}
+
+function convertColumn(element: RawElement | undefined): FooterColumn {
+  if (!element || element.field_5 || element.field_3 === REPEATED) return {};
+  const unit = element.field_10?.field_8?.field_2;
+  const isMilliseconds = unit ? unit.field_1 : element.field_6 === TIMESTAMP_MILLIS;
+  const isMicroseconds = unit ? unit.field_2 : element.field_6 === TIMESTAMP_MICROS;
+  return {
+    physical: PHYSICAL_TYPES[element.field_1 ?? -1],
+    nanosecondsPerUnit: isMilliseconds ? 1_000_000n : isMicroseconds ? 1000n : unit && 1n,
+  };
+}

@@ -1,0 +1,88 @@
+import type { ColumnId, Expression, Operator } from '../sql/expression.js';
+import { type Bounds, decimalScale, isInteger, isTimestamp, parseValue, type Value } from './bounds.js';
+
+export type Order = '=' | '<>' | '<' | '<=' | '>' | '>=';
+
+/** As much of a condition as bounds can decide. It holds for every row that meets the condition. */
+export type Predicate =
+  | { readonly kind: 'and' | 'or'; readonly operands: readonly Predicate[] }
+  | { readonly kind: 'compare'; readonly column: ColumnId; readonly order: Order; readonly value: Value }
+  | { readonly kind: 'null' | 'notNull'; readonly column: ColumnId }
+  | { readonly kind: 'unknown'; readonly expression: Expression };
+
+const MIRRORED: Partial<Record<Operator, Order>> = { '=': '=', '<>': '<>', '<': '>', '<=': '>=', '>': '<', '>=': '<=' };
+
+/** `typeOf` gives the type of a column whose bounds are known. */
+export function toPredicate(expression: Expression, typeOf: (id: ColumnId) => string | undefined): Predicate {
+  const unknown: Predicate = { kind: 'unknown', expression };
+  if (expression.kind !== 'operation') return unknown;
+  const { operator, operands } = expression;
+  const [first, second, third] = operands;
+
+  const compare = (subject: Expression | undefined, order: Order, constant: Expression | undefined): Predicate => {
+    const column = subject && columnOf(subject, typeOf);
+    const value = column && constant && valueOf(constant, typeOf(column) ?? '');
+    return column && value !== undefined ? { kind: 'compare', column, order, value } : unknown;
+  };
+  switch (operator) {
+    case 'AND':
+    case 'OR':
+      return { kind: operator === 'AND' ? 'and' : 'or', operands: operands.map((it) => toPredicate(it, typeOf)) };
+    case 'IN':
+      return { kind: 'or', operands: operands.slice(1).map((item) => compare(first, '=', item)) };
+    case 'BETWEEN':
+      return { kind: 'and', operands: [compare(first, '>=', second), compare(first, '<=', third)] };
+    case 'IS NULL':
+    case 'IS NOT NULL':
+      return first?.kind === 'column' ? { kind: operator === 'IS NULL' ? 'null' : 'notNull', column: first.id } : unknown;
+    default: {
+      const mirrored = MIRRORED[operator];
+      if (!mirrored) return unknown;
+      const direct = compare(first, operator as Order, second);
+      return direct.kind === 'unknown' ? compare(second, mirrored, first) : direct;
+    }
+  }
+}
+
+/** A cast from one integer type to another keeps the value, or fails. */
+function columnOf(subject: Expression, typeOf: (id: ColumnId) => string | undefined): ColumnId | undefined {
+  if (subject.kind === 'column') return subject.id;
+  if (subject.kind !== 'cast' || subject.orNull || subject.input.kind !== 'column') return undefined;
+  return isInteger(subject.type) && isInteger(typeOf(subject.input.id) ?? '') ? subject.input.id : undefined;
+}
+
+function valueOf(constant: Expression, columnType: string): Value | undefined {
+  if (constant.kind !== 'cast' || constant.input.kind !== 'literal' || constant.input.form === 'null') return undefined;
+  const { type } = constant;
+  const comparable =
+    type === columnType ||
+    (isInteger(type) && isInteger(columnType)) ||
+    (isTimestamp(type) && isTimestamp(columnType) && /TZ|ZONE/.test(type) === /TZ|ZONE/.test(columnType)) ||
+    (decimalScale(type) !== undefined && decimalScale(type) === decimalScale(columnType));
+  return comparable ? parseValue(type, constant.input.text) : undefined;
+}
+
+/** False only when none of the rows can meet the predicate. */
+export function mayMatch(predicate: Predicate, rows: number, boundsOf: (id: ColumnId) => Bounds | undefined): boolean {
+  switch (predicate.kind) {
+    case 'and':
+      return predicate.operands.every((operand) => mayMatch(operand, rows, boundsOf));
+    case 'or':
+      return predicate.operands.some((operand) => mayMatch(operand, rows, boundsOf));
+    case 'unknown':
+      return true;
+    case 'null':
+      return boundsOf(predicate.column)?.nulls !== 0;
+    case 'notNull':
+      return boundsOf(predicate.column)?.nulls !== rows;
+    case 'compare': {
+      const { min, max, nulls } = boundsOf(predicate.column) ?? {};
+      if (nulls === rows) return false;
+      const { order, value } = predicate;
+      if (order === '<>') return min !== value || max !== value;
+      const belowMin = min !== undefined && (order === '<' ? value <= min : value < min);
+      const aboveMax = max !== undefined && (order === '>' ? value >= max : value > max);
+      return order === '=' ? !belowMin && !aboveMax : order.startsWith('<') ? !belowMin : !aboveMax;
+    }
+  }
+}
