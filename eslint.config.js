@@ -29,7 +29,8 @@ export default defineConfig(
   { files: ['test/**/*.ts', '*.ts'], extends: [tseslint.configs.recommended] },
   forbid(['lib/**'], noServices, noSyntax),
   forbid(['lib/planner/**'], noServices, {
-    regex: '^(?!\\.)|/(storage|state|service|protocol)/|/sql/(?!(plan|expression|functions|column-type)\\.js$)',
+    regex:
+      '^(?!\\.)|/(storage|state|service|protocol)/|/sql/(?!(plan|expression|print-expression|functions|column-type)\\.js$)',
     allowTypeImports: true,
     message: 'lib/planner does no I/O.',
   }),

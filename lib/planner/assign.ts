@@ -35,7 +35,7 @@ export function slice<Unit extends Counted>(units: readonly Unit[], tasks: numbe
   const slices = Array.from({ length: tasks }, (): Piece<Unit>[] => []);
   let [task, before] = [0, 0];
   for (const unit of units) {
-    for (let from = 0; from < unit.rows; ) {
+    for (let from = 0; from < unit.rows;) {
       const ideal = task === tasks - 1 ? Infinity : Math.round((task + 1) * size) - before;
       const edge = ideal > unit.rows / 2 ? unit.rows : 0;
       const end = ideal < unit.rows && Math.abs(edge - ideal) <= SNAP * size ? edge : ideal;
@@ -50,17 +50,24 @@ export function slice<Unit extends Counted>(units: readonly Unit[], tasks: numbe
 }
 
 /** For each task, its row groups of a scan and, where they hold other tasks' keys too, its range. */
-export function assignScan(scan: Scan, stage: Stage, facts: Pick<Facts, 'scans'>): { pieces: Piece<RowGroup>[]; range?: KeyRange }[] {
+export function assignScan(
+  scan: Scan,
+  stage: Stage,
+  facts: Pick<Facts, 'scans'>,
+): { pieces: Piece<RowGroup>[]; range?: KeyRange }[] {
   const { rowGroups } = factsOf(facts, scan);
   const { share } = scan;
   if (share.kind === 'slice') return slice(rowGroups, stage.tasks).map((pieces) => ({ pieces }));
-  if (share.kind !== 'range' || stage.tasks === 1) return Array(stage.tasks).fill({ pieces: rowGroups.map(entire) }) as [];
+  if (share.kind !== 'range' || stage.tasks === 1)
+    return Array(stage.tasks).fill({ pieces: rowGroups.map(entire) }) as [];
 
   const spans = present(keySpans(scan, share.column, facts), 'the bounds of a key');
   const boundaries = boundariesOf(stage, facts);
   return Array.from({ length: stage.tasks }, (_, task) => {
     const [from, to] = [boundaries[task - 1], boundaries[task]];
-    const overlapping = spans.filter(({ min, max }) => (from === undefined || max >= from) && (to === undefined || min < to));
+    const overlapping = spans.filter(
+      ({ min, max }) => (from === undefined || max >= from) && (to === undefined || min < to),
+    );
     return { pieces: overlapping.map(({ rowGroup }) => entire(rowGroup)), range: { from, to } };
   });
 }

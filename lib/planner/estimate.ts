@@ -60,7 +60,10 @@ export class Estimator {
   /** How many values the columns can take together, or undefined when that is a mere guess. */
   combinations(ids: readonly ColumnId[]): number | undefined {
     const domains = ids.map((id) => this.domains.get(id));
-    return domains.reduce<number | undefined>((all, it) => (all && it && !it.isGuess ? all * it.distinct : undefined), 1);
+    return domains.reduce<number | undefined>(
+      (all, it) => (all && it && !it.isGuess ? all * it.distinct : undefined),
+      1,
+    );
   }
 
   /** How many values a join's keys are drawn from. A foreign key has no more than the key that it refers to. */
@@ -77,7 +80,10 @@ export class Estimator {
   }
 
   private rowBytes(ids: readonly ColumnId[]): number {
-    return Math.max(1, sum(ids, (id) => widthOf(typeOf(this.facts, id))));
+    return Math.max(
+      1,
+      sum(ids, (id) => widthOf(typeOf(this.facts, id))),
+    );
   }
 
   private own(node: Plan, input: number, inputs: readonly Estimate[]): { rows: number; work: number } {
@@ -86,9 +92,18 @@ export class Estimator {
         const { table, rows, bytes } = factsOf(this.facts, node);
         for (const { id, position } of node.columns) {
           const { distinct, bounds, type } = table.columns[position] ?? {};
-          this.domains.set(id, { distinct: distinct ?? table.rows, tableRows: table.rows, isGuess: !distinct, bounds, type });
+          this.domains.set(id, {
+            distinct: distinct ?? table.rows,
+            tableRows: table.rows,
+            isGuess: !distinct,
+            bounds,
+            type,
+          });
         }
-        return { rows: Math.max(1, rows), work: rows * (1 + node.columns.length * COST.scanValue) + bytes * COST.scanByte };
+        return {
+          rows: Math.max(1, rows),
+          work: rows * (1 + node.columns.length * COST.scanValue) + bytes * COST.scanByte,
+        };
       }
       case 'stageRead': {
         const rows = this.rowsOfStage(node.stage);
@@ -128,7 +143,10 @@ export class Estimator {
         return this.join(node, input, inputs[1]?.rows ?? 0);
       case 'setOperation': {
         const all = sum(inputs, ({ rows }) => rows);
-        return { rows: node.operator === 'UNION' ? all : input, work: node.operator === 'UNION' && node.all ? 0 : all * COST.newGroup };
+        return {
+          rows: node.operator === 'UNION' ? all : input,
+          work: node.operator === 'UNION' && node.all ? 0 : all * COST.newGroup,
+        };
       }
       case 'with':
         return { rows: inputs[1]?.rows ?? 0, work: 0 };

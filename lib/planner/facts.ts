@@ -1,8 +1,7 @@
 import { present, sum } from '../collections.js';
-import type { ColumnType } from '../sql/column-type.js';
+import type { ColumnType, PlanTypes } from '../sql/column-type.js';
 import type { ColumnId } from '../sql/expression.js';
 import type { Scan } from '../sql/plan.js';
-import type { PlanTypes } from '../sql/type-probe.js';
 import type { RowGroup, Snapshot } from '../tables/table.js';
 
 /** What a scan has left to read after pruning. */
@@ -24,7 +23,12 @@ export function bytesOf(scan: Scan, rowGroup: RowGroup): number {
 }
 
 export function scanFacts(scan: Scan, table: ScanFacts['table'], rowGroups: readonly RowGroup[]): ScanFacts {
-  return { table, rowGroups, rows: sum(rowGroups, ({ rows }) => rows), bytes: sum(rowGroups, (it) => bytesOf(scan, it)) };
+  return {
+    table,
+    rowGroups,
+    rows: sum(rowGroups, ({ rows }) => rows),
+    bytes: sum(rowGroups, (it) => bytesOf(scan, it)),
+  };
 }
 
 export function factsOf({ scans }: Pick<Facts, 'scans'>, scan: Scan): ScanFacts {

@@ -1,9 +1,8 @@
-import { hasFloatingPoint } from '../sql/column-type.js';
+import { hasFloatingPoint, stateOf } from '../sql/column-type.js';
 import { type ColumnId, isVolatile } from '../sql/expression.js';
 import { ORDERLESS_AGGREGATES } from '../sql/functions.js';
 import { type Aggregate, expressionsOf, isKept, isSource, nodesOf, outputOf, type Plan } from '../sql/plan.js';
 import { rewritePlan, type StageRead } from '../sql/plan.js';
-import { stateOf } from '../sql/type-probe.js';
 import type { Facts } from './facts.js';
 
 /** Rows that agree on the keys are in the same task. */
@@ -46,7 +45,8 @@ export function isGroupedBy({ single: isSingle, partitioning }: Fragment, column
 
 /** The output of an earlier stage, if the plan does no more than pick and rename its columns. */
 export function plainRead(plan: Plan): StageRead | undefined {
-  if (plan.kind === 'project' && plan.columns.every(({ expression }) => expression.kind === 'column')) return plainRead(plan.input);
+  if (plan.kind === 'project' && plan.columns.every(({ expression }) => expression.kind === 'column'))
+    return plainRead(plan.input);
   return plan.kind === 'stageRead' ? plan : undefined;
 }
 

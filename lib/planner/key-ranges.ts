@@ -36,7 +36,11 @@ export function keySpans(scan: Scan, key: ColumnId, facts: Pick<Facts, 'scans'>)
 }
 
 /** The fragment, split by ranges of one of these columns, if that costs nothing. */
-export function splitByRange(fragment: Fragment, columns: readonly ColumnId[], context: RuleContext): Fragment | undefined {
+export function splitByRange(
+  fragment: Fragment,
+  columns: readonly ColumnId[],
+  context: RuleContext,
+): Fragment | undefined {
   if (fragment.single || context.policy.broadcastLimitBytes === 0) return undefined;
   for (const id of columns) {
     if (fragment.partitioning) {

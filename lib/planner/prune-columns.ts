@@ -18,7 +18,8 @@ function prune(node: Plan, wanted: ReadonlySet<ColumnId>, cteUses: Map<string, S
 }
 
 function dropDefinitions(node: Plan, wanted: ReadonlySet<ColumnId>): Plan {
-  const used = <T extends { readonly id: ColumnId }>(items: readonly T[]): T[] => items.filter(({ id }) => wanted.has(id));
+  const used = <T extends { readonly id: ColumnId }>(items: readonly T[]): T[] =>
+    items.filter(({ id }) => wanted.has(id));
   switch (node.kind) {
     case 'scan':
       return { ...node, columns: used(node.columns) };
@@ -32,7 +33,11 @@ function dropDefinitions(node: Plan, wanted: ReadonlySet<ColumnId>): Plan {
     case 'setOperation': {
       if (node.operator !== 'UNION' || !node.all) return node;
       const isUsed = (_: ColumnId, index: number): boolean => wanted.has(node.columns[index] ?? '');
-      return { ...node, columns: node.columns.filter(isUsed), inputColumns: node.inputColumns.map((arm) => arm.filter(isUsed)) };
+      return {
+        ...node,
+        columns: node.columns.filter(isUsed),
+        inputColumns: node.inputColumns.map((arm) => arm.filter(isUsed)),
+      };
     }
     default:
       return node;

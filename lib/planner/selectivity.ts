@@ -30,11 +30,15 @@ export function selectivity(predicate: Predicate, domainOf: (id: ColumnId) => Do
       ].reduce((a, b) => a * b, 1);
     }
     case 'or':
-      return Math.min(1, sum(predicate.operands, (it) => selectivity(it, domainOf)));
+      return Math.min(
+        1,
+        sum(predicate.operands, (it) => selectivity(it, domainOf)),
+      );
     case 'null':
     case 'notNull': {
       const domain = domainOf(predicate.column);
-      const nulls = domain?.bounds?.nulls === undefined ? EQUALS_UNKNOWN : domain.bounds.nulls / Math.max(1, domain.tableRows);
+      const nulls =
+        domain?.bounds?.nulls === undefined ? EQUALS_UNKNOWN : domain.bounds.nulls / Math.max(1, domain.tableRows);
       return predicate.kind === 'null' ? nulls : 1 - nulls;
     }
     case 'compare': {
@@ -45,7 +49,10 @@ export function selectivity(predicate: Predicate, domainOf: (id: ColumnId) => Do
     }
     case 'unknown': {
       const { expression } = predicate;
-      const isNegation = expression.kind === 'call' ? expression.name.startsWith('!') : expression.kind === 'operation' && /^(NOT|<>|IS DISTINCT)/.test(expression.operator);
+      const isNegation =
+        expression.kind === 'call'
+          ? expression.name.startsWith('!')
+          : expression.kind === 'operation' && /^(NOT|<>|IS DISTINCT)/.test(expression.operator);
       return isNegation ? 1 - UNKNOWN : UNKNOWN;
     }
   }

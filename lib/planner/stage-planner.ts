@@ -53,7 +53,10 @@ export class StagePlanner implements RuleContext {
   cut(fragment: Fragment, exchange: Exchange): StageRead {
     const columns = outputOf(fragment.plan);
     const { partitions } = this.policy;
-    const hash = exchange.kind === 'hash' ? { keys: exchange.keys, partitions, sharesNulls: exchange.sharesNulls ?? false } : undefined;
+    const hash =
+      exchange.kind === 'hash'
+        ? { keys: exchange.keys, partitions, sharesNulls: exchange.sharesNulls ?? false }
+        : undefined;
     return {
       kind: 'stageRead',
       stage: this.addStage(fragment, columns, { hash, isResult: false }).id,
@@ -66,7 +69,14 @@ export class StagePlanner implements RuleContext {
   private addStage(fragment: Fragment, columns: readonly ColumnId[], output: Pick<Stage, 'hash' | 'isResult'>): Stage {
     const { plan } = fragment;
     const tasks = countTasks(fragment, this);
-    const stage = { id: this.stages.length + 1, plan, columns, tasks, estimatedRows: this.estimate.of(plan).rows, ...output };
+    const stage = {
+      id: this.stages.length + 1,
+      plan,
+      columns,
+      tasks,
+      estimatedRows: this.estimate.of(plan).rows,
+      ...output,
+    };
     this.stages.push(stage);
     return stage;
   }
@@ -102,7 +112,11 @@ export class StagePlanner implements RuleContext {
       case 'stageRead': {
         const { hash } = present(this.stages[node.stage - 1], 'a stage');
         if (node.gathered) return single({ ...node, share: { kind: 'whole' } });
-        const partitioning = hash && { scheme: 'hash' as const, keys: hash.keys.map((id) => [id]), sharesNulls: hash.sharesNulls };
+        const partitioning = hash && {
+          scheme: 'hash' as const,
+          keys: hash.keys.map((id) => [id]),
+          sharesNulls: hash.sharesNulls,
+        };
         return spread({ ...node, share: { kind: hash ? 'partition' : 'slice' } }, partitioning);
       }
       case 'values':
@@ -144,26 +158,36 @@ export class StagePlanner implements RuleContext {
       const isInside = readsRounds(plan, node) || freeReferences(plan).some((name) => inner.includes(name));
       if (isInside) {
         const names = plan.kind === 'with' || plan.kind === 'recursive' ? [...inner, plan.name] : inner;
-        return withInputs(plan, inputsOf(plan).map((input) => gatherFixed(input, names)));
+        return withInputs(
+          plan,
+          inputsOf(plan).map((input) => gatherFixed(input, names)),
+        );
       }
       const placed = this.advance(plan);
       const gathered = placed.kind === 'fragment' ? gather(placed, this) : placed;
       isReady &&= gathered.kind === 'fragment';
       return planOf(gathered);
     };
-    const plan = withInputs(node, node.inputs.map((input) => gatherFixed(input, [])));
+    const plan = withInputs(
+      node,
+      node.inputs.map((input) => gatherFixed(input, [])),
+    );
     return isReady ? single(plan) : plan;
   }
 
   private isSelfContained(plan: Plan): boolean {
-    return freeReferences(plan).length === 0 && !nodesOf(plan).some((node) => node.kind === 'stageRead' && this.waits(node));
+    return (
+      freeReferences(plan).length === 0 && !nodesOf(plan).some((node) => node.kind === 'stageRead' && this.waits(node))
+    );
   }
 }
 
 /** The CTEs that a plan reads and does not define. */
 function freeReferences(plan: Plan): string[] {
   const nodes = nodesOf(plan);
-  const defined = new Set(nodes.flatMap((node) => (node.kind === 'with' || node.kind === 'recursive' ? [node.name] : [])));
+  const defined = new Set(
+    nodes.flatMap((node) => (node.kind === 'with' || node.kind === 'recursive' ? [node.name] : [])),
+  );
   return nodes.flatMap((node) => (node.kind === 'reference' && !defined.has(node.name) ? [node.name] : []));
 }
 

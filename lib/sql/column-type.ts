@@ -1,4 +1,5 @@
 import type { DuckDBType } from '@duckdb/node-api';
+import type { ColumnId } from './expression.js';
 
 /** All that is known of a column's type, which is more than DuckDB's name for it tells. */
 export interface ColumnType {
@@ -8,6 +9,14 @@ export interface ColumnType {
   readonly prototype: string;
   /** For a state: the arguments of `to_aggregate_state` after the first. */
   readonly state?: string;
+}
+
+/** The type of every column in a plan, and of the partial state of each aggregate that has one. */
+export type PlanTypes = ReadonlyMap<ColumnId, ColumnType>;
+
+/** The column that holds an aggregate's partial state. */
+export function stateOf(aggregate: ColumnId): ColumnId {
+  return `${aggregate}_state`;
 }
 
 export function isCollated(type: ColumnType): boolean {

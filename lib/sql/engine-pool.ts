@@ -3,6 +3,9 @@ import { join } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { Engine, type Sandbox } from './engine.js';
 
+/** An engine takes tens of milliseconds to open and serves one sandbox, so a few more are kept than can be in use. */
+const SPARE_ENGINES = 3;
+
 export interface PoolOptions {
   /** The most engines that are in use at once. Further callers wait their turn. */
   readonly size: number;
@@ -37,7 +40,7 @@ export class EnginePool {
       } finally {
         engine.signal = undefined;
         if (engine.broken || this.closed) engine.close();
-        else if (this.idle.push({ engine, key }) > this.options.size) this.idle.shift()?.engine.close();
+        else if (this.idle.push({ engine, key }) > this.options.size + SPARE_ENGINES) this.idle.shift()?.engine.close();
       }
     });
   }
@@ -50,7 +53,11 @@ export class EnginePool {
 
   private open({ directories, files }: Sandbox): Promise<Engine> {
     const { scratch, fixed } = this.options;
-    return Engine.open({ directories: [...directories, scratch], files }, join(scratch, `spill-${randomUUID()}`), fixed);
+    return Engine.open(
+      { directories: [...directories, scratch], files },
+      join(scratch, `spill-${randomUUID()}`),
+      fixed,
+    );
   }
 }
 

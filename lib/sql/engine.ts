@@ -1,5 +1,11 @@
-import { type DuckDBConnection, DuckDBInstance, type DuckDBResult, type DuckDBResultReader } from '@duckdb/node-api';
-import { version as duckDbVersion } from '@duckdb/node-api';
+import {
+  type DuckDBConnection,
+  type DuckDBDataChunk,
+  DuckDBInstance,
+  type DuckDBResultReader,
+  type DuckDBType,
+  version as duckDbVersion,
+} from '@duckdb/node-api';
 import { messageOf } from '../errors.js';
 import { bindParameters, type Parameters } from './parameters.js';
 import { quoteList, quoteText } from './quote.js';
@@ -77,7 +83,9 @@ export class Engine {
   /** Runs a statement and reads all of its result. */
   read(sql: string, parameters?: Parameters): Promise<DuckDBResultReader> {
     return this.guard(() =>
-      parameters ? this.connection.runAndReadAll(sql, ...bindParameters(parameters)) : this.connection.runAndReadAll(sql),
+      parameters
+        ? this.connection.runAndReadAll(sql, ...bindParameters(parameters))
+        : this.connection.runAndReadAll(sql),
     );
   }
 
@@ -87,9 +95,14 @@ export class Engine {
     return String(result.value(result.columnCount - 1, 0));
   }
 
-  /** The caller closes the result before the engine's next statement. */
-  stream(sql: string): Promise<DuckDBResult> {
-    return this.guard(() => this.connection.stream(sql));
+  /** Runs a statement, and returns its result as DuckDB holds it. The chunks stay valid after the engine's next statement. */
+  chunks(sql: string): Promise<{ types: DuckDBType[]; chunks: DuckDBDataChunk[] }> {
+    return this.guard(async () => {
+      const result = await this.connection.run(sql);
+      const all = { types: result.columnTypes(), chunks: await result.fetchAllChunks() };
+      result.closeSync();
+      return all;
+    });
   }
 
   /** Runs `work` with views that nothing else sees, and that are gone afterwards. */

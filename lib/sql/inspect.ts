@@ -1,6 +1,12 @@
 import { NunatakError } from '../errors.js';
 import { type Engine, EngineError } from './engine.js';
-import { FORBIDDEN_FUNCTIONS, READS_CLOCK, SAFE_TABLE_FUNCTIONS, TABLE_FUNCTIONS_OVER_A_TABLE } from './functions.js';
+import {
+  FORBIDDEN_FUNCTIONS,
+  READS_CLOCK,
+  SAFE_TABLE_FUNCTIONS,
+  TABLE_FUNCTIONS_OVER_A_TABLE,
+  VOLATILE,
+} from './functions.js';
 import { foldName } from './quote.js';
 import type { Query } from './statement.js';
 import { type CteSyntax, parseQuery, type TableSyntax, visitSyntax } from './syntax.js';
@@ -9,13 +15,13 @@ import { locatedError, pointAt } from './user-errors.js';
 export interface TableReference {
   readonly path: readonly string[];
   /** Points at the name in the user's text, for the end of a message. */
-  where(): string;
+  readonly where: () => string;
 }
 
 export interface Inspection {
   readonly tables: readonly TableReference[];
-  /** The optimiser may replace part of the query by the time at which it ran. */
-  readonly readsClock: boolean;
+  /** The optimiser may replace part of the query by the time, or by a random value, so a second plan could differ. */
+  readonly isUnstable: boolean;
 }
 
 const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE'];
@@ -33,7 +39,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
   });
   const at = (node: Pick<TableSyntax, 'query_location'>): string => pointAt(origin, Number(node.query_location));
   const tables: TableReference[] = [];
-  let readsClock = false;
+  let isUnstable = false;
 
   const refer = (path: readonly string[], node: TableSyntax, scope: readonly CteSyntax[]): void => {
     const local = path.length === 1 || (path.length === 2 && foldName(path[0] ?? '') === 'recurring');
@@ -59,20 +65,25 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
         if (SAFE_TABLE_FUNCTIONS.has(name)) return;
         const path = TABLE_FUNCTIONS_OVER_A_TABLE.has(name) && tableArgument(node);
         if (path) return refer(path, node, scope);
-        const advice = "A query can reach only the catalog's tables. To add one, start Nunatak with --table NAME=LOCATION.";
+        const advice =
+          "A query can reach only the catalog's tables. To add one, start Nunatak with --table NAME=LOCATION.";
         throw new NunatakError('FORBIDDEN', `The table function ${name} is not allowed. ${advice}${at(node)}`);
       }
     },
     expression(node) {
       const isCall = node.class === 'FUNCTION';
-      const name = foldName(isCall ? node.function_name : node.class === 'COLUMN_REF' ? (node.column_names.at(-1) ?? '') : '');
+      const name = foldName(
+        isCall ? node.function_name : node.class === 'COLUMN_REF' ? (node.column_names.at(-1) ?? '') : '',
+      );
       if (isCall && FORBIDDEN_FUNCTIONS.has(name)) {
         throw new NunatakError('FORBIDDEN', `The function ${name} is not allowed${at(node)}`);
       }
-      if (READS_CLOCK.has(name) && (isCall || /^(current_|local)/.test(name))) readsClock = true;
+      isUnstable ||= isCall
+        ? READS_CLOCK.has(name) || VOLATILE.has(name)
+        : READS_CLOCK.has(name) && /^(current_|local)/.test(name);
     },
   });
-  return { tables, readsClock };
+  return { tables, isUnstable };
 }
 
 /** Only a plain name will do. DuckDB would parse any other text, and could find a file's path in it. */

@@ -28,7 +28,12 @@ export function liftSelect(
   const items = node.select_list.flatMap((item) =>
     item.class === 'STAR'
       ? from.scope.map(({ id, name }) => ({ name, expression: column(id) }))
-      : [{ name: item.alias || (item.class === 'COLUMN_REF' ? (item.column_names.at(-1) ?? '') : ''), expression: lift(item) }],
+      : [
+          {
+            name: item.alias || (item.class === 'COLUMN_REF' ? (item.column_names.at(-1) ?? '') : ''),
+            expression: lift(item),
+          },
+        ],
   );
   const select = new Select(from.plan, context, {
     list: items.map(({ expression }) => expression),
@@ -84,7 +89,8 @@ class Select {
       return { id, keys: unique(keys).sort(), expression: { ...expression, partition: keys.map(column) } };
     });
     this.plan = keyColumns.addTo(this.plan);
-    const unordered = (call: (typeof calls)[number]): number => Number(call.keys.length + call.expression.order.length === 0);
+    const unordered = (call: (typeof calls)[number]): number =>
+      Number(call.keys.length + call.expression.order.length === 0);
     // A window over the rows as they come has to see them before another one sorts them.
     const groups = groupBy(
       calls.toSorted((a, b) => unordered(b) - unordered(a)),
@@ -154,7 +160,13 @@ function liftLimit(
     const expression = syntax ? lift(syntax) : NULL;
     return { kind: 'project', input: ONE_ROW, columns: [{ id: context.newColumn(), expression }] };
   };
-  return { kind: 'computedLimit', input: sorted(input, order), count: bound(node.limit), offset: bound(node.offset), percent };
+  return {
+    kind: 'computedLimit',
+    input: sorted(input, order),
+    count: bound(node.limit),
+    offset: bound(node.offset),
+    percent,
+  };
 }
 
 function wholeNumber(node: ExpressionSyntax | null): bigint | undefined {

@@ -81,7 +81,10 @@ class Lifter {
     const anchor = this.query(node.left, outer);
     const columns = anchor.columns.map(this.newColumn);
     const name = `cte${this.counter++}`;
-    const step = this.query(node.right, new Map(outer).set(foldName(node.cte_name), { name, columns, recursing: true }));
+    const step = this.query(
+      node.right,
+      new Map(outer).set(foldName(node.cte_name), { name, columns, recursing: true }),
+    );
     const resolve = resolverFor(scopeOf('', node.aliases, columns));
     const plan: Plan = {
       kind: 'recursive',
@@ -140,7 +143,10 @@ class Lifter {
         const recursion = cte.recursing ? (path.length > 1 ? 'recurring' : 'working') : undefined;
         const names = aliases.length > 0 ? aliases : columns.map((_, index) => `c${index}`);
         const ids = columns.map(({ id }) => id);
-        return { plan: { kind: 'reference', name: cte.name, recursion, columns }, scope: scopeOf(node.alias, names, ids) };
+        return {
+          plan: { kind: 'reference', name: cte.name, recursion, columns },
+          scope: scopeOf(node.alias, names, ids),
+        };
       }
       case 'TABLE_FUNCTION':
         return this.tableFunction(node, { plan: ONE_ROW, scope: [] });
@@ -188,7 +194,8 @@ class Lifter {
     const conditions: Expression[] = [];
     for (const condition of node.condition ? conjunctsOf(liftExpression(node.condition, resolve)) : []) {
       const nullsMatch = condition.kind === 'operation' && condition.operator === 'IS NOT DISTINCT FROM';
-      const sides = condition.kind === 'operation' && (nullsMatch || condition.operator === '=') ? condition.operands : [];
+      const sides =
+        condition.kind === 'operation' && (nullsMatch || condition.operator === '=') ? condition.operands : [];
       const leftKey = sides.find((side) => isOver(leftColumns, side));
       const rightKey = sides.find((side) => isOver(rightColumns, side));
       if (leftKey && rightKey) keys.push({ left: leftKeys.of(leftKey), right: rightKeys.of(rightKey), nullsMatch });

@@ -16,7 +16,9 @@ export function bindParameters(parameters: Parameters): Bound {
     const scalars = typeof parameter === 'object' && parameter !== null ? parameter : [parameter];
     const type = commonType(name, scalars);
     const values = scalars.map((scalar) => (type === BIGINT && typeof scalar === 'number' ? BigInt(scalar) : scalar));
-    return scalars === parameter ? { name, value: listValue(values), type: LIST(type) } : { name, value: values[0] ?? null, type };
+    return scalars === parameter
+      ? { name, value: listValue(values), type: LIST(type) }
+      : { name, value: values[0] ?? null, type };
   });
   if (Array.isArray(parameters)) return [bound.map(({ value }) => value), bound.map(({ type }) => type)];
   return [

@@ -75,7 +75,9 @@ export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenP
 }
 
 function fill(bytes: Buffer, gaps: readonly Gap[], list: (gap: Gap) => string): string {
-  const pieces = gaps.map((gap, index) => `${bytes.toString('utf8', gaps[index - 1]?.end ?? 0, gap.start)} IN (${list(gap)})`);
+  const pieces = gaps.map(
+    (gap, index) => `${bytes.toString('utf8', gaps[index - 1]?.end ?? 0, gap.start)} IN (${list(gap)})`,
+  );
   return pieces.join('') + bytes.toString('utf8', gaps.at(-1)?.end);
 }
 

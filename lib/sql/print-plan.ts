@@ -102,7 +102,9 @@ class Printer {
       case 'recursive': {
         const keys = node.keys.length > 0 ? ` USING KEY (${printList(node.keys)})` : '';
         const body = this.arms(node, node.all ? 'UNION ALL' : 'UNION');
-        return this.nest(`WITH RECURSIVE ${node.name}${columnList(node.columns)}${keys} AS (${body}) FROM ${node.name}`);
+        return this.nest(
+          `WITH RECURSIVE ${node.name}${columnList(node.columns)}${keys} AS (${body}) FROM ${node.name}`,
+        );
       }
     }
   }

@@ -41,7 +41,9 @@ export function readFilesSql({ columns, groups }: FileRelation): string {
     columns.map(({ name }, index) => `${select[index]} AS ${quoteName(name)}`).join(', ') || `true AS ${FILLER}`;
   // A filter on the row number skips row groups only in a scan of one file, so a partly read file is an arm of its own.
   const arms = groups.flatMap((group) =>
-    runsOf(group.files, (a, b) => !a.rows && !b.rows).map((files) => `SELECT ${list(group.select)} FROM ${scan(group, files)}`),
+    runsOf(group.files, (a, b) => !a.rows && !b.rows).map(
+      (files) => `SELECT ${list(group.select)} FROM ${scan(group, files)}`,
+    ),
   );
   return arms.join(' UNION ALL ') || `SELECT ${list(columns.map(({ prototype }) => prototype))} WHERE false`;
 }

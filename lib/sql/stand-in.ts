@@ -52,9 +52,12 @@ export class StandIns {
   ): Promise<T> {
     const files = tables.map((table) => ({ table, path: join(this.directory, `stand-in-${randomUUID()}.parquet`) }));
     try {
-      for (const { table, path } of files) await writeFile(path, claimRows(await this.empty(engine, table, path), table.rows));
+      for (const { table, path } of files)
+        await writeFile(path, claimRows(await this.empty(engine, table, path), table.rows));
       const views = files.flatMap(({ table, path }) => createView(table.name, selectFrom(path, table)));
-      return await engine.withViews([...views, ...useSchema(schema)], () => work(files.map(({ path }) => escapeGlob(path))));
+      return await engine.withViews([...views, ...useSchema(schema)], () =>
+        work(files.map(({ path }) => escapeGlob(path))),
+      );
     } finally {
       await Promise.all(files.map(({ path }) => rm(path, { force: true })));
     }
@@ -64,7 +67,9 @@ export class StandIns {
     const list = table.columns.map(({ type }, index) => `CAST(NULL AS ${type}) AS k${index}`).join(', ');
     let file = this.emptyFiles.get(list);
     if (!file) {
-      await engine.read(`COPY (SELECT ${list} LIMIT 0) TO ${quoteText(path)} (FORMAT parquet, GEOPARQUET_VERSION 'NONE')`);
+      await engine.read(
+        `COPY (SELECT ${list} LIMIT 0) TO ${quoteText(path)} (FORMAT parquet, GEOPARQUET_VERSION 'NONE')`,
+      );
       file = await readFile(path);
       this.emptyFiles.set(list, file);
     }
@@ -78,7 +83,9 @@ export function useSchema(schema: string): string[] {
 
 function selectFrom(path: string, { columns }: TableShape): string {
   const list = columns.map(({ name, type }, index) => `CAST(k${index} AS ${type}) AS ${quoteName(name)}`);
-  const counts = columns.flatMap(({ distinct }, index) => (distinct ? [`k${index}: {distinct_count: ${distinct}}`] : []));
+  const counts = columns.flatMap(({ distinct }, index) =>
+    distinct ? [`k${index}: {distinct_count: ${distinct}}`] : [],
+  );
   const statistics = counts.length > 0 ? `, column_statistics = {${counts.join(', ')}}` : '';
   return `SELECT ${list.join(', ')} FROM read_parquet(${quoteText(escapeGlob(path))}, hive_partitioning = false${statistics})`;
 }

@@ -94,7 +94,8 @@ function readSet(tokens: readonly Token[], origin: Origin): Statement {
   const rest = /^(SESSION|GLOBAL|LOCAL)$/.test(others[0]?.word ?? '') ? others.slice(1) : others;
   const isTimeZone = rest[0]?.word === 'TIME' && rest[1]?.word === 'ZONE';
   const name = isTimeZone || rest[0]?.word === 'TIMEZONE' ? 'time_zone' : unquote(rest[0]?.text ?? '').toLowerCase();
-  if (verb?.word === 'RESET' && rest.length === (isTimeZone ? 2 : 1)) return { kind: 'set', settings: { [name]: null } };
+  if (verb?.word === 'RESET' && rest.length === (isTimeZone ? 2 : 1))
+    return { kind: 'set', settings: { [name]: null } };
   if (name === 'variable') throw new NunatakError('UNSUPPORTED', 'SET VARIABLE is not supported. Use parameters.');
   const value = rest.slice(2);
   if (!(isTimeZone || /^(=|TO)$/.test(rest[1]?.word ?? '')) || value.length === 0) {

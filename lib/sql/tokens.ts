@@ -31,7 +31,11 @@ export async function tokenize(engine: Engine, sql: string): Promise<Token[]> {
     const end = ends[index] ?? start;
     const text = bytes.toString('utf8', start, end);
     const word = /^["']/.test(text) ? text : text.toUpperCase();
-    if (/^[)\]}]$/.test(word)) open.length = Math.max(0, open.findLastIndex((opener) => opener !== 'CASE'));
+    if (/^[)\]}]$/.test(word))
+      open.length = Math.max(
+        0,
+        open.findLastIndex((opener) => opener !== 'CASE'),
+      );
     else if (word === 'END' && open.at(-1) === 'CASE') open.pop();
     const depth = open.length;
     if (/^([([{]|CASE)$/.test(word) && open.push(word) > LIMITS.nestingDepth) {

@@ -1,20 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import { present, unique } from '../collections.js';
-import type { ColumnType } from './column-type.js';
+import { type ColumnType, type PlanTypes, stateOf } from './column-type.js';
 import { type Engine, EngineError } from './engine.js';
 import { type Call, column, type ColumnId, columnsIn, type Expression, rewrite, typedNull } from './expression.js';
 import { CannotLift, liftExpression } from './lift-expression.js';
 import { isKept, nodesOf, type Plan } from './plan.js';
 import { printExpression, printList } from './print-expression.js';
 import { parseQuery } from './syntax.js';
-
-/** The type of every column in a plan, and of the partial state of each aggregate that has one. */
-export type PlanTypes = ReadonlyMap<ColumnId, ColumnType>;
-
-/** The column that holds an aggregate's partial state. */
-export function stateOf(aggregate: ColumnId): ColumnId {
-  return `${aggregate}_state`;
-}
 
 /** Asks DuckDB for types, one expression at a time. The questions repeat from query to query, so answers are kept. */
 export class TypeProbe {
@@ -43,11 +35,17 @@ export class TypeProbe {
       return type;
     };
     const common = (prototypes: readonly string[]): Promise<ColumnType> =>
-      required(unique(prototypes).map((prototype) => `SELECT ${prototype}`).join(' UNION ALL '));
+      required(
+        unique(prototypes)
+          .map((prototype) => `SELECT ${prototype}`)
+          .join(' UNION ALL '),
+      );
     /** A query for an expression over typed NULLs, in which columns are numbered so that its text recurs. */
     const over = (expression: Expression, select: (sql: string, from: string) => string): string => {
       const inputs = columnsIn(expression);
-      const renamed = rewrite(expression, (node) => (node.kind === 'column' ? column(`a${inputs.indexOf(node.id)}`) : undefined));
+      const renamed = rewrite(expression, (node) =>
+        node.kind === 'column' ? column(`a${inputs.indexOf(node.id)}`) : undefined,
+      );
       const nulls = inputs.map((id, index) => `${typeOf(id).prototype} AS a${index}`);
       return select(printExpression(renamed), `(SELECT ${nulls.join(', ') || 1})`);
     };
@@ -69,7 +67,10 @@ export class TypeProbe {
         case 'generate': {
           const tail = `${node.ordinality ? ' WITH ORDINALITY' : ''} g(${node.columns.map((_, index) => `g${index}`).join(', ')})`;
           for (const [index, id] of node.columns.entries()) {
-            types.set(id, await required(over(node.call, (sql, from) => `SELECT g${index} FROM ${from}, ${sql}${tail}`)));
+            types.set(
+              id,
+              await required(over(node.call, (sql, from) => `SELECT g${index} FROM ${from}, ${sql}${tail}`)),
+            );
           }
           break;
         }
@@ -78,7 +79,8 @@ export class TypeProbe {
           for (const { id, expression } of node.columns) {
             const source = present(columnsIn(expression)[0], 'a source column');
             const recursion = nodes.find((it) => it.kind === 'recursive' && it.name === node.name);
-            const anchor = recursion?.kind === 'recursive' && recursion.inputColumns[0]?.[recursion.columns.indexOf(source)];
+            const anchor =
+              recursion?.kind === 'recursive' && recursion.inputColumns[0]?.[recursion.columns.indexOf(source)];
             types.set(id, typeOf(anchor || source));
           }
           break;
@@ -121,7 +123,8 @@ export class TypeProbe {
     if (result.state !== undefined) return result;
     const state = await this.ask(engine, scalar({ ...aggregate, exportState: true }));
     // What a state's description leaves out would change its result, so it must finalize to the aggregate's own type.
-    const finalized = state && (await this.ask(engine, `SELECT finalize(combine_aggr(s)) FROM (SELECT ${state.prototype} AS s)`));
+    const finalized =
+      state && (await this.ask(engine, `SELECT finalize(combine_aggr(s)) FROM (SELECT ${state.prototype} AS s)`));
     return finalized && finalized.prototype === result.prototype && state;
   }
 

@@ -60,8 +60,17 @@ export function mergeBounds(parts: readonly { bounds: Bounds | undefined; rows: 
   const fold = <T>(values: readonly (T | undefined)[], merge: (a: T, b: T) => T): T | undefined =>
     values.length === 0 || values.includes(undefined) ? undefined : (values as T[]).reduce(merge);
   return {
-    min: fold(withValues.map((it) => it?.min), (a, b) => (b < a ? b : a)),
-    max: fold(withValues.map((it) => it?.max), (a, b) => (b > a ? b : a)),
-    nulls: fold(parts.map(({ bounds }) => bounds?.nulls), (a, b) => a + b),
+    min: fold(
+      withValues.map((it) => it?.min),
+      (a, b) => (b < a ? b : a),
+    ),
+    max: fold(
+      withValues.map((it) => it?.max),
+      (a, b) => (b > a ? b : a),
+    ),
+    nulls: fold(
+      parts.map(({ bounds }) => bounds?.nulls),
+      (a, b) => a + b,
+    ),
   };
 }

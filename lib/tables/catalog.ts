@@ -38,7 +38,9 @@ export class Catalog {
       if (/^\w+:\/\//.test(location)) throw new NunatakError('UNSUPPORTED', `${location} is not on a local disk`);
     }
     if (lake !== undefined && !('folder' in ((await this.store.stat(lake)) ?? {}))) {
-      const advice = (await this.store.stat(lake)) ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.` : '';
+      const advice = (await this.store.stat(lake))
+        ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.`
+        : '';
       throw new NunatakError('NOT_FOUND', `The lake ${resolve(lake)} is not a folder${advice}`);
     }
     for (const { name, location } of tables) {
@@ -104,22 +106,32 @@ export class Catalog {
     const name = path.at(-1) ?? '';
     if (/[/\\]|\.(parquet|csv|tsv|json|jsonl|ndjson|txt|db|duckdb|gz)$/i.test(name)) {
       const advice = 'To query a file, start Nunatak with --table NAME=LOCATION.';
-      return new NunatakError('FORBIDDEN', `A query can read only the catalog's tables, and ${name} is not one. ${advice}`);
+      return new NunatakError(
+        'FORBIDDEN',
+        `A query can read only the catalog's tables, and ${name} is not one. ${advice}`,
+      );
     }
     const names = await this.tableNames(schema);
     for (const other of (await this.schemas()).filter((each) => each !== schema)) {
-      names.push(...(await this.tableNames(other)).filter((each) => foldName(each) === foldName(name)).map((each) => `${other}.${each}`));
+      names.push(
+        ...(await this.tableNames(other))
+          .filter((each) => foldName(each) === foldName(name))
+          .map((each) => `${other}.${each}`),
+      );
     }
-    const hint = names.length > 0 ? didYouMean(name, names) : ' There are no tables: start Nunatak with --lake or --table.';
+    const hint =
+      names.length > 0 ? didYouMean(name, names) : ' There are no tables: start Nunatak with --lake or --table.';
     return new NunatakError('INVALID_QUERY', `Table ${path.join('.')} does not exist.${hint}${where()}`);
   }
 
   private async entries(schema: string): Promise<Entry[]> {
     const { lake, tables } = this.config;
     const explicit = schema === 'main' ? tables : [];
-    const folder = schema === 'main' ? lake : (await this.schemaFolders()).find(({ name }) => name === `${schema}.db`)?.location;
+    const folder =
+      schema === 'main' ? lake : (await this.schemaFolders()).find(({ name }) => name === `${schema}.db`)?.location;
     const children = (folder === undefined ? [] : await this.store.children(folder)).flatMap((child) => {
-      const name = isHidden(child.name) || (child.isFolder && SCHEMA_FOLDER.test(child.name)) ? undefined : tableNameOf(child);
+      const name =
+        isHidden(child.name) || (child.isFolder && SCHEMA_FOLDER.test(child.name)) ? undefined : tableNameOf(child);
       const taken = explicit.some((table) => foldName(table.name) === foldName(name ?? ''));
       return name && !taken ? [{ name, location: child.location }] : [];
     });

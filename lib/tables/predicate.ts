@@ -34,7 +34,9 @@ export function toPredicate(expression: Expression, typeOf: (id: ColumnId) => st
       return { kind: 'and', operands: [compare(first, '>=', second), compare(first, '<=', third)] };
     case 'IS NULL':
     case 'IS NOT NULL':
-      return first?.kind === 'column' ? { kind: operator === 'IS NULL' ? 'null' : 'notNull', column: first.id } : unknown;
+      return first?.kind === 'column'
+        ? { kind: operator === 'IS NULL' ? 'null' : 'notNull', column: first.id }
+        : unknown;
     default: {
       const mirrored = MIRRORED[operator];
       if (!mirrored) return unknown;

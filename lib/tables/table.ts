@@ -22,9 +22,10 @@ export interface FileLayout {
 }
 
 export interface DataFile {
+  /** Its place in the table's order. */
+  readonly position: number;
   readonly location: string;
   readonly version: string;
-  readonly rows: number;
   readonly layout: FileLayout;
   readonly values: readonly (string | null)[];
 }

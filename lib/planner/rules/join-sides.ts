@@ -49,19 +49,26 @@ export function partitionKeys(node: Join, facts: Facts): JoinKey[] {
 }
 
 /** The join's keys that stand for those of a side's partitioning, in its order, if there is one for each. */
-export function keysFor(partitioning: Partitioning | undefined, keys: readonly JoinKey[], side: Side): JoinKey[] | undefined {
+export function keysFor(
+  partitioning: Partitioning | undefined,
+  keys: readonly JoinKey[],
+  side: Side,
+): JoinKey[] | undefined {
   const found = partitioning?.keys.map((columns) => keys.find((key) => columns.includes(key[side])));
   return found?.every((key) => key !== undefined) ? found : undefined;
 }
 
 /** The output is partitioned by the columns of each side that the join does not extend with NULLs. */
 export function partitioningAfter(node: Join, sides: Partial<Record<Side, Partitioning>>): Partitioning | undefined {
-  const intact = SIDES.filter((side) => !PRESERVED[node.type].includes(opposite(side))).flatMap((side) => sides[side] ?? []);
+  const intact = SIDES.filter((side) => !PRESERVED[node.type].includes(opposite(side))).flatMap(
+    (side) => sides[side] ?? [],
+  );
   const [first] = intact;
   if (!first) return undefined;
   const keys = first.keys.map((_, index) => {
     const columns = intact.flatMap((partitioning) => partitioning.keys[index] ?? []);
-    const equal = node.type === 'INNER' ? node.keys.filter((key) => columns.includes(key.left) || columns.includes(key.right)) : [];
+    const equal =
+      node.type === 'INNER' ? node.keys.filter((key) => columns.includes(key.left) || columns.includes(key.right)) : [];
     return [...new Set([...columns, ...equal.flatMap(({ left, right }) => [left, right])])];
   });
   return { scheme: first.scheme, keys };

@@ -1,6 +1,6 @@
 import { call, column, type ColumnId } from '../../sql/expression.js';
 import { type Aggregate, type Distinct, keeping, type Plan } from '../../sql/plan.js';
-import { stateOf } from '../../sql/type-probe.js';
+import { stateOf } from '../../sql/column-type.js';
 import { typeOf } from '../facts.js';
 import { type Fragment, isGroupedBy, plainRead, single, spread, whole } from '../fragment.js';
 import { splitByRange } from '../key-ranges.js';
@@ -26,7 +26,8 @@ export function placeAggregate(node: Aggregate | Distinct, input: Fragment, cont
 
   const { bytes } = context.estimate.of(node);
   if (isBetterInOneTask(node, bytes, context)) return single(whole(node));
-  if (node.kind === 'distinct') return { ...node, input: context.cut(spread(node), exchangeFor(node.keys, input, context)) };
+  if (node.kind === 'distinct')
+    return { ...node, input: context.cut(spread(node), exchangeFor(node.keys, input, context)) };
 
   const stateFor = (id: ColumnId): ColumnId => (typeOf(context.facts, id).state === undefined ? stateOf(id) : id);
   if (node.calls.some(({ id, expression }) => expression.distinct || !context.facts.types.has(stateFor(id)))) {

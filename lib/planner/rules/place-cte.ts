@@ -20,16 +20,20 @@ export function placeCte(node: With, definition: Fragment, context: RuleContext)
     ? definition.plan
     : context.cut(definition, exchangeKeeping(definition, node));
   return rewritePlan(node.input, (each) =>
-    each.kind === 'reference' && each.name === node.name ? { kind: 'project', input: source, columns: each.columns } : undefined,
+    each.kind === 'reference' && each.name === node.name
+      ? { kind: 'project', input: source, columns: each.columns }
+      : undefined,
   );
 }
 
 function isWorthCopying(node: With, definition: Fragment, context: RuleContext): boolean {
   const reads = countReads(node.input, node.name);
   if (reads <= 1 || plainRead(definition.plan)) return true;
-  if (reads * nodesOf(definition.plan).length > MOST_COPIED_NODES || !isRepeatable(definition.plan, context.facts)) return false;
+  if (reads * nodesOf(definition.plan).length > MOST_COPIED_NODES || !isRepeatable(definition.plan, context.facts))
+    return false;
   const { work, bytes } = context.estimate.of(definition.plan);
-  const staged = stageCost(context) * context.policy.parallelism + work + bytes * (COST.writeByte + reads * COST.readByte);
+  const staged =
+    stageCost(context) * context.policy.parallelism + work + bytes * (COST.writeByte + reads * COST.readByte);
   return reads * work <= staged;
 }
 
@@ -43,7 +47,8 @@ function countReads(node: Plan, name: string): number {
 
 /** Rows that are already partitioned stay so, which may save their readers an exchange. */
 function exchangeKeeping({ partitioning }: Fragment, node: With): Parameters<RuleContext['cut']>[1] {
-  const keys = partitioning?.scheme === 'hash' ? partitioning.keys.map((key) => key.find((id) => node.columns.includes(id))) : [];
+  const keys =
+    partitioning?.scheme === 'hash' ? partitioning.keys.map((key) => key.find((id) => node.columns.includes(id))) : [];
   return keys.length > 0 && keys.every((id) => id !== undefined) ? { kind: 'hash', keys } : { kind: 'any' };
 }
 

@@ -44,7 +44,9 @@ export function placeJoin(original: Join, left: Fragment, right: Fragment, conte
 function joinInPlace(node: Join, sides: Sides, keys: readonly JoinKey[], context: RuleContext): Fragment | undefined {
   const [left, right] = [sides.left.partitioning, sides.right.partitioning];
   if (left?.scheme === 'hash' && right?.scheme === 'hash' && left.keys.length === right.keys.length) {
-    const agree = left.keys.every((columns, at) => keys.some((key) => columns.includes(key.left) && right.keys[at]?.includes(key.right)));
+    const agree = left.keys.every((columns, at) =>
+      keys.some((key) => columns.includes(key.left) && right.keys[at]?.includes(key.right)),
+    );
     if (!agree || dependsOnNulls(node) !== (right.sharesNulls ?? false)) return undefined;
     // Only a stage's output shares its NULLs, so the estimate of its rows is their number.
     const rightHasRows = dependsOnNulls(node) && context.estimate.of(sides.right.plan).rows > 0;
@@ -53,7 +55,10 @@ function joinInPlace(node: Join, sides: Sides, keys: readonly JoinKey[], context
   for (const key of keys) {
     const [a, b] = SIDES.map((side) => splitByRange(sides[side], [key[side]], context));
     if (a && b) {
-      return spread({ ...node, left: a.plan, right: b.plan }, partitioningAfter(node, { left: a.partitioning, right: b.partitioning }));
+      return spread(
+        { ...node, left: a.plan, right: b.plan },
+        partitioningAfter(node, { left: a.partitioning, right: b.partitioning }),
+      );
     }
   }
   return undefined;
@@ -64,7 +69,13 @@ function elapsed({ plan, single: isSingle }: Fragment, context: RuleContext): nu
   return context.estimate.of(plan).work / (isSingle ? 1 : context.policy.parallelism);
 }
 
-function broadcast(node: Join, sides: Sides, side: Side, isOnlyWay: boolean, context: RuleContext): Strategy | undefined {
+function broadcast(
+  node: Join,
+  sides: Sides,
+  side: Side,
+  isOnlyWay: boolean,
+  context: RuleContext,
+): Strategy | undefined {
   const { estimate, policy, facts } = context;
   const [copied, other] = [sides[side], sides[opposite(side)]];
   const { work, bytes, rows } = estimate.of(copied.plan);
@@ -94,11 +105,14 @@ function broadcast(node: Join, sides: Sides, side: Side, isOnlyWay: boolean, con
 function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], context: RuleContext): Strategy {
   const { estimate, policy } = context;
   const bytesOf = (side: Side): number => estimate.of(sides[side].plan).bytes;
-  const [smaller, larger] = bytesOf('left') < bytesOf('right') ? (['left', 'right'] as const) : (['right', 'left'] as const);
+  const [smaller, larger] =
+    bytesOf('left') < bytesOf('right') ? (['left', 'right'] as const) : (['right', 'left'] as const);
   const hashedBy = (side: Side): JoinKey[] | undefined => {
     const { partitioning } = sides[side];
     const needsNulls = side === 'right' && dependsOnNulls(node);
-    return partitioning?.scheme === 'hash' && needsNulls === (partitioning.sharesNulls ?? false) ? keysFor(partitioning, allKeys, side) : undefined;
+    return partitioning?.scheme === 'hash' && needsNulls === (partitioning.sharesNulls ?? false)
+      ? keysFor(partitioning, allKeys, side)
+      : undefined;
   };
   const staying = [larger, smaller].find(hashedBy);
   const keys = (staying && hashedBy(staying)) ?? allKeys;
@@ -126,7 +140,8 @@ function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], cont
     cost: sum(SIDES, (side) => elapsed(sides[side], context)) + moving.length * stageCost(context) + exchanging,
     apply() {
       // The smaller side goes first. Its real size may show that the larger need not move, or that little of it must.
-      const waits = moving.length === 2 && policy.broadcastLimitBytes > 0 && canReplicate(node, reduces ? larger : smaller);
+      const waits =
+        moving.length === 2 && policy.broadcastLimitBytes > 0 && canReplicate(node, reduces ? larger : smaller);
       const next = (waits ? [smaller] : moving).map((side) => {
         const canReduce = side === larger && reduces && plainRead(sides[smaller].plan);
         return [side, hash(side, canReduce ? semiJoin(sides[side], sides[smaller].plan, keys, side) : sides[side])];
@@ -138,6 +153,14 @@ function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], cont
 
 function semiJoin(many: Fragment, few: Plan, keys: readonly JoinKey[], side: Side): Fragment {
   const oriented = keys.map((key) => ({ ...key, left: key[side], right: key[opposite(side)] }));
-  const plan: Join = { kind: 'join', type: 'SEMI', matching: 'condition', left: many.plan, right: whole(few), keys: oriented, conditions: [] };
+  const plan: Join = {
+    kind: 'join',
+    type: 'SEMI',
+    matching: 'condition',
+    left: many.plan,
+    right: whole(few),
+    keys: oriented,
+    conditions: [],
+  };
   return { ...many, plan };
 }

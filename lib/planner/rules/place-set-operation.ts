@@ -21,7 +21,10 @@ export function placeSetOperation(node: SetOperation, inputs: readonly Fragment[
   const moved = sum(inputs, ({ plan }) => (isConcatenation ? 0 : context.estimate.of(plan).bytes));
   if (isBetterInOneTask(node, moved, context)) return single(whole(node));
   if (isConcatenation) {
-    return withInputs(node, inputs.map((input) => (input.single ? context.cut(input, { kind: 'any' }) : input.plan)));
+    return withInputs(
+      node,
+      inputs.map((input) => (input.single ? context.cut(input, { kind: 'any' }) : input.plan)),
+    );
   }
 
   // Unlike for a join, the exported plan leaves these columns' collations for the operator to apply.
@@ -36,7 +39,8 @@ export function placeSetOperation(node: SetOperation, inputs: readonly Fragment[
   const arms = inputs.map((input, arm) => {
     const keys = node.inputColumns[arm]?.filter((_, index) => isKey[index]) ?? [];
     const { scheme, keys: present = [] } = input.partitioning ?? {};
-    const fits = scheme === 'hash' && present.length === keys.length && keys.every((id, at) => present[at]?.includes(id));
+    const fits =
+      scheme === 'hash' && present.length === keys.length && keys.every((id, at) => present[at]?.includes(id));
     return fits ? input.plan : context.cut(input, { kind: 'hash', keys });
   });
   const keys = node.columns.filter((_, index) => isKey[index]).map((id) => [id]);

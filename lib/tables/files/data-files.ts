@@ -32,7 +32,8 @@ export async function refuseTableFormats(store: ObjectStore, folder: string): Pr
     (children.has('.hoodie') && 'Hudi') ||
     ((await holds('metadata', /\.metadata\.json(\.gz)?$/)) && 'Iceberg') ||
     ((await holds('schema', /^schema-\d+$/)) && 'Paimon');
-  if (format) throw new NunatakError('UNSUPPORTED', `${folder} is a table in the ${format} format, which is not supported`);
+  if (format)
+    throw new NunatakError('UNSUPPORTED', `${folder} is a table in the ${format} format, which is not supported`);
 }
 
 /** Hive and Trino write Parquet files without an ending, so a file with an unknown one is judged by its first bytes. */

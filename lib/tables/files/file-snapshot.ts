@@ -34,10 +34,18 @@ export async function snapshotOfFiles(
   const keys = new Map(folders.flatMap((each) => [...each].map(([key, { name }]) => [key, name] as const)).reverse());
   const partitions: PartitionColumn[] = [];
   for (const [key, name] of [...keys].sort(([, a], [, b]) => (a < b ? -1 : 1))) {
-    partitions.push({ name, type: await inferPartitionType(engine, folders.map((each) => each.get(key)?.value ?? null)) });
+    partitions.push({
+      name,
+      type: await inferPartitionType(
+        engine,
+        folders.map((each) => each.get(key)?.value ?? null),
+      ),
+    });
   }
 
-  const samples = [...groupBy(files, ({ footer }) => footer.schemaId).values()].map(([first]) => present(first, 'a file'));
+  const samples = [...groupBy(files, ({ footer }) => footer.schemaId).values()].map(([first]) =>
+    present(first, 'a file'),
+  );
   const schemas = new Map<string, Column[]>();
   for (const sample of samples) schemas.set(sample.footer.schemaId, await describe(engine, [sample]));
   const stored = samples.length === 1 ? [...schemas.values()].flat() : await describe(engine, samples);
@@ -51,8 +59,12 @@ export async function snapshotOfFiles(
     const { origins, layout } = layouts.get(key) ?? layOut(columns, schema, partitions, found.map(Boolean));
     layouts.set(key, { origins, layout });
     const { location, version } = object;
-    const rows = sum(footer.rowGroups, (group) => group.rows);
-    return rowGroupsOf({ location, version, rows, layout, values: found.map((it) => it?.value ?? null) }, footer, columns, origins);
+    return rowGroupsOf(
+      { position: index, location, version, layout, values: found.map((it) => it?.value ?? null) },
+      footer,
+      columns,
+      origins,
+    );
   });
 
   // Where a file has the column but no folder for it, the folder's value says nothing about its rows.
@@ -69,10 +81,14 @@ export async function snapshotOfFiles(
       const positions = new Map(request.columns.map(({ id, position }) => [id, position]));
       const typeOf = (id: string): string | undefined => columns[positions.get(id) ?? -1]?.type;
       const predicate = { kind: 'and', operands: request.conditions.map((it) => toPredicate(it, typeOf)) } as const;
-      const kept = rowGroups.filter(({ rows, bounds }) => mayMatch(predicate, rows, (id) => bounds[positions.get(id) ?? -1]));
+      const kept = rowGroups.filter(({ rows, bounds }) =>
+        mayMatch(predicate, rows, (id) => bounds[positions.get(id) ?? -1]),
+      );
       if (partitions.length === 0 || kept.length === 0) return kept;
 
-      const slots = new Map([...positions].map(([id, position]) => [id, slotOf(position)] as const).filter(([, slot]) => slot >= 0));
+      const slots = new Map(
+        [...positions].map(([id, position]) => [id, slotOf(position)] as const).filter(([, slot]) => slot >= 0),
+      );
       const groups = [...groupBy(kept, ({ file }) => JSON.stringify(file.values)).values()];
       const values = groups.map(([first]) => first?.file.values ?? []);
       const wanted = await checkPartitions(planner, partitions, values, request.conditions, slots);
@@ -90,7 +106,10 @@ async function describe(engine: Engine, files: readonly ParquetFile[]): Promise<
     return rows.map(([name, type]) => ({ name, type }));
   } catch (error) {
     if (!(error instanceof EngineError)) throw error;
-    throw new NunatakError('BAD_DATA', `Cannot read the columns of ${locations.slice(0, 5).join(', ')}: ${error.message}`);
+    throw new NunatakError(
+      'BAD_DATA',
+      `Cannot read the columns of ${locations.slice(0, 5).join(', ')}: ${error.message}`,
+    );
   }
 }
 
@@ -140,8 +159,11 @@ function withStatistics(column: Column, position: number, rowGroups: readonly Co
   const rows = sum(rowGroups, (group) => group.rows);
   const bounds = mergeBounds(rowGroups.map((group) => ({ rows: group.rows, bounds: group.bounds[position] })));
   const estimates: number[] = [];
-  if (typeof bounds.min === 'bigint' && typeof bounds.max === 'bigint') estimates.push(Number(bounds.max - bounds.min) + 1);
-  const points = rowGroups.map((group) => group.bounds[position]).map((it) => (it?.min === it?.max ? it?.min : undefined));
+  if (typeof bounds.min === 'bigint' && typeof bounds.max === 'bigint')
+    estimates.push(Number(bounds.max - bounds.min) + 1);
+  const points = rowGroups
+    .map((group) => group.bounds[position])
+    .map((it) => (it?.min === it?.max ? it?.min : undefined));
   if (!points.includes(undefined)) estimates.push(new Set(points).size);
   if (rowGroups.every((group) => group.distinct[position] !== undefined)) {
     const counts = rowGroups.map((group) => group.distinct[position] ?? 0);

@@ -61,7 +61,9 @@ export class FileTables {
     const files = read.filter((file) => file !== undefined);
     if (files.length === 0) throw noDataFiles(location, objects);
     const access = await this.accessTo(files, folder);
-    const snapshot = await this.engines.use(access, signal, (engine) => snapshotOfFiles(engine, { name, version, access }, files));
+    const snapshot = await this.engines.use(access, signal, (engine) =>
+      snapshotOfFiles(engine, { name, version, access }, files),
+    );
     this.snapshots.set(key, snapshot, { size: files.reduce((total, { footer }) => total + countChunks(footer), 0) });
     return snapshot;
   }
@@ -69,7 +71,10 @@ export class FileTables {
   private async list(location: string, signal?: AbortSignal): Promise<{ folder?: string; objects: StoredObject[] }> {
     const found = await this.store.stat(location);
     if (found && 'folder' in found) {
-      const [objects] = await Promise.all([this.store.list(found.folder, isHidden, signal), refuseTableFormats(this.store, found.folder)]);
+      const [objects] = await Promise.all([
+        this.store.list(found.folder, isHidden, signal),
+        refuseTableFormats(this.store, found.folder),
+      ]);
       return { folder: found.folder, objects };
     }
     if (found) return { objects: [found] };
@@ -87,7 +92,9 @@ export class FileTables {
     let footer = this.footers.get(key);
     if (!footer) {
       if (!(await isDataFile(this.store, object))) return undefined;
-      footer = await readFooter(object.location, object.size, (offset, length) => this.store.read(object.location, offset, length));
+      footer = await readFooter(object.location, object.size, (offset, length) =>
+        this.store.read(object.location, offset, length),
+      );
       this.footers.set(key, footer);
     }
     return { object, footer };

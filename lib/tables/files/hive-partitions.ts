@@ -56,7 +56,9 @@ export async function checkPartitions(
       const used = columnsIn(condition);
       return used.length > 0 && used.every((id) => slots.has(id)) && !isVolatile(condition);
     })
-    .map((condition) => rewrite(condition, (node) => (node.kind === 'column' ? column(`p${slots.get(node.id)}`) : undefined)))
+    .map((condition) =>
+      rewrite(condition, (node) => (node.kind === 'column' ? column(`p${slots.get(node.id)}`) : undefined)),
+    )
     // A partition on which a condition fails is kept, and the query itself decides whether that is an error.
     .map((condition) => `coalesce(TRY(${printExpression(condition)} IS TRUE), true)`);
   if (checks.length === 0) return partitions.map(() => true);

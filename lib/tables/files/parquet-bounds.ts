@@ -6,7 +6,9 @@ export function boundsOfChunk(chunk: FooterChunk, column: FooterColumn, type: st
   const decode = (bytes: Uint8Array | undefined): Value | undefined => bytes && decodeValue(bytes, chunk, column, type);
   // NaN is greater than every number in DuckDB, and writers leave it out of the bounds.
   const [min, max] = [decode(chunk.min), type === 'DOUBLE' ? undefined : decode(chunk.max)];
-  return min !== undefined && max !== undefined && min > max ? { nulls: chunk.nulls } : { min, max, nulls: chunk.nulls };
+  return min !== undefined && max !== undefined && min > max
+    ? { nulls: chunk.nulls }
+    : { min, max, nulls: chunk.nulls };
 }
 
 function decodeValue(bytes: Uint8Array, chunk: FooterChunk, column: FooterColumn, type: string): Value | undefined {
@@ -17,7 +19,9 @@ function decodeValue(bytes: Uint8Array, chunk: FooterChunk, column: FooterColumn
     case 'BOOLEAN':
       return buffer.length === 1 ? BigInt(buffer.readUInt8()) : undefined;
     case 'DOUBLE':
-      return type === 'DOUBLE' && buffer.length === 8 && !Number.isNaN(buffer.readDoubleLE()) ? buffer.readDoubleLE() : undefined;
+      return type === 'DOUBLE' && buffer.length === 8 && !Number.isNaN(buffer.readDoubleLE())
+        ? buffer.readDoubleLE()
+        : undefined;
     case 'INT32':
     case 'INT64': {
       const bits = column.physical === 'INT32' ? 32 : 64;

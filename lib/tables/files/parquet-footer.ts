@@ -81,7 +81,8 @@ export type ReadRange = (offset: number, length: number) => Promise<Buffer>;
 
 /** Fails with `BAD_DATA`, naming the file as `name`. */
 export async function readFooter(name: string, size: number, read: ReadRange): Promise<Footer> {
-  const bad = (why: string): NunatakError => new NunatakError('BAD_DATA', `${name} is not a valid Parquet file: ${why}`);
+  const bad = (why: string): NunatakError =>
+    new NunatakError('BAD_DATA', `${name} is not a valid Parquet file: ${why}`);
   if (size < TRAILER_BYTES + 4) throw bad(size === 0 ? 'it is empty' : 'it is too short');
   let end = await read(Math.max(0, size - FIRST_READ_BYTES), Math.min(size, FIRST_READ_BYTES));
   const magic = end.toString('latin1', end.length - 4);
@@ -129,8 +130,11 @@ function convert(raw: RawFooter, dataEnd: number): Omit<Footer, 'tail'> {
       const statistics = column.physical && leaves[from]?.statistics;
       if (!statistics) return { bytes };
       const signedOrder = !statistics.field_5 && !statistics.field_6;
-      const count = (value?: bigint): number | undefined => (value === undefined || value < 0 ? undefined : Number(value));
-      const [max, min] = signedOrder ? [statistics.field_1, statistics.field_2] : [statistics.field_5, statistics.field_6];
+      const count = (value?: bigint): number | undefined =>
+        value === undefined || value < 0 ? undefined : Number(value);
+      const [max, min] = signedOrder
+        ? [statistics.field_1, statistics.field_2]
+        : [statistics.field_5, statistics.field_6];
       return { bytes, min, max, signedOrder, nulls: count(statistics.field_3), distinct: count(statistics.field_4) };
     });
     const start = leaves.reduce((least, leaf) => Math.min(least, leaf.start), dataEnd);
@@ -143,9 +147,17 @@ function convert(raw: RawFooter, dataEnd: number): Omit<Footer, 'tail'> {
   // GeoParquet says in its metadata which columns are geometries.
   const geo = raw.field_5?.find(({ field_1: key }) => Buffer.from(key).toString() === 'geo')?.field_2;
   const schema = JSON.stringify([elements.slice(1), geo], (_, value: unknown) =>
-    value instanceof Uint8Array ? Buffer.from(value).toString('latin1') : typeof value === 'bigint' ? `${value}` : value,
+    value instanceof Uint8Array
+      ? Buffer.from(value).toString('latin1')
+      : typeof value === 'bigint'
+        ? `${value}`
+        : value,
   );
-  return { schemaId: createHash('sha256').update(schema).digest('base64'), columns: tops.map((top) => top.column), rowGroups };
+  return {
+    schemaId: createHash('sha256').update(schema).digest('base64'),
+    columns: tops.map((top) => top.column),
+    rowGroups,
+  };
 }
 
 function convertColumn(element: RawElement | undefined): FooterColumn {

@@ -1,0 +1,5 @@
+export { type ErrorCode, NunatakError } from '../errors.js';
+export type { DownloadFormat, Job, JobApi, JobFilter, JobList, JobState, JobStats } from '../protocol/job.js';
+export type { JobSummary, Page, QueryRequest, StageStats } from '../protocol/job.js';
+export { type ClientOptions, NunatakClient } from './client.js';
+export { pagesOf, runQuery, type RunOptions, type SucceededJob } from './run-query.js';

@@ -1,0 +1,48 @@
+import { NunatakError } from '../errors.js';
+import { hasEnded, type Job, type JobApi, type QueryRequest } from '../protocol/job.js';
+
+export type SucceededJob = Job & { readonly result: NonNullable<Job['result']> };
+
+export interface RunOptions {
+  /** Its abort cancels the job. */
+  readonly signal?: AbortSignal;
+  /** Called a few times a second while the job runs. */
+  readonly onProgress?: (job: Job) => void;
+}
+
+const PROGRESS_SECONDS = 0.2;
+const QUIET_SECONDS = 30;
+
+/** Runs one statement to its end. Throws the job's error if it fails. */
+export async function runQuery(api: JobApi, request: QueryRequest, options: RunOptions = {}): Promise<SucceededJob> {
+  const { signal, onProgress } = options;
+  signal?.throwIfAborted();
+  let job = await api.submit(request, { waitSeconds: signal || onProgress ? PROGRESS_SECONDS : QUIET_SECONDS });
+  const { id } = job;
+  const cancel = (): void => void api.cancel(id).catch(() => undefined);
+  if (signal?.aborted) cancel();
+  signal?.addEventListener('abort', cancel);
+  try {
+    while (!hasEnded(job)) {
+      onProgress?.(job);
+      job = await api.get(id, onProgress ? PROGRESS_SECONDS : QUIET_SECONDS);
+    }
+  } finally {
+    signal?.removeEventListener('abort', cancel);
+  }
+  signal?.throwIfAborted();
+  if (job.error) throw new NunatakError(job.error.code, job.error.message);
+  if (job.state === 'cancelled') throw new NunatakError('CONFLICT', `Query ${id} was cancelled`);
+  if (!job.result) throw new NunatakError('UNAVAILABLE', `The result of query ${id} is no longer there`);
+  return { ...job, result: job.result };
+}
+
+/** A job's rows, a page at a time. */
+export async function* pagesOf(api: JobApi, { id, result }: SucceededJob): AsyncGenerator<unknown[][]> {
+  yield result.rows;
+  for (let token = result.nextPageToken; token !== null;) {
+    const page = await api.page(id, token);
+    yield page.rows;
+    token = page.nextPageToken;
+  }
+}

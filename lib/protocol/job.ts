@@ -1,0 +1,123 @@
+/** The HTTP API's requests and replies. */
+import { z } from 'zod';
+import { ERROR_CODES } from '../errors.js';
+import { LIMITS } from '../limits.js';
+
+const scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
+const parameter = z.union([scalar, z.array(scalar)]);
+
+export const parametersSchema = z.union(
+  [z.array(parameter).max(LIMITS.parameters), z.record(z.string(), parameter)],
+  'expected a list or an object of strings, numbers, booleans, nulls and lists of those',
+);
+
+export const queryRequestSchema = z.strictObject({
+  sql: z.string(),
+  params: parametersSchema.nullish(),
+  settings: z.record(z.string(), scalar).nullish(),
+});
+
+export const errorSchema = z.object({ code: z.enum(ERROR_CODES), message: z.string() });
+
+export const jobStateSchema = z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']);
+
+const stageStatsSchema = z.object({
+  id: z.number(),
+  tasks: z.number(),
+  tasksDone: z.number(),
+  attempts: z.number(),
+  /** The rows of all the inputs given to the stage's tasks, before any filter. */
+  rowsIn: z.number(),
+  rowsOut: z.number(),
+  bytesIn: z.number(),
+  bytesOut: z.number(),
+  slotMs: z.number(),
+  elapsedMs: z.number(),
+});
+
+const statsSchema = z.object({
+  fallback: z.string().nullable(),
+  filesTotal: z.number(),
+  filesScanned: z.number(),
+  bytesScanned: z.number(),
+  bytesFromOrigin: z.number(),
+  bytesShuffled: z.number(),
+  pool: z.string(),
+  materializedViews: z.array(z.string()),
+  resultCacheHit: z.boolean(),
+  planningMs: z.number(),
+  stages: z.array(stageStatsSchema),
+});
+
+export const pageSchema = z.object({
+  /** Values as `getRowsJson()` of `@duckdb/node-api` gives them. */
+  rows: z.custom<unknown[][]>(Array.isArray),
+  nextPageToken: z.string().nullable(),
+});
+
+/** A job without its rows. */
+export const jobSummarySchema = z.object({
+  id: z.string(),
+  state: jobStateSchema,
+  sql: z.string(),
+  user: z.string(),
+  createdAt: z.string(),
+  startedAt: z.string().nullable(),
+  endedAt: z.string().nullable(),
+  resultExpiresAt: z.string().nullable(),
+  rowsAffected: z.number().nullable(),
+  /** What a SET or USE changed. The server keeps no session, so the client sends these with its next statements. */
+  settingsChanged: z.record(z.string(), z.string().nullable()).nullable(),
+  error: errorSchema.nullable(),
+  stats: statsSchema,
+});
+
+export const jobSchema = jobSummarySchema.extend({
+  result: pageSchema
+    .extend({ columns: z.array(z.object({ name: z.string(), type: z.string() })), totalRows: z.number() })
+    .nullable(),
+});
+
+export const jobListSchema = z.object({ queries: z.array(jobSummarySchema), nextPageToken: z.string().nullable() });
+
+export type QueryRequest = z.infer<typeof queryRequestSchema>;
+export type JobState = z.infer<typeof jobStateSchema>;
+export type StageStats = z.infer<typeof stageStatsSchema>;
+export type JobStats = z.infer<typeof statsSchema>;
+export type Page = z.infer<typeof pageSchema>;
+export type JobSummary = z.infer<typeof jobSummarySchema>;
+export type Job = z.infer<typeof jobSchema>;
+export type JobList = z.infer<typeof jobListSchema>;
+
+export interface JobFilter {
+  readonly state?: JobState;
+  readonly user?: string;
+  readonly pageToken?: string;
+  readonly pageSize?: number;
+}
+
+export const MEDIA_TYPES = {
+  csv: 'text/csv',
+  arrow: 'application/vnd.apache.arrow.stream',
+  parquet: 'application/vnd.apache.parquet',
+} as const;
+
+export type DownloadFormat = keyof typeof MEDIA_TYPES;
+
+export function hasEnded({ state }: Pick<JobSummary, 'state'>): boolean {
+  return state !== 'queued' && state !== 'running';
+}
+
+/** The job API, whether it is reached over HTTP or in the same process. Every failure is a `NunatakError`. */
+export interface JobApi {
+  /** Returns when the job ends, or after `waitSeconds`. A repeat with the same key returns the first request's job. */
+  submit(request: QueryRequest, options?: { waitSeconds?: number; idempotencyKey?: string }): Promise<Job>;
+  get(id: string, waitSeconds?: number): Promise<Job>;
+  /** Does nothing to a job that has ended. */
+  cancel(id: string): Promise<Job>;
+  /** Newest first. */
+  list(filter?: JobFilter): Promise<JobList>;
+  page(id: string, pageToken?: string): Promise<Page>;
+  /** The whole result. A failure partway throws from the iterator, so a short file is never taken for a complete one. */
+  download(id: string, format: DownloadFormat): Promise<AsyncIterable<Uint8Array>>;
+}

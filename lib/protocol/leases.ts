@@ -1,0 +1,26 @@
+import { randomBytes } from 'node:crypto';
+import type { Bus } from './bus.js';
+import { type Lease, LEASES, PROTOCOL_VERSION, ROLL_CALL } from './messages.js';
+
+export const LEASE_RENEWAL_MS = 1000;
+/** Long enough for a node whose machine is busy. One that stops in good order gives its lease up at once. */
+export const LEASE_MS = 10_000;
+
+/** New for each process, so that a restarted node is not taken to hold what the old one held. */
+export function newNodeId(role: string): string {
+  return `${role}-${randomBytes(5).toString('hex')}`;
+}
+
+/** Renews a node's lease until the returned function gives it up. */
+export function holdLease(bus: Bus, id: string, describe: () => Lease['node']): () => void {
+  const announce = (ended = false): void =>
+    bus.publish(LEASES, { id, version: PROTOCOL_VERSION, ended, node: describe() });
+  const timer = setInterval(announce, LEASE_RENEWAL_MS);
+  const unsubscribe = bus.subscribe(ROLL_CALL, () => announce());
+  announce();
+  return () => {
+    clearInterval(timer);
+    unsubscribe();
+    announce(true);
+  };
+}

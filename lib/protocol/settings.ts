@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { NunatakError } from '../errors.js';
+import { LIMITS } from '../limits.js';
+import { parseSize } from '../sizes.js';
+import { didYouMean } from '../suggest.js';
+
+/** Values may also come as text, from `--set` and `SET`. */
+const fromText = <T extends z.ZodType>(read: (text: string) => unknown, schema: T): z.ZodType<z.output<T>> =>
+  z.preprocess((value) => (typeof value === 'string' ? read(value) : value), schema);
+
+const size = (least: number): z.ZodType<number> =>
+  fromText(parseSize, z.int('expected a number of bytes, such as 1000 or 64MiB').min(least));
+const count = (most: number): z.ZodType<number> => fromText(Number, z.int('expected a whole number').min(1).max(most));
+const flag = z.union([z.boolean(), z.stringbool()], 'expected true or false');
+const name = z.string().min(1).max(256);
+
+/** The longest that a timer can wait. */
+const MOST_TIMEOUT_MS = 2 ** 31 - 1;
+
+const settingsSchema = z.object({
+  target_task_bytes: size(1).optional(),
+  max_stage_tasks: count(LIMITS.stageTasks).optional(),
+  broadcast_limit_bytes: size(0).optional(),
+  use_result_cache: flag.default(true),
+  use_materialized_views: flag.default(true),
+  priority: z.enum(['interactive', 'batch']).default('interactive'),
+  catalog: name.default('lake'),
+  schema: name.default('main'),
+  time_zone: name.default('UTC'),
+  timeout_ms: count(MOST_TIMEOUT_MS).optional(),
+  max_bytes_scanned: size(0).optional(),
+  reservation: z.literal('default', 'the only reservation is "default"').default('default'),
+  pool: z.literal('default', 'the only pool is "default"').default('default'),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+
+/** As a client gives them. A null leaves a setting at its default. */
+export type SettingsInput = Readonly<Record<string, string | number | boolean | null>>;
+
+export function parseSettings(input: SettingsInput = {}): Settings {
+  const names = Object.keys(settingsSchema.shape);
+  const unknown = Object.keys(input).find((key) => !names.includes(key));
+  if (unknown !== undefined) {
+    const message = `There is no setting ${unknown}, and DuckDB's own settings cannot be changed.`;
+    throw new NunatakError('INVALID_QUERY', message + didYouMean(unknown, names));
+  }
+  const parsed = settingsSchema.safeParse(
+    Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null)),
+  );
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw new NunatakError('INVALID_QUERY', `Bad value for the setting ${String(issue?.path[0])}: ${issue?.message}`);
+}

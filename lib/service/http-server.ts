@@ -1,0 +1,106 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import express, { type NextFunction, type Request, type Response, type Router } from 'express';
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import { z } from 'zod';
+import { type ErrorBody, errorBody, type ErrorCode, hasErrorCode, messageOf, NunatakError } from '../errors.js';
+
+const STATUS: Readonly<Record<ErrorCode, number>> = {
+  INVALID_QUERY: 400,
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  CONFLICT: 409,
+  LIMIT_EXCEEDED: 413,
+  BAD_DATA: 422,
+  UNSUPPORTED: 422,
+  INTERNAL: 500,
+  UNAVAILABLE: 503,
+};
+
+/** Longer than any client here keeps an idle connection, so that the server is never the one to close it under a request. */
+const KEEP_ALIVE_MS = 75_000;
+
+export interface HttpOptions {
+  readonly host: string;
+  readonly port: number;
+  readonly log: Logger;
+  readonly metrics: Registry;
+  readonly routes?: Router;
+  isReady(): boolean;
+}
+
+export interface HttpServer {
+  readonly url: string;
+  readonly port: number;
+  close(): Promise<void>;
+}
+
+export function httpUrl(host: string, port: number): string {
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** Serves a role's routes beside those that every role has: health, readiness and metrics. */
+export async function listen(options: HttpOptions): Promise<HttpServer> {
+  const { host, port, log, metrics, routes } = options;
+  const app = express().disable('x-powered-by').disable('etag');
+  app.use((_request, response, next) => {
+    response.set('x-content-type-options', 'nosniff');
+    next();
+  });
+  if (routes) app.use(routes);
+  app.get('/healthz', (_request, response) => void response.json({ status: 'ok' }));
+  app.get('/readyz', (_request, response) => {
+    if (!options.isReady()) throw new NunatakError('UNAVAILABLE', 'Not ready');
+    response.json({ status: 'ready' });
+  });
+  app.get(
+    '/metrics',
+    async (_request, response) => void response.type(metrics.contentType).send(await metrics.metrics()),
+  );
+  app.use((request) => {
+    throw new NunatakError('NOT_FOUND', `There is no route ${request.method} ${request.path}`);
+  });
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters.
+  app.use((error: unknown, request: Request, response: Response, _next: NextFunction) => {
+    const body = describeError(error);
+    if (body.code === 'INTERNAL' && !response.destroyed)
+      log.error({ err: error, path: request.path }, 'request failed');
+    // Cutting the connection is the only way left to say that a body is incomplete.
+    if (response.headersSent) response.destroy();
+    else response.status(STATUS[body.code]).type('json').json({ error: body });
+  });
+
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    const why = hasErrorCode(error, 'EADDRINUSE')
+      ? 'the port is in use. Choose another with --port.'
+      : messageOf(error);
+    throw new NunatakError('UNAVAILABLE', `Cannot listen on ${host}:${port}: ${why}`);
+  });
+  const bound = (server.address() as AddressInfo).port;
+  return {
+    url: httpUrl(host, bound),
+    port: bound,
+    async close() {
+      const closed = once(server.close(), 'close');
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function describeError(error: unknown): ErrorBody {
+  if (error instanceof z.ZodError) {
+    const problems = error.issues
+      .slice(0, 5)
+      .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+    return { code: 'INVALID_QUERY', message: `Bad request. ${problems.join('; ')}` };
+  }
+  const { status, limit } = error as { status?: number; limit?: number };
+  if (status === 413) return { code: 'LIMIT_EXCEEDED', message: `The request is larger than ${limit} bytes` };
+  if (status && status < 500) return { code: 'INVALID_QUERY', message: `Bad request. ${messageOf(error)}` };
+  return errorBody(error);
+}

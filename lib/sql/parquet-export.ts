@@ -1,0 +1,37 @@
+import { ARRAY, DECIMAL, type DuckDBType, DuckDBTypeId as Id, LIST, MAP, UNION, VARCHAR } from '@duckdb/node-api';
+import { DuckDBStructType } from '@duckdb/node-api';
+import { quoteName } from './quote.js';
+
+/**
+ * A select list's item for a Parquet file that other programs will read. Where DuckDB's writer would change a value
+ * silently, the column gets a type that keeps it: HUGEINT becomes DECIMAL(38,0), or fails if it is too large for that.
+ */
+export function forParquetFile(name: string, type: DuckDBType, value: string): string {
+  const exact = exactType(type).toString();
+  return `${exact === type.toString() ? value : `CAST(${value} AS ${exact})`} AS ${quoteName(name || value)}`;
+}
+
+function exactType(type: DuckDBType): DuckDBType {
+  switch (type.typeId) {
+    case Id.HUGEINT:
+    case Id.UHUGEINT:
+      return DECIMAL(38, 0);
+    case Id.INTERVAL:
+    case Id.TIME_TZ:
+      return VARCHAR;
+    case Id.LIST:
+      return LIST(exactType(type.valueType));
+    case Id.ARRAY:
+      return ARRAY(exactType(type.valueType), type.length);
+    case Id.MAP:
+      return MAP(exactType(type.keyType), exactType(type.valueType));
+    case Id.STRUCT:
+      return new DuckDBStructType(type.entryNames, type.entryTypes.map(exactType));
+    case Id.UNION:
+      return UNION(
+        Object.fromEntries(type.memberTypes.map((member, index) => [type.memberTags[index] ?? '', exactType(member)])),
+      );
+    default:
+      return type;
+  }
+}

@@ -1,0 +1,42 @@
+import type { ColumnType } from './column-type.js';
+import { encodeColumn } from './exchange-encoding.js';
+import type { ColumnId } from './expression.js';
+import { FILLER } from './print-plan.js';
+import { quoteText } from './quote.js';
+import { fileColumn } from './read-files.js';
+
+/** The select list that stores a stage's columns in a part. */
+export function storedList(columns: readonly { value: string; type: ColumnType }[]): string[] {
+  const list = columns.map(({ value, type }, position) => `${encodeColumn(type, value)} AS ${fileColumn(position)}`);
+  return list.length > 0 ? list : [`true AS ${FILLER}`];
+}
+
+/** The exported plan may give a column a type that differs from the query's own, as a wider decimal does. */
+export function asType(value: string, type: ColumnType): string {
+  return `cast_to_type(${value}, ${type.prototype})`;
+}
+
+/** The number of the partition that a row belongs to. */
+export function partitionSql(keys: readonly ColumnId[], partitions: number, sharesNulls: boolean): string {
+  // DuckDB's hash tables use the lowest and highest bits of the same hash, and would be crowded if those were all alike.
+  const hashed = `CAST((hash(${keys.join(', ')}) >> 28) % ${partitions} AS INTEGER)`;
+  return sharesNulls
+    ? `CASE WHEN ${keys.map((key) => `${key} IS NULL`).join(' OR ')} THEN ${partitions} ELSE ${hashed} END`
+    : hashed;
+}
+
+export function rangeSql(key: ColumnId, { from, to }: { from?: bigint; to?: bigint }): string {
+  const limits = [from === undefined ? 'true' : `${key} >= ${from}`, to === undefined ? 'true' : `${key} < ${to}`];
+  return limits.join(' AND ');
+}
+
+/** Stores the result of a user's own query, which must already have been parsed as exactly one SELECT. */
+export function storeResultSql(query: string, types: readonly ColumnType[]): string {
+  const columns = types.map((type, position) => ({ value: `r${position}`, type }));
+  return `SELECT ${storedList(columns).join(', ')} FROM (${query}\n) result(${columns.map(({ value }) => value).join(', ')})`;
+}
+
+/** A query for one column of given text. */
+export function linesSql(lines: readonly string[]): string {
+  return `SELECT unnest(CAST([${lines.map(quoteText).join(', ')}] AS VARCHAR[]))`;
+}

@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import { link, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { hasErrorCode } from '../errors.js';
+import type { StateStore, Versioned } from './store.js';
+
+/**
+ * A record is a folder with a file for each revision, `COLLECTION/KEY/REVISION.json`. Linking a finished file into place
+ * fails when the name is taken, which is the compare-and-swap. An old revision is emptied rather than removed, so that its
+ * name stays taken.
+ */
+export class FileStore implements StateStore {
+  constructor(private readonly directory: string) {}
+
+  async get(collection: string, key: string): Promise<Versioned<Uint8Array> | undefined> {
+    const folder = join(this.directory, collection, key);
+    for (let tried = 0; ;) {
+      const revision = (await namesIn(folder)).reduce((latest, name) => Math.max(latest, parseInt(name) || 0), 0);
+      // A file that is empty and still the latest was cut short when its machine lost power.
+      if (revision === tried || revision === 0) return undefined;
+      const value = await readFile(join(folder, `${revision}.json`)).catch(ignoreMissing);
+      if (value && value.length > 0) return { value, revision };
+      tried = revision;
+    }
+  }
+
+  async put(collection: string, key: string, value: Uint8Array, expected: number): Promise<number | undefined> {
+    const folder = join(this.directory, collection, key);
+    const draft = join(folder, `draft-${randomUUID()}`);
+    if (expected === 0) await mkdir(folder, { recursive: true, mode: 0o700 });
+    try {
+      await writeFile(draft, value);
+      await link(draft, join(folder, `${expected + 1}.json`));
+    } catch (error) {
+      if (hasErrorCode(error, 'EEXIST', 'ENOENT')) return undefined;
+      throw error;
+    } finally {
+      await rm(draft, { force: true });
+    }
+    if (expected > 0) {
+      await writeFile(draft, '')
+        .then(() => rename(draft, join(folder, `${expected}.json`)))
+        .catch(ignoreMissing);
+    }
+    return expected + 1;
+  }
+
+  delete(collection: string, key: string): Promise<void> {
+    return rm(join(this.directory, collection, key), { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  keys(collection: string): Promise<string[]> {
+    return namesIn(join(this.directory, collection));
+  }
+}
+
+async function namesIn(folder: string): Promise<string[]> {
+  return (await readdir(folder).catch(ignoreMissing)) ?? [];
+}
+
+function ignoreMissing(error: unknown): undefined {
+  if (!hasErrorCode(error, 'ENOENT')) throw error;
+  return undefined;
+}

@@ -1,0 +1,141 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
+import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NunatakError } from '../../lib/errors.js';
+import { defaultMemory, Host, stopSignal } from './host.js';
+import { lockFolder, markFolder } from './folder-lock.js';
+import { startNatsServer } from './nats-server.js';
+import type { Options } from './options.js';
+import type { Role } from './roles.js';
+
+const STOP_TIMEOUT_MS = 10_000;
+const RESTART_DELAY_MS = 500;
+
+/** Runs every role in a process of its own, restarts one that dies, and stops them all when it is told to stop. */
+export async function runCluster(options: Options): Promise<void> {
+  const failure = new AbortController();
+  const signal = AbortSignal.any([stopSignal(), failure.signal]);
+  await Host.with(options, async (host) => {
+    const nats = options.nats ?? (await addNatsServer(host, options, failure));
+    const start = async (role: Role, instances: string[][]): Promise<string[]> => {
+      const children = instances.map((flags) => new Child(host, role, flags, nats, options, failure));
+      host.onStop(() => Promise.all(children.map((child) => child.stop())));
+      return Promise.all(children.map((child) => child.start()));
+    };
+    const internal = ['--host', '127.0.0.1', '--port', '0'];
+    const slots = options.slotsPerLeaf ?? Math.max(1, Math.floor(availableParallelism() / options.leaves));
+    const memory = Math.floor((options.memory ?? defaultMemory()) / options.leaves);
+    const times = (count: number, flags: (index: number) => string[]): string[][] =>
+      Array.from({ length: count }, (_, index) => flags(index));
+    await Promise.all([
+      start(
+        'shuffle',
+        times(options.shuffles, () => [...internal, '--shuffle-memory', `${options.shuffleMemory}`]),
+      ),
+      start(
+        'leaf',
+        times(options.leaves, () => [...internal, '--slots', `${slots}`, '--memory', `${memory}`]),
+      ),
+    ]);
+    // Coordinators come last, so that a cluster that answers has all its slots.
+    const data = [
+      ...(options.lake === undefined ? [] : ['--lake', options.lake]),
+      ...options.table.flatMap((pair) => ['--table', pair.join('=')]),
+    ];
+    const port = (index: number): string => `${options.port === 0 ? 0 : options.port + index}`;
+    const urls = await start(
+      'coordinator',
+      times(options.coordinators, (index) => [
+        '--host',
+        options.host,
+        '--port',
+        port(index),
+        '--result-seconds',
+        `${options.resultSeconds}`,
+        ...data,
+      ]),
+    );
+    host.log.info(
+      { role: 'cluster', url: urls[0], coordinators: urls, leaves: options.leaves, slots: slots * options.leaves },
+      'listening',
+    );
+    if (!signal.aborted) await once(signal, 'abort');
+    failure.signal.throwIfAborted();
+  });
+}
+
+async function addNatsServer(host: Host, { stateDir }: Options, failure: AbortController): Promise<string> {
+  // Two servers would corrupt one JetStream folder, so a second cluster on the same state keeps its records for its own life.
+  const shared = resolve(stateDir, 'nats');
+  const unlock = await lockFolder(shared);
+  if (unlock) host.onStop(unlock);
+  else host.log.warn(`another cluster is using ${shared}, so this one's job records will not outlive it`);
+  const server = await startNatsServer(unlock ? shared : join(host.scratch, 'nats'), host.scratch);
+  // If this process is killed, the server lives on, and still has the folder.
+  if (unlock && server.process.pid) host.onStop(await markFolder(shared, server.process.pid));
+  const onExit = (): void => failure.abort(new NunatakError('UNAVAILABLE', 'nats-server has stopped'));
+  server.process.on('exit', onExit);
+  host.onStop(() => stopProcess(server.process.off('exit', onExit)));
+  return server.url;
+}
+
+class Child {
+  private process: ChildProcess | undefined;
+  private isStopping = false;
+
+  constructor(
+    private readonly host: Host,
+    private readonly role: Role,
+    private readonly flags: readonly string[],
+    private readonly nats: string,
+    private readonly options: Options,
+    private readonly failure: AbortController,
+  ) {}
+
+  /** Resolves to its URL once it listens. */
+  async start(): Promise<string> {
+    // Its flags say all, but for the NATS token, which would show in a list of processes.
+    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('NUNATAK_'));
+    const env = { ...Object.fromEntries(inherited), NUNATAK_NATS: this.nats };
+    const flags = [this.role, ...this.flags, '--scratch-dir', this.host.scratch, '--log-level', this.options.logLevel];
+    const child = fork(process.argv[1] ?? '', flags, {
+      env,
+      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+      detached: true,
+    });
+    this.process = child;
+    const url = await new Promise<string>((resolve, reject) => {
+      child.once('message', (message: { url: string }) => resolve(message.url));
+      child
+        .on('error', reject)
+        .once('exit', () => reject(new NunatakError('UNAVAILABLE', `The ${this.role} did not start`)));
+    });
+    child.once(
+      'exit',
+      (code, signal) => void this.restart(signal ?? code).catch((error: unknown) => this.failure.abort(error)),
+    );
+    return url;
+  }
+
+  async stop(): Promise<void> {
+    this.isStopping = true;
+    if (this.process) await stopProcess(this.process);
+  }
+
+  private async restart(status: string | number | null): Promise<void> {
+    if (this.isStopping) return;
+    this.host.log.warn({ role: 'cluster', status }, `restarting a ${this.role} that stopped`);
+    await sleep(RESTART_DELAY_MS);
+    if (!this.isStopping) await this.start();
+  }
+}
+
+async function stopProcess(child: ChildProcess): Promise<void> {
+  if (child.exitCode !== null || child.signalCode !== null) return;
+  const timer = setTimeout(() => child.kill('SIGKILL'), STOP_TIMEOUT_MS);
+  child.kill('SIGTERM');
+  await once(child, 'exit');
+  clearTimeout(timer);
+}

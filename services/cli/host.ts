@@ -1,0 +1,78 @@
+import { mkdir } from 'node:fs/promises';
+import { totalmem } from 'node:os';
+import { join } from 'node:path';
+import { destination, type Logger, pino } from 'pino';
+import { Registry } from 'prom-client';
+import type { Bus } from '../../lib/protocol/bus.js';
+import type { ServiceContext } from '../../lib/service/context.js';
+import { makeScratch, removeTree } from '../../lib/service/scratch.js';
+import type { Options } from './options.js';
+
+/** What a process gives its services, and what it must undo when it ends. */
+export class Host {
+  readonly metrics = new Registry();
+  private readonly cleanups: (() => unknown)[] = [];
+
+  private constructor(
+    readonly log: Logger,
+    readonly scratch: string,
+  ) {
+    this.onStop(() => removeTree(scratch));
+  }
+
+  /** Runs `work`, then undoes all that it set up, last first. */
+  static async with<T>(
+    options: Pick<Options, 'logLevel' | 'stateDir' | 'scratchDir'>,
+    work: (host: Host) => Promise<T>,
+  ): Promise<T> {
+    const host = await Host.open(options);
+    try {
+      return await work(host);
+    } finally {
+      await host.stop();
+    }
+  }
+
+  static async open(options: Pick<Options, 'logLevel' | 'stateDir' | 'scratchDir'>): Promise<Host> {
+    const formatters = { level: (level: string): object => ({ level }) };
+    const log = pino({ level: options.logLevel, formatters, timestamp: pino.stdTimeFunctions.isoTime }, destination(2));
+    return new Host(log, await makeScratch(options.scratchDir ?? join(options.stateDir, 'scratch')));
+  }
+
+  onStop(cleanup: () => unknown): void {
+    this.cleanups.push(cleanup);
+  }
+
+  async contextFor(role: string, bus: Bus): Promise<ServiceContext> {
+    const scratch = join(this.scratch, role);
+    await mkdir(scratch);
+    return { bus, scratch, metrics: this.metrics, log: this.log.child({ role }) };
+  }
+
+  async stop(): Promise<void> {
+    for (const cleanup of this.cleanups.splice(0).reverse()) {
+      try {
+        await cleanup();
+      } catch (error) {
+        this.log.error({ err: error }, 'could not stop cleanly');
+      }
+    }
+  }
+}
+
+/** What slots may use by default: a share of the machine's memory, or of the container's. */
+export function defaultMemory(): number {
+  return Math.floor(0.6 * Math.min(totalmem(), process.constrainedMemory() || Infinity));
+}
+
+/** Aborts on the first SIGINT or SIGTERM, or when the process that started this one is gone. A second signal kills. */
+export function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  const events = ['SIGINT', 'SIGTERM', 'SIGHUP', 'disconnect'];
+  const stop = (): void => {
+    for (const event of events) process.off(event, stop);
+    controller.abort();
+  };
+  for (const event of events) process.on(event, stop);
+  return controller.signal;
+}

@@ -1,0 +1,97 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { hasErrorCode, NunatakError } from '../../lib/errors.js';
+import { type Flag, optionFor, type Options } from './options.js';
+import { printable } from './render.js';
+
+const DATA: Flag[] = ['lake', 'table'];
+const SERVER: Flag[] = ['host', 'port', 'stateDir', 'scratchDir', 'logLevel'];
+const SLOTS: Flag[] = ['slots', 'memory'];
+const INTERRUPTED = 130;
+
+const { version } = createRequire(import.meta.url)('nunatak/package.json') as { version: string };
+const program = new Command('nunatak').description('A distributed SQL warehouse over Parquet files').version(version);
+
+/** Each command loads its own code, so that none waits for another's. */
+function define(
+  usage: string,
+  summary: string,
+  flags: Flag[],
+  run: (options: Options, argument?: string) => Promise<void>,
+): void {
+  const command = program.command(usage).description(summary).showHelpAfterError('(add --help for the flags)');
+  for (const flag of [...flags, 'config' as const]) command.addOption(optionFor(flag));
+  command.action(async () => {
+    const { config } = command.opts<Options>();
+    if (config) await (await import('./config-file.js')).applyConfigFile(command, config);
+    await run(command.opts<Options>(), command.args[0]);
+  });
+}
+
+define(
+  'demo',
+  'make a sample lake, and run a few queries on it with their stages shown',
+  ['dir', ...SLOTS, 'shuffleMemory', 'stateDir', 'scratchDir'],
+  async (options) => (await import('./demo.js')).runDemo(options),
+);
+define(
+  'query [sql]',
+  'run statements, in this process or on a server',
+  [...DATA, 'server', 'file', 'format', 'output', 'set', ...SLOTS, 'shuffleMemory', 'stateDir', 'scratchDir'],
+  async (options, sql) => (await import('./query.js')).runQueryCommand(sql, options),
+);
+define(
+  'serve',
+  'serve the HTTP API, with every role in one process',
+  [...DATA, ...SERVER, ...SLOTS, 'shuffleMemory', 'resultSeconds'],
+  async (options) => (await import('./roles.js')).runServer('all', options),
+);
+define(
+  'cluster',
+  'serve the HTTP API, with every role in its own process',
+  [
+    ...DATA,
+    ...SERVER,
+    'leaves',
+    'slotsPerLeaf',
+    'shuffles',
+    'coordinators',
+    'nats',
+    'memory',
+    'shuffleMemory',
+    'resultSeconds',
+  ],
+  async (options) => (await import('./cluster.js')).runCluster(options),
+);
+for (const [role, summary, flags] of [
+  ['coordinator', 'plan queries and serve the HTTP API', [...DATA, 'resultSeconds']],
+  ['leaf', 'run tasks', SLOTS],
+  ['shuffle', 'hold the rows that stages exchange', ['shuffleMemory', 'advertise']],
+] as const) {
+  define(role, `one role: ${summary}`, ['nats', ...flags, ...SERVER], async (options) =>
+    (await import('./roles.js')).runServer(role, options),
+  );
+}
+
+function report(error: unknown): number {
+  // The reader of a pipe, such as `head`, has seen enough.
+  if (hasErrorCode(error, 'EPIPE')) return 0;
+  if (error instanceof Error && error.name === 'AbortError') {
+    process.stderr.write('Cancelled\n');
+    return INTERRUPTED;
+  }
+  const isSystemError = error instanceof Error && 'syscall' in error;
+  const text =
+    error instanceof NunatakError
+      ? `${error.code}: ${error.message}`
+      : isSystemError
+        ? error.message
+        : error instanceof Error
+          ? error.stack
+          : error;
+  process.stderr.write(`${printable(String(text), '\n\t')}\n`);
+  return 1;
+}
+
+process.exitCode = await program.parseAsync().then(() => 0, report);
+if (process.connected) process.disconnect();

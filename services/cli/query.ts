@@ -1,0 +1,103 @@
+import { tmpdir } from 'node:os';
+import { extname } from 'node:path';
+import { NunatakClient } from '../../lib/client/client.js';
+import { pagesOf, runQuery, type SucceededJob } from '../../lib/client/run-query.js';
+import { NunatakError } from '../../lib/errors.js';
+import type { JobApi } from '../../lib/protocol/job.js';
+import { Host, stopSignal } from './host.js';
+import { type Format, FORMATS, type Options } from './options.js';
+import { writeOutput } from './output.js';
+import { Progress } from './progress.js';
+import { printable, renderJson, renderTable } from './render.js';
+import { readTextFile } from './text-file.js';
+
+/** `nunatak query`: runs statements in turn, and stops at the first that fails. */
+export async function runQueryCommand(sql: string | undefined, options: Options): Promise<void> {
+  const format =
+    options.format ?? FORMATS.find((it) => extname(options.output ?? '').toLowerCase() === `.${it}`) ?? 'table';
+  if (isBinary(format) && options.output === undefined && process.stdout.isTTY) {
+    throw new NunatakError(
+      'INVALID_QUERY',
+      `The ${format} format is not for a terminal. Write it to a file with -o FILE.`,
+    );
+  }
+  const script = await readScript(sql, options);
+  const signal = stopSignal();
+  await withJobs(options, async (api, host) => {
+    const statements = await split(script, host.scratch);
+    await writeOutput(
+      options.output,
+      runStatements(api, statements, Object.fromEntries(options.set), format, signal),
+      signal,
+    );
+  });
+}
+
+/** Gives `work` the server that `--server` names, or else services of its own, which leave nothing behind. */
+export function withJobs(options: Options, work: (api: JobApi, host: Host) => Promise<void>): Promise<void> {
+  return Host.with({ ...options, logLevel: 'silent', scratchDir: options.scratchDir ?? tmpdir() }, async (host) => {
+    if (options.server !== undefined)
+      return work(new NunatakClient(options.server, { token: process.env.NUNATAK_TOKEN }), host);
+    const { startEmbedded } = await import('./roles.js');
+    return work((await startEmbedded(host, { ...options, resultSeconds: 7 * 86400 }, host.scratch)).jobs, host);
+  });
+}
+
+export async function* runStatements(
+  api: JobApi,
+  statements: readonly string[],
+  initial: Readonly<Record<string, string>>,
+  format: Format,
+  signal: AbortSignal,
+): AsyncGenerator<string | Uint8Array> {
+  const settings: Record<string, string | null> = { ...initial };
+  let results = 0;
+  for (const sql of statements) {
+    const progress = new Progress(process.stderr);
+    const job = await runQuery(api, { sql, settings }, { signal, onProgress: progress.update }).finally(() =>
+      progress.clear(),
+    );
+    Object.assign(settings, job.settingsChanged);
+    if (job.result.columns.length === 0) continue;
+    if (results++ > 0) {
+      if (isBinary(format))
+        throw new NunatakError('INVALID_QUERY', `A file in the ${format} format holds one result, and there are more`);
+      if (format === 'table') yield '\n';
+    }
+    yield* render(api, job, format);
+  }
+}
+
+async function* render(api: JobApi, job: SucceededJob, format: Format): AsyncGenerator<string | Uint8Array> {
+  const { columns } = job.result;
+  if (format === 'json' || format === 'jsonl') yield* renderJson(columns, pagesOf(api, job), format === 'jsonl');
+  else if (format !== 'table') yield* await api.download(job.id, format);
+  else if (columns.length > 1 || columns[0]?.name !== 'plan' || !/\bEXPLAIN\b/i.test(job.sql))
+    yield* renderTable(columns, pagesOf(api, job));
+  else for await (const page of pagesOf(api, job)) yield page.map(([line]) => `${printable(String(line))}\n`).join('');
+}
+
+function isBinary(format: Format): boolean {
+  return format === 'parquet' || format === 'arrow';
+}
+
+async function readScript(sql: string | undefined, { file }: Options): Promise<string> {
+  if (sql !== undefined && file !== undefined)
+    throw new NunatakError('INVALID_QUERY', 'Give the SQL or -f FILE, not both');
+  if (sql === undefined && file === undefined && process.stdin.isTTY) {
+    throw new NunatakError('INVALID_QUERY', 'Give the SQL, as in: nunatak query --lake FOLDER "SHOW TABLES"');
+  }
+  return sql ?? readTextFile(file ?? '-');
+}
+
+/** Only DuckDB's tokenizer knows which semicolons end a statement. Most scripts need not wait for it to load. */
+async function split(script: string, scratch: string): Promise<string[]> {
+  if (!/;\s*\S/.test(script)) return [script];
+  const [{ Engine }, { splitScript }] = [
+    await import('../../lib/sql/engine.js'),
+    await import('../../lib/sql/statement.js'),
+  ];
+  const engine = await Engine.open({ directories: [], files: [] }, scratch);
+  const statements = await splitScript(engine, script).finally(() => engine.close());
+  return statements.length > 0 ? statements : [script];
+}

@@ -1,0 +1,84 @@
+/** Rows as text. */
+import stringWidth from 'string-width';
+import { formatCount } from '../../lib/sizes.js';
+
+interface Column {
+  readonly name: string;
+  readonly type: string;
+}
+
+const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BIGNUM|DECIMAL\(\d+,\d+\))$/;
+const ESCAPES: Readonly<Record<string, string>> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
+
+/** A control character in data could move the cursor or retitle the terminal. */
+export function printable(text: string, keep = ''): string {
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (character) =>
+    keep.includes(character)
+      ? character
+      : (ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  );
+}
+
+/** Columns are as wide as the first page needs, so that later pages can be printed as they come. */
+export async function* renderTable(
+  columns: readonly Column[],
+  pages: AsyncIterable<unknown[][]>,
+): AsyncGenerator<string> {
+  const isNumeric = columns.map(({ type }) => NUMERIC.test(type));
+  let widths: number[] | undefined;
+  let count = 0;
+  const line = (cells: readonly string[]): string => {
+    const padded = cells.map((cell, index) => {
+      const padding = ' '.repeat(Math.max(0, (widths?.[index] ?? 0) - widthOf(cell)));
+      return isNumeric[index] ? padding + cell : index === cells.length - 1 ? cell : cell + padding;
+    });
+    return ` ${padded.join(' | ')}\n`;
+  };
+  for await (const page of pages) {
+    const rows = page.map((row) => row.map(cellText));
+    if (!widths) {
+      const names = columns.map(({ name }) => printable(name));
+      widths = names.map((name, index) =>
+        rows.reduce((most, row) => Math.max(most, widthOf(row[index] ?? '')), widthOf(name)),
+      );
+      yield `${line(names)}${widths.map((width) => '-'.repeat(width + 2)).join('+')}\n`;
+    }
+    count += rows.length;
+    yield rows.map(line).join('');
+  }
+  yield `(${formatCount(count, 'row')})\n`;
+}
+
+function widthOf(text: string): number {
+  return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
+}
+
+function cellText(value: unknown): string {
+  return value === null ? 'NULL' : printable(typeof value === 'string' ? value : JSON.stringify(value));
+}
+
+/** An object for each row, in one array or each on its own line. A name that stands twice gets a suffix, as in DuckDB. */
+export async function* renderJson(
+  columns: readonly Column[],
+  pages: AsyncIterable<unknown[][]>,
+  asLines: boolean,
+): AsyncGenerator<string> {
+  const taken = new Set(columns.map(({ name }) => name));
+  const seen = new Set<string>();
+  const keys = columns.map(({ name }) => {
+    let key = name;
+    for (let suffix = 1; seen.has(key) || (key !== name && taken.has(key)); suffix++) key = `${name}_${suffix}`;
+    seen.add(key);
+    return `${JSON.stringify(key)}:`;
+  });
+  let isFirst = true;
+  for await (const page of pages) {
+    if (page.length === 0) continue;
+    const objects = page.map(
+      (row) => `{${row.map((value, index) => `${keys[index]}${JSON.stringify(value)}`).join(',')}}`,
+    );
+    yield asLines ? `${objects.join('\n')}\n` : `${isFirst ? '[' : ','}\n${objects.join(',\n')}`;
+    isFirst = false;
+  }
+  if (!asLines) yield isFirst ? '[]\n' : '\n]\n';
+}

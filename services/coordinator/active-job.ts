@@ -1,0 +1,130 @@
+import type { Logger } from 'pino';
+import { errorBody, NunatakError } from '../../lib/errors.js';
+import { hasEnded, type JobSummary, type QueryRequest } from '../../lib/protocol/job.js';
+import type { Settings } from '../../lib/protocol/settings.js';
+import { emptyStats, type JobRecord, type JobRecords, newJobId } from './job-records.js';
+import type { StoredResult } from './result-reader.js';
+import { type Collaborators, StatementRunner } from './statement-runner.js';
+
+export const HEARTBEAT_MS = 10_000;
+const ALIVE_MS = 4 * HEARTBEAT_MS;
+/** An error may quote a value of any size. */
+const LONGEST_MESSAGE = 8192;
+
+class Cancellation extends Error {}
+
+/** A job that this coordinator runs, from its first record to its last. */
+export class ActiveJob {
+  readonly job: JobSummary;
+  result: StoredResult | undefined;
+  private readonly controller = new AbortController();
+  private readonly runner: StatementRunner;
+  private revision = Promise.resolve(0);
+
+  constructor(
+    request: QueryRequest,
+    private readonly settings: Settings,
+    services: Collaborators,
+    private readonly records: JobRecords,
+    private readonly log: Logger,
+  ) {
+    const now = new Date();
+    this.job = {
+      id: newJobId(now.getTime()),
+      state: 'queued',
+      sql: request.sql,
+      user: 'anonymous',
+      createdAt: now.toISOString(),
+      startedAt: null,
+      endedAt: null,
+      resultExpiresAt: null,
+      rowsAffected: null,
+      settingsChanged: null,
+      error: null,
+      stats: emptyStats(),
+    };
+    const { id: jobId, sql, stats } = this.job;
+    const parameters = Object.keys(request.params ?? []).length > 0 ? (request.params ?? undefined) : undefined;
+    const onTaskStart = (): void => {
+      if (this.job.state === 'queued')
+        Object.assign(this.job, { state: 'running', startedAt: new Date().toISOString() });
+    };
+    this.runner = new StatementRunner(services, {
+      jobId,
+      sql,
+      parameters,
+      settings,
+      stats,
+      onTaskStart,
+      signal: this.controller.signal,
+    });
+  }
+
+  get record(): JobRecord {
+    return { job: this.job, result: this.result, aliveUntil: Date.now() + ALIVE_MS };
+  }
+
+  get runIds(): string[] {
+    return this.runner.runIds;
+  }
+
+  /** Writes follow each other, and each stores the job as it is by then. */
+  async save(): Promise<void> {
+    const before = this.revision;
+    const saved = before.then((revision) => this.records.save(this.record, revision));
+    this.revision = saved.catch(() => before);
+    await saved;
+  }
+
+  cancel(): void {
+    this.controller.abort(new Cancellation());
+  }
+
+  fail(error: NunatakError): void {
+    this.controller.abort(error);
+  }
+
+  /** Never rejects. The job holds the outcome. */
+  async run(resultMs: number): Promise<void> {
+    const { job, controller } = this;
+    const { timeout_ms: timeout } = this.settings;
+    const timer =
+      timeout &&
+      setTimeout(
+        () => this.fail(new NunatakError('LIMIT_EXCEEDED', `The query ran past its timeout_ms of ${timeout}`)),
+        timeout,
+      );
+    const aborted = new Promise<never>((_, reject) =>
+      controller.signal.addEventListener('abort', () => reject(controller.signal.reason as Error)),
+    );
+    try {
+      const { result, settingsChanged } = await Promise.race([this.runner.run(), aborted]);
+      this.result = result;
+      Object.assign(job, {
+        state: 'succeeded',
+        settingsChanged: settingsChanged ?? null,
+        resultExpiresAt: new Date(Date.now() + resultMs).toISOString(),
+      });
+    } catch (error) {
+      const { code, message } = errorBody(
+        error instanceof RangeError && /call stack/.test(error.message) ? tooDeep() : error,
+      );
+      if (error instanceof Cancellation) job.state = 'cancelled';
+      else Object.assign(job, { state: 'failed', error: { code, message: message.slice(0, LONGEST_MESSAGE) } });
+      if (job.error?.code === 'INTERNAL') this.log.error({ queryId: job.id, err: error }, 'internal error');
+      controller.abort(error);
+    }
+    clearTimeout(timer);
+    job.endedAt = new Date().toISOString();
+    job.startedAt ??= job.endedAt;
+    this.runner.release(this.result, resultMs);
+  }
+
+  get hasEnded(): boolean {
+    return hasEnded(this.job);
+  }
+}
+
+function tooDeep(): NunatakError {
+  return new NunatakError('LIMIT_EXCEEDED', "The query's plan is too deep. Break the query up.");
+}

@@ -1,0 +1,101 @@
+import { mkdir } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { Gauge } from 'prom-client';
+import { clamp, sum } from '../../lib/collections.js';
+import { newNodeId } from '../../lib/protocol/leases.js';
+import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
+import type { ServiceContext } from '../../lib/service/context.js';
+import { EnginePool } from '../../lib/sql/engine-pool.js';
+import type { StateStore } from '../../lib/state/store.js';
+import type { ObjectStore } from '../../lib/storage/object-store.js';
+import { Catalog, type CatalogConfig } from '../../lib/tables/catalog.js';
+import { FileTables } from '../../lib/tables/files/file-table.js';
+import { JobRecords } from './job-records.js';
+import { Jobs } from './jobs.js';
+import { Nodes } from './nodes.js';
+import { Preparer } from './preparer.js';
+import { ResultReader } from './result-reader.js';
+import { Scheduler } from './scheduler.js';
+
+export interface CoordinatorOptions {
+  readonly catalog: CatalogConfig;
+  readonly storage: ObjectStore;
+  readonly state: StateStore;
+  readonly shuffle: ShuffleClient;
+  /** How long a result can be read. */
+  readonly resultMs: number;
+}
+
+export interface Coordinator {
+  readonly jobs: Jobs;
+  isReady(): boolean;
+  stop(): Promise<void>;
+}
+
+/** Plans queries, sends their tasks to leaves, and serves their results. */
+export async function startCoordinator(context: ServiceContext, options: CoordinatorOptions): Promise<Coordinator> {
+  const { bus, metrics } = context;
+  const { storage, shuffle } = options;
+  // Each pool has a folder of its own, so that the engines that bind users' SQL cannot see other users' results.
+  const pools: EnginePool[] = [];
+  const openPool = async (name: string): Promise<[EnginePool, string]> => {
+    const scratch = join(context.scratch, name);
+    await mkdir(scratch);
+    const pool = new EnginePool({
+      size: clamp(availableParallelism(), 4, 16),
+      scratch,
+      fixed: { memory_limit: '1GiB' },
+    });
+    pools.push(pool);
+    return [pool, scratch];
+  };
+  const [[schemas], [planning, standIns], [reading, spool]] = [
+    await openPool('schemas'),
+    await openPool('planning'),
+    await openPool('results'),
+  ];
+  const catalog = new Catalog(options.catalog, storage, new FileTables(storage, schemas, options.catalog.lake));
+  await catalog.check();
+
+  const nodes = new Nodes(context);
+  const scheduler = new Scheduler(newNodeId('coordinator'), bus, nodes);
+  const services = {
+    cluster: { bus, nodes, scheduler, shuffle },
+    catalog,
+    preparer: new Preparer(planning, catalog, standIns),
+    results: new ResultReader(shuffle, reading, spool),
+  };
+  const jobs = new Jobs(context, services, new JobRecords(options.state), options.resultMs);
+  nodes.start();
+  await bus.flush();
+
+  const gauge = (name: string, help: string, read: () => number): void =>
+    void new Gauge({
+      name,
+      help,
+      registers: [metrics],
+      collect() {
+        this.set(read());
+      },
+    });
+  gauge('nunatak_queries_active', 'Queries that are queued or running', () => jobs.activeCount);
+  gauge('nunatak_tasks_queued', 'Tasks that wait for a slot', () => scheduler.load.queuedTasks);
+  gauge('nunatak_slots', 'Slots of all the leaves', () => sum(nodes.leaves.values(), ({ slots }) => slots));
+  gauge('nunatak_slots_used', "Slots that this coordinator's tasks hold", () => scheduler.load.usedSlots);
+  gauge('nunatak_leaves', 'Leaves that hold a lease', () => nodes.leaves.size);
+  gauge('nunatak_shuffle_nodes', 'Shuffle nodes that hold a lease', () => nodes.shuffles.size);
+
+  let isRunning = true;
+  return {
+    jobs,
+    isReady: () => isRunning && bus.isConnected && nodes.canRunTasks,
+    async stop() {
+      isRunning = false;
+      await jobs.stop();
+      scheduler.stop();
+      nodes.stop();
+      for (const pool of pools) pool.close();
+    },
+  };
+}

@@ -1,0 +1,87 @@
+/** A whole result as one file, made and sent piece by piece. */
+import { randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { DuckDBDataChunk } from '@duckdb/node-api';
+import type { DownloadFormat } from '../../lib/protocol/job.js';
+import { forParquetFile } from '../../lib/sql/parquet-export.js';
+import { quoteText } from '../../lib/sql/quote.js';
+import { fileColumn } from '../../lib/sql/read-files.js';
+import type { Extent, ResultReader, StoredResult } from './result-reader.js';
+
+const WINDOW: Extent = { rows: 1_000_000, bytes: 16 * 1024 * 1024 };
+const NO_ROWS: Extent = { rows: 0, bytes: 0 };
+const ALL_ROWS: Extent = { rows: Infinity, bytes: Infinity };
+const SEND_BUFFER_BYTES = 256 * 1024;
+
+export async function* download(
+  reader: ResultReader,
+  result: StoredResult,
+  format: DownloadFormat,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  if (result.columns.length > 0) yield* { csv, parquet, arrow }[format](reader, result, signal);
+}
+
+async function* csv(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+  // DuckDB's own header would rename columns that share a name.
+  const names = `SELECT ${result.columns.map(({ name }) => quoteText(name)).join(', ')}`;
+  let offset = 0;
+  do {
+    yield* sendFile(reader, (path) =>
+      reader.window(result, offset, WINDOW, signal, async (engine, sql, rows) => {
+        const text = `SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (${sql})`;
+        await engine.read(
+          `COPY (${offset === 0 ? `${names} UNION ALL ${text}` : sql}) TO ${quoteText(path)} (FORMAT csv, HEADER false)`,
+        );
+        offset += rows;
+      }),
+    );
+  } while (offset < result.totalRows);
+}
+
+/** A Parquet file's footer describes all of it, so it is made in one piece, on disk. */
+function parquet(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+  return sendFile(reader, (path) =>
+    reader.window(result, 0, ALL_ROWS, signal, async (engine, sql) => {
+      const { types } = await engine.chunks(`FROM (${sql}) LIMIT 0`);
+      const list = types.map((type, position) =>
+        forParquetFile(result.columns[position]?.name ?? '', type, fileColumn(position)),
+      );
+      await engine.read(
+        `COPY (SELECT ${list.join(', ')} FROM (${sql})) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd)`,
+      );
+    }),
+  );
+}
+
+async function* arrow(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+  // Arrow takes longer to load than the rest of the coordinator together.
+  const { arrowStream } = await import('./arrow/arrow-stream.js');
+  const { types } = await reader.window(result, 0, NO_ROWS, signal, (engine, sql) => engine.chunks(sql));
+  async function* chunks(): AsyncGenerator<DuckDBDataChunk> {
+    for (let offset = 0; offset < result.totalRows;) {
+      const window = await reader.window(result, offset, WINDOW, signal, (engine, sql, rows) => {
+        offset += rows;
+        return engine.chunks(sql);
+      });
+      yield* window.chunks;
+    }
+  }
+  yield* arrowStream(
+    types.map((type, position) => ({ name: result.columns[position]?.name ?? '', type })),
+    chunks(),
+  );
+}
+
+/** No engine is held while the bytes go out, however slowly the client takes them. */
+async function* sendFile(reader: ResultReader, make: (path: string) => Promise<void>): AsyncGenerator<Uint8Array> {
+  const path = join(reader.scratch, randomUUID());
+  try {
+    await make(path);
+    yield* createReadStream(path, { highWaterMark: SEND_BUFFER_BYTES }) as AsyncIterable<Buffer>;
+  } finally {
+    await rm(path, { force: true });
+  }
+}

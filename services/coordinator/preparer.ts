@@ -1,0 +1,183 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { present, sum } from '../../lib/collections.js';
+import { NunatakError } from '../../lib/errors.js';
+import { type ScanFacts, scanFacts } from '../../lib/planner/facts.js';
+import { pruneColumns } from '../../lib/planner/prune-columns.js';
+import { scanConditions } from '../../lib/planner/scan-conditions.js';
+import { hasVariant, type PlanTypes } from '../../lib/sql/column-type.js';
+import { type EnginePool, NO_FILES } from '../../lib/sql/engine-pool.js';
+import type { Engine } from '../../lib/sql/engine.js';
+import { columnsIn } from '../../lib/sql/expression.js';
+import { inspect, type Inspection } from '../../lib/sql/inspect.js';
+import { fallbackReason, optimize, type ResultColumn, type Session } from '../../lib/sql/optimize.js';
+import { findOpenPivot, type OpenPivot } from '../../lib/sql/pivot.js';
+import { isKept, nodesOf, type Plan, type Relation, type Scan } from '../../lib/sql/plan.js';
+import { StandIns } from '../../lib/sql/stand-in.js';
+import { type Query, readStatement, type Statement } from '../../lib/sql/statement.js';
+import { TypeProbe } from '../../lib/sql/type-probe.js';
+import { userError } from '../../lib/sql/user-errors.js';
+import type { Catalog } from '../../lib/tables/catalog.js';
+import type { Snapshot } from '../../lib/tables/table.js';
+
+/** A query that is bound to snapshots of its tables, optimised and pruned. */
+export interface Prepared {
+  readonly query: Query;
+  readonly session: Session;
+  readonly tables: readonly Snapshot[];
+  readonly columns: readonly ResultColumn[];
+  readonly isUnstable: boolean;
+  /** Absent when the query can only run whole, and `fallback` then says why. */
+  readonly relation?: Relation;
+  readonly fallback?: string;
+  /** Without a relation, one scan of all of each table. */
+  readonly scans: readonly Scan[];
+  readonly facts: { readonly scans: ReadonlyMap<number, ScanFacts> };
+}
+
+const CACHED_TEXT_BYTES = 16 * 1024 * 1024;
+const CACHED_PLAN_BYTES = 64 * 1024 * 1024;
+const PLAN_NODE_BYTES = 1000;
+
+/** Takes SQL as far as it can go without the cluster, and remembers the outcome while the tables stay the same. */
+export class Preparer {
+  private readonly statements = textCache<Statement>();
+  private readonly inspections = textCache<Inspection>();
+  private readonly plans = new LRUCache<string, Prepared>({ maxSize: CACHED_PLAN_BYTES });
+  private readonly planTypes = new WeakMap<Prepared, PlanTypes | string>();
+  private readonly tools;
+
+  /** `engines` can open no file outside `scratch`, which is the sandbox's second wall. */
+  constructor(
+    private readonly engines: EnginePool,
+    private readonly catalog: Catalog,
+    scratch: string,
+  ) {
+    this.tools = { standIns: new StandIns(scratch), types: new TypeProbe() };
+  }
+
+  async statement(sql: string, signal: AbortSignal): Promise<Statement> {
+    const statement = this.statements.get(sql) ?? (await this.use(signal, (engine) => readStatement(engine, sql)));
+    this.statements.set(sql, statement);
+    return statement;
+  }
+
+  openPivot(query: Query, signal: AbortSignal): Promise<OpenPivot | undefined> {
+    return this.use(signal, (engine) => findOpenPivot(engine, query));
+  }
+
+  /** Fails unless DuckDB knows the zone. */
+  async checkTimeZone(timeZone: string, signal: AbortSignal): Promise<void> {
+    await this.use(signal, (engine) => engine.configure({ TimeZone: timeZone })).catch((error: unknown) => {
+      signal.throwIfAborted();
+      throw new NunatakError('INVALID_QUERY', `There is no time zone ${timeZone}. Use a name such as Europe/Paris.`, {
+        cause: error,
+      });
+    });
+  }
+
+  async prepare(query: Query, session: Session, signal: AbortSignal): Promise<Prepared> {
+    const text = `${query.origin.text}\0${query.sql.length}`;
+    const inspection = this.inspections.get(text) ?? (await this.use(signal, (engine) => inspect(engine, query)));
+    this.inspections.set(text, inspection);
+    // Every query resolves its names anew, so a cached plan never outlives a table.
+    const found = await this.catalog.findTables(inspection.tables, session.schema);
+    const tables = await Promise.all(found.map((table) => table.snapshot(signal)));
+
+    const versions = tables.map(({ version }) => version);
+    const key = createHash('sha256')
+      .update(JSON.stringify([query.sql, session, versions]))
+      .digest('base64');
+    const known = this.plans.get(key);
+    if (known) return known;
+    if (session.timeZone !== 'UTC') await this.checkTimeZone(session.timeZone, signal);
+    const prepared = { query, session, tables, isUnstable: inspection.isUnstable };
+    const plan = { ...prepared, ...(await this.use(signal, (engine) => this.plan(engine, query, tables, session))) };
+    if (!plan.isUnstable) this.plans.set(key, plan, { size: sizeOf(plan) });
+    return plan;
+  }
+
+  /** The types that cutting the plan into stages needs, or why it cannot be cut. One task does without them. */
+  async typesOf(prepared: Prepared, signal: AbortSignal): Promise<PlanTypes | string> {
+    const known = this.planTypes.get(prepared);
+    if (known) return known;
+    const { plan } = present(prepared.relation, 'a plan');
+    const tables = prepared.tables.map(({ columns }) => columns.map(({ type }) => type));
+    const types = await this.use(signal, (engine) =>
+      this.tools.types.ofPlan(engine, plan, tables).catch(fallbackReason),
+    );
+    const outcome =
+      typeof types !== 'string' && makesVariant(plan, types)
+        ? 'it makes VARIANT values, which an exchange would change'
+        : types;
+    this.planTypes.set(prepared, outcome);
+    return outcome;
+  }
+
+  /** The one text column of a result that the coordinator makes itself. */
+  textColumn(name: string, signal: AbortSignal): Promise<ResultColumn> {
+    return this.use(signal, async (engine) => ({ name, type: await this.tools.types.named(engine, 'VARCHAR') }));
+  }
+
+  private async plan(
+    engine: Engine,
+    query: Query,
+    tables: readonly Snapshot[],
+    session: Session,
+  ): Promise<Pick<Prepared, 'columns' | 'relation' | 'fallback' | 'scans' | 'facts'>> {
+    const optimized = await optimize(engine, this.tools, query, tables, session);
+    const relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
+    const requests = relation
+      ? scanConditions(relation.plan)
+      : tables.map((table, index) => ({ scan: scanOfAll(table, index), conditions: [] }));
+    const scans = new Map<number, ScanFacts>();
+    for (const { scan, conditions } of requests) {
+      const table = present(tables[scan.table], 'a table');
+      scans.set(scan.id, scanFacts(scan, table, await table.scan({ columns: scan.columns, conditions }, engine)));
+    }
+    const fallback = 'fallback' in optimized.relation ? optimized.relation.fallback : undefined;
+    return {
+      columns: optimized.columns,
+      relation,
+      fallback,
+      scans: requests.map(({ scan }) => scan),
+      facts: { scans },
+    };
+  }
+
+  private use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
+    return this.engines.use(NO_FILES, signal, work).catch((error: unknown) => {
+      throw userError(error);
+    });
+  }
+}
+
+function textCache<T extends object>(): LRUCache<string, T> {
+  return new LRUCache({ maxSize: CACHED_TEXT_BYTES, sizeCalculation: (_, text) => 500 + 4 * text.length });
+}
+
+function scanOfAll({ columns }: Snapshot, table: number): Scan {
+  const all = columns.map((_, position) => ({ id: `c${position}`, position }));
+  return { kind: 'scan', id: table, table, columns: all, share: { kind: 'whole' } };
+}
+
+/** Parquet keeps a VARIANT that came from Parquet. In any other, it would widen numbers and refuse intervals. */
+function makesVariant(plan: Plan, types: PlanTypes): boolean {
+  const isVariant = (id: string): boolean => hasVariant(present(types.get(id), 'a type'));
+  return nodesOf(plan).some((node) => {
+    if (node.kind === 'values') return node.columns.some(isVariant);
+    const defined = node.kind === 'project' ? node.columns : 'calls' in node ? node.calls : [];
+    return defined.some(
+      (it) =>
+        !isKept(it) && isVariant(it.id) && (it.expression.kind === 'cast' || !columnsIn(it.expression).some(isVariant)),
+    );
+  });
+}
+
+/** A plan keeps its snapshots alive, so they count as its own. */
+function sizeOf({ query, relation, tables, facts }: Prepared): number {
+  const nodes = relation ? nodesOf(relation.plan).length : 0;
+  const rowGroups = sum(facts.scans.values(), (scan) => scan.rowGroups.length);
+  const statistics = sum(tables, ({ fileCount, columns }) => fileCount * columns.length);
+  return 1000 + 20 * query.sql.length + PLAN_NODE_BYTES * nodes + 8 * rowGroups + 50 * statistics;
+}

@@ -1,0 +1,82 @@
+import { pipeline } from 'node:stream/promises';
+import express, { Router } from 'express';
+import { z } from 'zod';
+import { NunatakError } from '../../lib/errors.js';
+import { LIMITS } from '../../lib/limits.js';
+import { type DownloadFormat, jobStateSchema, MEDIA_TYPES, queryRequestSchema } from '../../lib/protocol/job.js';
+import type { Jobs } from './jobs.js';
+
+/** Proxies and HTTP clients give up on a longer silence. A client that asks for more gets the job sooner, and asks again. */
+const LONGEST_WAIT_SECONDS = 120;
+
+const waitSchema = z.object({
+  wait: z.coerce
+    .number()
+    .min(0)
+    .transform((seconds) => Math.min(seconds, LONGEST_WAIT_SECONDS))
+    .optional(),
+});
+const pageToken = z
+  .string()
+  .transform((token) => token || undefined)
+  .optional();
+const listSchema = z.object({
+  state: jobStateSchema.optional(),
+  user: z.string().optional(),
+  pageToken,
+  pageSize: z.coerce.number().int().min(1).max(1000).optional(),
+});
+
+const FORMATS = new Map<string, DownloadFormat>([
+  ...Object.entries(MEDIA_TYPES).map(([format, type]) => [type, format as DownloadFormat] as const),
+  ['application/x-parquet', 'parquet'],
+]);
+
+export function jobRoutes(jobs: Jobs): Router {
+  const router = Router();
+  router.post('/v1/queries', express.json({ limit: LIMITS.requestBytes }), async (request, response) => {
+    // A page on another origin can post a form or plain text without asking, but not JSON.
+    if (!request.is('json'))
+      throw new NunatakError('INVALID_QUERY', 'Send {"sql": "..."} with Content-Type: application/json');
+    const options = {
+      waitSeconds: waitSchema.parse(request.query).wait,
+      idempotencyKey: request.get('idempotency-key') || undefined,
+    };
+    response.json(await jobs.submit(queryRequestSchema.parse(request.body), options));
+  });
+  router.get(
+    '/v1/queries',
+    async (request, response) => void response.json(await jobs.list(listSchema.parse(request.query))),
+  );
+  router.get('/v1/queries/:id', async (request, response) => {
+    response.json(await jobs.get(request.params.id, waitSchema.parse(request.query).wait));
+  });
+  router.delete(
+    '/v1/queries/:id',
+    async (request, response) => void response.json(await jobs.cancel(request.params.id)),
+  );
+
+  router.get('/v1/queries/:id/result', async (request, response) => {
+    const offered = ['application/json', ...FORMATS.keys()];
+    const type = request.accepts(offered);
+    if (!type) throw new NunatakError('UNSUPPORTED', `A result is sent as one of ${offered.join(', ')}`);
+    const format = FORMATS.get(type);
+    response.vary('accept');
+    if (!format)
+      return void response.json(await jobs.page(request.params.id, pageToken.parse(request.query.pageToken)));
+
+    const gone = new AbortController();
+    response.on('close', () => gone.abort());
+    const pieces = (await jobs.download(request.params.id, format, gone.signal))[Symbol.asyncIterator]();
+    try {
+      // Whatever fails before the first bytes can still be told as an error reply.
+      const first = await pieces.next();
+      response.type(type);
+      if (!first.done) response.write(first.value);
+      await pipeline({ [Symbol.asyncIterator]: () => pieces }, response);
+    } finally {
+      await pieces.return?.();
+    }
+  });
+  return router;
+}

@@ -1,0 +1,69 @@
+/** Tells whether a task failed because of the query or because of a file, and names the file. */
+import { NunatakError } from '../../lib/errors.js';
+import type { TaskSpec } from '../../lib/protocol/messages.js';
+import { type Engine, EngineError } from '../../lib/sql/engine.js';
+import { fileColumn, readFilesSql } from '../../lib/sql/read-files.js';
+import { userError } from '../../lib/sql/user-errors.js';
+import type { ObjectStore } from '../../lib/storage/object-store.js';
+
+export interface TableFile {
+  readonly location: string;
+  readonly version: string;
+  readonly width: number;
+  readonly rows?: readonly [number, number];
+}
+
+/** DuckDB's Parquet reader raises none of these. */
+const ABOUT_THE_QUERY = /^(Binder|Catalog|Parser|Conversion|Divide by Zero|Permission)$/i;
+
+export function tableFilesOf({ inputs }: TaskSpec): TableFile[] {
+  return inputs.flatMap(({ groups }) =>
+    groups.flatMap(({ width, files }) =>
+      files.flatMap(({ source, rows }) => ('location' in source ? [{ ...source, width, rows }] : [])),
+    ),
+  );
+}
+
+/** Tasks were given rows of the file as it was when the query was planned. Of another file, they could miss or repeat some. */
+export async function checkUnchanged(storage: ObjectStore, files: readonly TableFile[]): Promise<void> {
+  await Promise.all(
+    [...new Map(files.map((file) => [file.location, file.version]))].map(async ([location, version]) => {
+      const found = await storage.stat(location);
+      if (!found || !('version' in found)) {
+        throw new NunatakError(
+          'BAD_DATA',
+          `${location} was removed while the query ran, or is not at that path on every leaf`,
+        );
+      }
+      if (found.version !== version)
+        throw new NunatakError('CONFLICT', `${location} changed while the query ran. Run it again.`);
+    }),
+  );
+}
+
+/** DuckDB often does not say in which file it met a broken page, so each of the task's files is then read on its own. */
+export async function explainFailure(engine: Engine, spec: TaskSpec, error: unknown): Promise<unknown> {
+  if (!(error instanceof EngineError) || ABOUT_THE_QUERY.test(error.type)) return userError(error);
+  if (/No space left on device/.test(error.message)) {
+    return new NunatakError('LIMIT_EXCEEDED', "A leaf's disk is full. Give it more room with --scratch-dir.");
+  }
+  const corrupt = (location: string, { message }: EngineError): NunatakError =>
+    new NunatakError('BAD_DATA', `${location} is corrupt: ${message.split('\n', 1)[0]}`);
+  const files = tableFilesOf(spec);
+  const named = files.find(({ location }) => error.message.includes(location));
+  if (named) return corrupt(named.location, error);
+
+  for (const { location, width, rows } of files) {
+    const select = Array.from({ length: width }, (_, position) => fileColumn(position));
+    const columns = select.map((name) => ({ name, prototype: 'NULL' }));
+    const all = readFilesSql({
+      columns,
+      groups: [{ width, constants: [], select, files: [{ path: location, rows }] }],
+    });
+    const failure = await engine.read(`SELECT max(hash(COLUMNS(*))) FROM (${all})`).catch((cause: unknown) => cause);
+    // A fault in a column that the query does not read is not what stopped it.
+    if (failure instanceof EngineError && failure.type === error.type) return corrupt(location, failure);
+    engine.signal?.throwIfAborted();
+  }
+  return userError(error);
+}

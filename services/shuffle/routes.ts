@@ -1,0 +1,30 @@
+import { pipeline } from 'node:stream/promises';
+import { Router } from 'express';
+import { z } from 'zod';
+import { identifierSchema } from '../../lib/protocol/messages.js';
+import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
+
+const objectSchema = z.object({ node: z.string().default(''), run: identifierSchema, name: identifierSchema });
+const rangeSchema = z.object({ offset: z.coerce.number().int().min(0), length: z.coerce.number().int().min(1) });
+const uploadSchema = z.object({ 'content-length': z.coerce.number().int().min(1) });
+
+/** The other end of `HttpShuffleClient`. */
+export function shuffleRoutes(store: ShuffleClient): Router {
+  const router = Router();
+  router
+    .route('/v1/objects/:run/:name')
+    .put(async (request, response) => {
+      await store.write(
+        objectSchema.parse(request.params),
+        uploadSchema.parse(request.headers)['content-length'],
+        request,
+      );
+      response.end();
+    })
+    .get(async (request, response) => {
+      const { offset, length } = rangeSchema.parse(request.query);
+      const body = await store.read(objectSchema.parse(request.params), offset, length);
+      await pipeline(body, response.set({ 'content-length': length, 'content-type': 'application/octet-stream' }));
+    });
+  return router;
+}
