@@ -8,13 +8,25 @@ import { type ColumnType, isCollated } from './column-type.js';
 import { quoteName, quoteText } from './quote.js';
 
 const AS_TEXT = new Set([Id.TIME_TZ, Id.BIGNUM, Id.BIT, Id.ENUM]);
+const NESTED = new Set([Id.LIST, Id.ARRAY, Id.MAP, Id.STRUCT, Id.UNION]);
 const RECAST = new Set([Id.TIMESTAMP_S, Id.TIMESTAMP_MS]);
 const REWRITTEN = new Set([Id.HUGEINT, Id.UHUGEINT, Id.INTERVAL, Id.UNION, Id.ARRAY, Id.GEOMETRY, Id.SQLNULL]);
 
 /** SQL for the form in which `value` is stored. */
 export function encodeColumn(type: ColumnType, value: string): string {
-  const plain = type.state === undefined ? value : `CAST(${value} AS ${type.storage.toString()})`;
-  return encode(type.storage, plain, 0);
+  const isStoredAsItIs = type.state === undefined || isKeptByParquet(type.storage);
+  return encode(type.storage, isStoredAsItIs ? value : unwrapState(type.storage, value), 0);
+}
+
+/**
+ * Functions refuse a state, so it is cast to the type that it is stored as. DuckDB drops such a cast of a nested state, unless
+ * it is part of another, and has none for most scalars other than numbers and text.
+ */
+function unwrapState(storage: DuckDBType, state: string): string {
+  const name = storage.toString();
+  if (storage.typeId === Id.HUGEINT || storage.typeId === Id.UHUGEINT) return `CAST(${state} AS ${name})`;
+  if (!NESTED.has(storage.typeId)) return `CAST(CAST(${state} AS VARCHAR) AS ${name})`;
+  return field(`CAST(${fields([state, 'true'])} AS STRUCT(f0 ${name}, f1 INTEGER))`, 0);
 }
 
 /** SQL for the value that `stored` stands for. */
