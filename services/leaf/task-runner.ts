@@ -21,9 +21,6 @@ import { createView, useSchema } from '../../lib/sql/stand-in.js';
 import type { LeafOptions } from './leaf.js';
 import { checkUnchanged, explainFailure, tableFilesOf } from './task-errors.js';
 
-/** The planner ordered the joins from whole tables, and a leaf's estimates of its slice are worse. */
-const KEEP_JOIN_ORDER = 'join_order,build_side_probe_side';
-
 /** Parts live for seconds, so they are written in the form that is fastest, not smallest. */
 const PART_FORMAT =
   'FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 256, RETURN_STATS';
@@ -71,7 +68,7 @@ export class TaskRunner {
             threads: `${slots}`,
             memory_limit: `${Math.floor((memoryBytes * slots) / this.options.slots)}B`,
             TimeZone: spec.timeZone,
-            disabled_optimizers: spec.session ? '' : KEEP_JOIN_ORDER,
+            disabled_optimizers: disabledOptimizers(spec).join(),
           });
           return execute(engine, spec, pathOf, join(folder, 'output'));
         })
@@ -125,6 +122,16 @@ export class TaskRunner {
     for (const outcome of saved) if (outcome.status === 'rejected') throw outcome.reason;
     return pathOf;
   }
+}
+
+function disabledOptimizers({ session, inputs }: TaskSpec): string[] {
+  const readsPartOfFile = inputs.some(({ groups }) => groups.some(({ files }) => files.some(({ rows }) => rows)));
+  return [
+    // The planner ordered the joins from whole tables, and a leaf's estimates of its slice are worse.
+    ...(session ? [] : ['join_order', 'build_side_probe_side']),
+    // It ends in an internal error when the scan has a filter on the row number.
+    ...(readsPartOfFile ? ['late_materialization'] : []),
+  ];
 }
 
 async function execute(

@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { type DuckDb, openDuckDb } from '../../support/duckdb.js';
+import { PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
+
+const lake = temporaryFolder();
+let duckDb: DuckDb;
+let warehouse: Warehouse;
+
+beforeAll(async () => {
+  duckDb = await openDuckDb();
+  await duckDb.write(join(lake.path, 'numbers.parquet'), "SELECT i, 'n' || i AS name FROM range(300000) t(i)");
+  warehouse = await startWarehouse({ lake: lake.path });
+});
+
+afterAll(async () => {
+  await warehouse.stop();
+  duckDb.close();
+  lake.remove();
+});
+
+test('a task takes the top rows of its part of a file, with columns that the order does not use', async () => {
+  const { rows, stats } = await warehouse.query(
+    'SELECT name FROM numbers ORDER BY i DESC LIMIT 2',
+    PLAN_SHAPES.broadcast,
+  );
+  expect(rows).toEqual([['n299999'], ['n299998']]);
+  expect(stats.stages[0].tasks).toBe(3);
+});
+
+test('a sort that is larger than its slot spills to disk', async () => {
+  const small = await startWarehouse({ slots: 1, memory: 48 * 1024 ** 2 });
+  const sql =
+    'SELECT max(n), count(DISTINCT n % 10) FROM (SELECT row_number() OVER (ORDER BY md5(i::VARCHAR)) AS n FROM range(2000000) t(i))';
+  expect((await small.query(sql).finally(small.stop)).rows).toEqual([['2000000', '10']]);
+});
+
+test('a value that is larger than its slot is refused, and the leaf goes on', async () => {
+  const small = await startWarehouse({ slots: 1, memory: 48 * 1024 ** 2 });
+  try {
+    await expect(small.query('SELECT len(list(i)) FROM range(50000000) t(i)')).rejects.toMatchObject({
+      code: 'LIMIT_EXCEEDED',
+    });
+    expect((await small.query('SELECT 1')).rows).toEqual([[1]]);
+  } finally {
+    await small.stop();
+  }
+});
