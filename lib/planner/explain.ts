@@ -1,8 +1,9 @@
 import { formatCount, formatSize } from '../sizes.js';
-import { column, type ColumnId, type Expression, mapOrder, type Ordering, rewrite } from '../sql/expression.js';
-import { type Defined, inputsOf, isKept, nodesOf, type Plan, type Share } from '../sql/plan.js';
-import { printExpression, printOrder } from '../sql/print-expression.js';
+import { column, type ColumnId, mapOrder, type Ordering } from '../sql/expression.js';
+import { type Defined, inputsOf, nodesOf, type Plan, type Share } from '../sql/plan.js';
+import { printOrder } from '../sql/print-expression.js';
 import { unique } from '../collections.js';
+import { ColumnNames, isRenaming } from './column-names.js';
 import { type Facts, factsOf } from './facts.js';
 import type { Stage } from './stage.js';
 
@@ -24,25 +25,20 @@ export function explainStages(
 }
 
 class Writer {
-  private readonly names = new Map<ColumnId, string>();
+  private readonly names: ColumnNames;
 
   constructor(
     stages: readonly Stage[],
     private readonly facts: Pick<Facts, 'scans'>,
   ) {
-    for (const node of stages.flatMap(({ plan }) => nodesOf(plan))) {
-      if (node.kind === 'scan') {
-        const { columns } = factsOf(facts, node).table;
-        for (const { id, position } of node.columns) this.names.set(id, columns[position]?.name ?? id);
-      } else if (node.kind === 'project' || node.kind === 'reference') {
-        for (const { id, expression } of node.columns)
-          if (expression.kind === 'column') this.names.set(id, this.name(expression.id));
-      }
-    }
+    this.names = new ColumnNames(
+      stages.flatMap(({ plan }) => nodesOf(plan)),
+      facts,
+    );
   }
 
   list(ids: readonly ColumnId[]): string {
-    return ids.map((id) => this.name(id)).join(', ');
+    return ids.map((id) => this.names.of(id)).join(', ');
   }
 
   tree(node: Plan, indent: string, isParallel: boolean): string[] {
@@ -67,11 +63,11 @@ class Writer {
       case 'values':
         return `Values: ${formatCount(node.rows.length, 'row')}`;
       case 'generate':
-        return `Call ${this.text(node.call)}`;
+        return `Call ${this.names.text(node.call)}`;
       case 'filter':
-        return `Filter ${node.conditions.map((it) => this.text(it)).join(' AND ')}`;
+        return `Filter ${node.conditions.map((it) => this.names.text(it)).join(' AND ')}`;
       case 'project': {
-        const computed = node.columns.filter((it) => !isKept(it) && it.expression.kind !== 'column');
+        const computed = node.columns.filter((it) => !isRenaming(it.expression));
         return computed.length > 0 ? `Compute ${this.definitions(computed)}` : undefined;
       }
       case 'unnest':
@@ -81,9 +77,8 @@ class Writer {
       case 'aggregate': {
         const isPartial = node.calls.some(({ expression }) => expression.exportState);
         const isMerge = node.calls.some(({ expression }) => expression.name === 'combine_aggr');
-        const calls = node.calls.map((it) => ({ ...it, expression: { ...it.expression, exportState: false } }));
         const title = isPartial ? 'Partial aggregate' : isMerge ? 'Merge aggregate' : 'Aggregate';
-        return `${title}${by(node.keys)}${calls.length > 0 && !isMerge ? `: ${this.definitions(calls)}` : ''}`;
+        return `${title}${by(node.keys)}${node.calls.length > 0 && !isMerge ? `: ${this.definitions(node.calls)}` : ''}`;
       }
       case 'distinct':
         return `Distinct${by(node.keys)}${this.order(node.order)}`;
@@ -97,11 +92,12 @@ class Writer {
         return `Sample ${node.clause}`;
       case 'join': {
         const keys = node.keys.map(
-          (key) => `${this.name(key.left)} ${key.nullsMatch ? 'IS NOT DISTINCT FROM' : '='} ${this.name(key.right)}`,
+          (key) =>
+            `${this.names.of(key.left)} ${key.nullsMatch ? 'IS NOT DISTINCT FROM' : '='} ${this.names.of(key.right)}`,
         );
-        const on = [...keys, ...node.conditions.map((it) => this.text(it))].join(' AND ');
+        const on = [...keys, ...node.conditions.map((it) => this.names.text(it))].join(' AND ');
         const matching = node.matching === 'condition' ? '' : `${node.matching} `;
-        return `Join ${matching}${node.type.toLowerCase().replace('_', ' ')}${on && ` on ${on}`}${node.mark ? ` as ${node.mark}` : ''}`;
+        return `Join ${matching}${node.type.toLowerCase().replace('_', ' ')}${on && ` on ${on}`}${node.mark ? ` as ${this.names.of(node.mark)}` : ''}`;
       }
       case 'setOperation':
         return `${node.operator}${node.all ? ' ALL' : ''}`;
@@ -115,34 +111,17 @@ class Writer {
   }
 
   private share(share: Share): string {
-    if (share.kind === 'range') return ` (by ranges of ${this.name(share.column)})`;
+    if (share.kind === 'range') return ` (by ranges of ${this.names.of(share.column)})`;
     return { whole: ' (broadcast)', slice: '', partition: ' (partitioned)' }[share.kind];
   }
 
-  private name(id: ColumnId): string {
-    return this.names.get(id) ?? id.replace(/_state$/, '');
-  }
-
   private definitions(defined: readonly Defined[]): string {
-    return defined.map(({ id, expression }) => `${this.name(id)} = ${this.text(expression)}`).join(', ');
+    return defined.map((it) => this.names.definition(it)).join(', ');
   }
 
   private order(order: readonly Ordering[]): string {
-    return printOrder(mapOrder(order, (it) => column(this.text(it))))
+    return printOrder(mapOrder(order, (it) => column(this.names.text(it))))
       .replace('ORDER BY', 'by')
       .replace(/ ASC| NULLS LAST/g, '');
-  }
-
-  /** Nearer to what the user wrote than the SQL that runs: no casts, and operators between their operands. */
-  private text(expression: Expression): string {
-    const simplify = (node: Expression): Expression | undefined => {
-      if (node.kind === 'column') return column(this.name(node.id));
-      if (node.kind === 'cast' || (node.kind === 'collate' && node.collation.toUpperCase() === 'C'))
-        return rewrite(node.input, simplify);
-      if (node.kind !== 'call' || /^\w/.test(node.name) || node.args.length !== 2) return undefined;
-      const operator = { '~~': 'LIKE', '!~~': 'NOT LIKE', '~~*': 'ILIKE' }[node.name] ?? node.name;
-      return column(`(${node.args.map((it) => printExpression(rewrite(it, simplify))).join(` ${operator} `)})`);
-    };
-    return printExpression(rewrite(expression, simplify)).replace(/"(\w+)"\(/g, '$1(');
   }
 }

@@ -38,6 +38,11 @@ export function whole(plan: Plan): Plan {
   return rewritePlan(plan, (node) => (isSource(node) ? { ...node, share: { kind: 'whole' } } : undefined));
 }
 
+/** Whether tasks share out any of the plan's sources. */
+export function isSplit(plan: Plan): boolean {
+  return nodesOf(plan).some((node) => isSource(node) && node.share.kind !== 'whole');
+}
+
 /** Whether rows that agree on all these columns are sure to meet in one task. */
 export function isGroupedBy({ single: isSingle, partitioning }: Fragment, columns: readonly ColumnId[]): boolean {
   return isSingle || (partitioning?.keys.every((key) => key.some((id) => columns.includes(id))) ?? false);

@@ -4,11 +4,11 @@
  */
 import { sum } from '../collections.js';
 import type { ColumnId } from '../sql/expression.js';
-import { isSource, nodesOf, outputOf, type Plan, type Scan } from '../sql/plan.js';
+import { outputOf, type Plan, type Scan } from '../sql/plan.js';
 import { isInteger } from '../tables/bounds.js';
 import type { RowGroup } from '../tables/table.js';
 import { type Facts, factsOf } from './facts.js';
-import { type Fragment, spread } from './fragment.js';
+import { type Fragment, isSplit, spread } from './fragment.js';
 import type { RuleContext } from './rule.js';
 
 export interface KeySpan {
@@ -80,10 +80,6 @@ function rangeOn(node: Plan, key: ColumnId, context: RuleContext): Plan | undefi
     default:
       return undefined;
   }
-}
-
-function isSplit(plan: Plan): boolean {
-  return nodesOf(plan).some((node) => isSource(node) && node.share.kind !== 'whole');
 }
 
 function isOrderedBy(scan: Scan, key: ColumnId, { facts, policy }: RuleContext): boolean {

@@ -1,9 +1,10 @@
 import { isHashable } from '../sql/column-type.js';
 import type { ColumnId } from '../sql/expression.js';
 import { type Plan, type StageRead, withInputs } from '../sql/plan.js';
+import { countTasks } from './count-tasks.js';
 import { COST, type Estimator } from './estimate.js';
 import { type Facts, typeOf } from './facts.js';
-import { type Fragment, plainRead, single, whole } from './fragment.js';
+import { type Fragment, isSplit, plainRead, single, spread, whole } from './fragment.js';
 import type { Policy } from './policy.js';
 
 /** How a stage's output is to reach its consumers. */
@@ -34,18 +35,28 @@ export function stageCost({ policy }: RuleContext): number {
 /** Whether it is as fast to do all of `plan` in one task as to share it out and move `movedBytes`. */
 export function isBetterInOneTask(plan: Plan, movedBytes: number, context: RuleContext): boolean {
   const { forcedTaskBytes, parallelism } = context.policy;
-  if (forcedTaskBytes !== undefined) return false;
+  if (forcedTaskBytes !== undefined) return movedBytes <= forcedTaskBytes && fitsOneTask(plan, context);
   const { work } = context.estimate.of(plan);
   // A saving that is small beside the estimate's error is not worth running a large plan on one slot.
   const moving = Math.min(movedBytes * (COST.writeByte / parallelism + COST.readByte), 4 * COST.stage);
   return work <= work / parallelism + COST.stage + moving;
 }
 
+/** Whether a stage of this plan would get one task, which then has all its rows without an exchange. */
+function fitsOneTask(plan: Plan, context: RuleContext): boolean {
+  return isSplit(plan) && countTasks(spread(plan), context) === 1;
+}
+
 /** Brings all of a fragment's rows to one task. */
 export function gather(input: Fragment, context: RuleContext): Placement {
   if (input.single) return input;
-  if (plainRead(input.plan) || isBetterInOneTask(input.plan, context.estimate.of(input.plan).bytes, context)) {
-    return single(whole(input.plan));
+  const { plan } = input;
+  if (
+    plainRead(plan) ||
+    fitsOneTask(plan, context) ||
+    isBetterInOneTask(plan, context.estimate.of(plan).bytes, context)
+  ) {
+    return single(whole(plan));
   }
   return context.cut(input, { kind: 'gather' });
 }

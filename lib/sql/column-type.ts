@@ -19,6 +19,11 @@ export function stateOf(aggregate: ColumnId): ColumnId {
   return `${aggregate}_state`;
 }
 
+/** SQL for `value` as exactly this type. Nothing can be cast to the type of a bare NULL, which has no other value. */
+export function asType(value: string, type: ColumnType): string {
+  return type.storage.toString() === '"NULL"' ? 'NULL' : `cast_to_type(${value}, ${type.prototype})`;
+}
+
 export function isCollated(type: ColumnType): boolean {
   return type.prototype.includes(' COLLATE ');
 }

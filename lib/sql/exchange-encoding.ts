@@ -4,7 +4,7 @@
  * Parquet keeps, and back.
  */
 import { type DuckDBType, DuckDBTypeId as Id } from '@duckdb/node-api';
-import { type ColumnType, isCollated } from './column-type.js';
+import { asType, type ColumnType, isCollated } from './column-type.js';
 import { quoteName, quoteText } from './quote.js';
 
 const AS_TEXT = new Set([Id.TIME_TZ, Id.BIGNUM, Id.BIT, Id.ENUM]);
@@ -33,7 +33,7 @@ function unwrapState(storage: DuckDBType, state: string): string {
 export function decodeColumn(type: ColumnType, stored: string): string {
   const value = decode(type.storage, stored, 0);
   if (type.state !== undefined) return `to_aggregate_state(${value}, ${type.state})`;
-  return isCollated(type) || !isKeptByParquet(type.storage) ? `cast_to_type(${value}, ${type.prototype})` : value;
+  return isCollated(type) || !isKeptByParquet(type.storage) ? asType(value, type) : value;
 }
 
 function isKeptByParquet(type: DuckDBType): boolean {

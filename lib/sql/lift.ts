@@ -6,7 +6,8 @@ import { liftSelect } from './lift-select.js';
 import { type Lifted, type LiftContext, type Scoped, KeyColumns, resolverFor, scopeOf } from './lift-scope.js';
 import { type Join, type JoinKey, type JoinType, ONE_ROW, outputOf, type Plan, type SetOperation } from './plan.js';
 import { foldName } from './quote.js';
-import type { CteSyntax, ExpressionSyntax, JoinSyntax, QuerySyntax, RecursiveSyntax, TableSyntax } from './syntax.js';
+import type { CteSyntax, ExpressionSyntax, FunctionSyntax, JoinSyntax, QuerySyntax } from './syntax.js';
+import type { RecursiveSyntax, TableSyntax } from './syntax.js';
 
 interface Cte {
   readonly name: string;
@@ -170,14 +171,14 @@ class Lifter {
     }
     if (!SAFE_TABLE_FUNCTIONS.has(name)) throw new CannotLift(`its plan calls ${name}`);
     const resolve = resolverFor(input.scope);
-    const call = liftCall(node.function, (argument) => liftExpression(argument, resolve));
+    const call = liftCall(withNamedArguments(node.function), (argument) => liftExpression(argument, resolve));
     const ordinality = node.with_ordinality === 'WITH_ORDINALITY';
     return { plan: { kind: 'generate', input: input.plan, call, ordinality, columns: ids }, scope };
   }
 
   private join(node: JoinSyntax, ctes: Ctes): Scoped {
     const left = this.table(node.left, ctes);
-    if (node.ref_type === 'CROSS' && node.right.type === 'TABLE_FUNCTION' && refersToColumns(node.right.function)) {
+    if (node.ref_type === 'CROSS' && node.right.type === 'TABLE_FUNCTION' && isLateral(node.right.function)) {
       return this.tableFunction(node.right, left);
     }
     if (node.using_columns.length > 0) throw new CannotLift('its plan holds a join with USING');
@@ -225,6 +226,18 @@ function constantText(node: ExpressionSyntax | undefined): string | undefined {
   return node?.class === 'CONSTANT' ? node.literal.text : undefined;
 }
 
-function refersToColumns(node: ExpressionSyntax): boolean {
-  return JSON.stringify(node).includes('"class":"COLUMN_REF"');
+/** The export writes a table function's options as `name = value`, which parses as a comparison with a column. */
+function withNamedArguments(node: FunctionSyntax): FunctionSyntax {
+  const named = node.arguments.map((argument) => {
+    const { expression } = argument;
+    if (expression.class !== 'COMPARISON' || expression.left.class !== 'COLUMN_REF') return argument;
+    // Real columns come with their table's name.
+    const [name = '', ...rest] = expression.left.column_names;
+    return rest.length === 0 ? { name, expression: expression.right } : argument;
+  });
+  return { ...node, arguments: named };
+}
+
+function isLateral(node: FunctionSyntax): boolean {
+  return JSON.stringify(withNamedArguments(node)).includes('"class":"COLUMN_REF"');
 }

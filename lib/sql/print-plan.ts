@@ -78,7 +78,7 @@ class Printer {
       case 'sort':
         return this.nest(this.query(node.input) + printOrder(node.order));
       case 'limit': {
-        const limit = `${node.count === undefined ? '' : ` LIMIT ${node.count}`} OFFSET ${node.offset}`;
+        const limit = `${node.count === undefined ? '' : ` LIMIT ${node.count}`}${node.offset > 0 ? ` OFFSET ${node.offset}` : ''}`;
         return this.nest(this.query(node.input) + printOrder(node.order) + limit);
       }
       case 'computedLimit': {

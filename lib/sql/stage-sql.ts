@@ -11,11 +11,6 @@ export function storedList(columns: readonly { value: string; type: ColumnType }
   return list.length > 0 ? list : [`true AS ${FILLER}`];
 }
 
-/** The exported plan may give a column a type that differs from the query's own, as a wider decimal does. */
-export function asType(value: string, type: ColumnType): string {
-  return `cast_to_type(${value}, ${type.prototype})`;
-}
-
 /** The number of the partition that a row belongs to. */
 export function partitionSql(keys: readonly ColumnId[], partitions: number, sharesNulls: boolean): string {
   // DuckDB's hash tables use the lowest and highest bits of the same hash, and would be crowded if those were all alike.

@@ -4,14 +4,14 @@ import { assignParts, assignScan, entire, type Piece } from '../../lib/planner/a
 import { bytesOf, factsOf } from '../../lib/planner/facts.js';
 import type { HashOutput, Stage } from '../../lib/planner/stage.js';
 import { PARTITION_COLUMN, type Part, type TaskInput, type TaskSpec } from '../../lib/protocol/messages.js';
-import type { PlanTypes } from '../../lib/sql/column-type.js';
+import { asType, type PlanTypes } from '../../lib/sql/column-type.js';
 import { decodeColumn } from '../../lib/sql/exchange-encoding.js';
 import { typedNull } from '../../lib/sql/expression.js';
 import type { Scan, Source, StageRead } from '../../lib/sql/plan.js';
 import { printExpression } from '../../lib/sql/print-expression.js';
 import { printPlan } from '../../lib/sql/print-plan.js';
 import { fileColumn } from '../../lib/sql/read-files.js';
-import { asType, partitionSql, rangeSql, storedList, storeResultSql } from '../../lib/sql/stage-sql.js';
+import { partitionSql, rangeSql, storedList, storeResultSql } from '../../lib/sql/stage-sql.js';
 import type { RowGroup, Snapshot } from '../../lib/tables/table.js';
 import type { Prepared } from './preparer.js';
 
@@ -40,6 +40,7 @@ export function stageTasks(
 ): Task[] {
   const stored = storedList(
     stage.columns.map((id, position) => {
+      // The exported plan may give a column a type that differs from the query's own, as a wider decimal does.
       const result = stage.isResult ? prepared.columns[position]?.type : undefined;
       return result
         ? { value: asType(id, result), type: result }

@@ -24,7 +24,8 @@ export function placeAggregate(node: Aggregate | Distinct, input: Fragment, cont
   const grouped = isGroupedBy(input, node.keys) ? input : splitByRange(input, node.keys, context);
   if (grouped) return { ...grouped, plan: { ...node, input: grouped.plan } };
 
-  const { bytes } = context.estimate.of(node);
+  // Without keys, one row a task moves, which costs next to nothing.
+  const bytes = node.keys.length > 0 ? context.estimate.of(node).bytes : 0;
   if (isBetterInOneTask(node, bytes, context)) return single(whole(node));
   if (node.kind === 'distinct')
     return { ...node, input: context.cut(spread(node), exchangeFor(node.keys, input, context)) };

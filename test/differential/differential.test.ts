@@ -1,0 +1,3 @@
+import { describeSeed } from './suite.js';
+
+describeSeed(1, 90);
