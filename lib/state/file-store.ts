@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { link, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { access, link, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasErrorCode } from '../errors.js';
-import type { StateStore, Versioned } from './store.js';
+import { checkedNames, isName, type StateStore, type Versioned } from './store.js';
 
 /**
  * A record is a folder with a file for each revision, `COLLECTION/KEY/REVISION.json`. Linking a finished file into place
@@ -13,7 +13,7 @@ export class FileStore implements StateStore {
   constructor(private readonly directory: string) {}
 
   async get(collection: string, key: string): Promise<Versioned<Uint8Array> | undefined> {
-    const folder = join(this.directory, collection, key);
+    const folder = this.folder(collection, key);
     for (let tried = 0; ;) {
       const revision = (await namesIn(folder)).reduce((latest, name) => Math.max(latest, parseInt(name) || 0), 0);
       // A file that is empty and still the latest was cut short when its machine lost power.
@@ -25,10 +25,12 @@ export class FileStore implements StateStore {
   }
 
   async put(collection: string, key: string, value: Uint8Array, expected: number): Promise<number | undefined> {
-    const folder = join(this.directory, collection, key);
+    const folder = this.folder(collection, key);
     const draft = join(folder, `draft-${randomUUID()}`);
     if (expected === 0) await mkdir(folder, { recursive: true, mode: 0o700 });
     try {
+      // The next name is also free when the record has never reached the expected revision.
+      if (expected > 0) await access(join(folder, `${expected}.json`));
       await writeFile(draft, value);
       await link(draft, join(folder, `${expected + 1}.json`));
     } catch (error) {
@@ -45,12 +47,16 @@ export class FileStore implements StateStore {
     return expected + 1;
   }
 
-  delete(collection: string, key: string): Promise<void> {
-    return rm(join(this.directory, collection, key), { recursive: true, force: true, maxRetries: 3 });
+  async delete(collection: string, key: string): Promise<void> {
+    await rm(this.folder(collection, key), { recursive: true, force: true, maxRetries: 3 });
   }
 
-  keys(collection: string): Promise<string[]> {
-    return namesIn(join(this.directory, collection));
+  async keys(collection: string): Promise<string[]> {
+    return (await namesIn(this.folder(collection))).filter(isName);
+  }
+
+  private folder(...names: string[]): string {
+    return join(this.directory, ...checkedNames(...names));
   }
 }
 

@@ -1,6 +1,6 @@
 import { type JetStreamManager, type KV, type NatsConnection, NatsError } from 'nats';
 import { messageOf, NunatakError } from '../errors.js';
-import type { StateStore, Versioned } from './store.js';
+import { checkedNames, type StateStore, type Versioned } from './store.js';
 
 const BUCKET = 'nunatak';
 const WRONG_LAST_SEQUENCE = 10071;
@@ -25,12 +25,12 @@ export class JetStreamStore implements StateStore {
   }
 
   async get(collection: string, key: string): Promise<Versioned<Uint8Array> | undefined> {
-    const entry = await this.bucket.get(`${collection}.${key}`).catch(unavailable);
+    const entry = await this.bucket.get(subject(collection, key)).catch(unavailable);
     return entry?.operation === 'PUT' ? { value: entry.value, revision: entry.revision } : undefined;
   }
 
-  put(collection: string, key: string, value: Uint8Array, expected: number): Promise<number | undefined> {
-    return this.bucket.put(`${collection}.${key}`, value, { previousSeq: expected }).catch((error: unknown) => {
+  async put(collection: string, key: string, value: Uint8Array, expected: number): Promise<number | undefined> {
+    return this.bucket.put(subject(collection, key), value, { previousSeq: expected }).catch((error: unknown) => {
       return error instanceof NatsError && error.api_error?.err_code === WRONG_LAST_SEQUENCE
         ? undefined
         : unavailable(error);
@@ -40,15 +40,19 @@ export class JetStreamStore implements StateStore {
   async delete(collection: string, key: string): Promise<void> {
     // The bucket's own delete would leave a marker for every key that it ever had.
     await this.manager.streams
-      .purge(`KV_${BUCKET}`, { filter: `$KV.${BUCKET}.${collection}.${key}` })
+      .purge(`KV_${BUCKET}`, { filter: `$KV.${BUCKET}.${subject(collection, key)}` })
       .catch(unavailable);
   }
 
   async keys(collection: string): Promise<string[]> {
-    const prefix = `$KV.${BUCKET}.${collection}.`;
+    const prefix = `$KV.${BUCKET}.${subject(collection)}.`;
     const info = await this.manager.streams.info(`KV_${BUCKET}`, { subjects_filter: `${prefix}*` }).catch(unavailable);
-    return Object.keys(info.state.subjects ?? {}).map((subject) => subject.slice(prefix.length));
+    return Object.keys(info.state.subjects ?? {}).map((name) => name.slice(prefix.length));
   }
+}
+
+function subject(...names: string[]): string {
+  return checkedNames(...names).join('.');
 }
 
 function unavailable(error: unknown): never {

@@ -9,8 +9,11 @@ import { NunatakError } from '../../lib/errors.js';
 const START_TIMEOUT_MS = 30_000;
 
 /** Debian installs it in /usr/sbin, which is not on a user's PATH. */
-export function findNatsServer(): string | undefined {
-  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'].filter(Boolean);
+function programFolders(): string[] {
+  return [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'].filter(Boolean);
+}
+
+export function findNatsServer(folders = programFolders()): string | undefined {
   const name = process.platform === 'win32' ? 'nats-server.exe' : 'nats-server';
   return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 }
@@ -19,8 +22,9 @@ export function findNatsServer(): string | undefined {
 export async function startNatsServer(
   dataDir: string,
   scratch: string,
+  folders = programFolders(),
 ): Promise<{ url: string; process: ChildProcess }> {
-  const program = findNatsServer();
+  const program = findNatsServer(folders);
   if (!program) {
     const advice =
       'Install it (apt install nats-server, or brew install nats-server), name a running one with --nats URL, or use nunatak serve.';
@@ -34,6 +38,7 @@ export async function startNatsServer(
     stdio: ['ignore', 'ignore', 'pipe'],
     detached: true,
   });
+  endWithThisProcess(child);
   const timer = setTimeout(() => child.kill(), START_TIMEOUT_MS);
   let [address, last] = ['', ''];
   try {
@@ -50,4 +55,17 @@ export async function startNatsServer(
   } finally {
     clearTimeout(timer);
   }
+}
+
+/**
+ * nats-server does not notice that its parent was killed, and would keep its folder from every later cluster. A shell
+ * waits on a pipe from this process, which closes however this process ends. Where there is no shell, it lives on.
+ */
+function endWithThisProcess(server: ChildProcess): void {
+  if (server.pid === undefined) return;
+  const watcher = spawn('/bin/sh', ['-c', 'read -r _; kill "$0"', `${server.pid}`], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  }).on('error', () => undefined);
+  server.once('exit', () => watcher.kill('SIGKILL'));
 }
