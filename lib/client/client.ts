@@ -31,13 +31,13 @@ export class NunatakClient implements JobApi {
     this.base = new URL(address);
   }
 
-  submit(request: QueryRequest, options: { waitSeconds?: number; idempotencyKey?: string } = {}): Promise<Job> {
+  async submit(request: QueryRequest, options: { waitSeconds?: number; idempotencyKey?: string } = {}): Promise<Job> {
     const { waitSeconds: wait, idempotencyKey } = options;
     const headers = {
       'content-type': 'application/json',
       ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
     };
-    return this.json(jobSchema, '', { wait }, { method: 'POST', headers, body: JSON.stringify(request) });
+    return this.json(jobSchema, '', { wait }, { method: 'POST', headers, body: JSON.stringify(request, exactly) });
   }
 
   get(id: string, waitSeconds?: number): Promise<Job> {
@@ -77,7 +77,8 @@ export class NunatakClient implements JobApi {
   private async json<T>(schema: z.ZodType<T>, path: string, query: Query, init?: RequestInit): Promise<T> {
     const response = await this.send(path, query, init);
     const parsed = schema.safeParse(await response.json().catch(() => undefined));
-    if (!parsed.success) throw new NunatakError('UNAVAILABLE', `The reply from ${this.base.origin} is not Nunatak's`);
+    if (!parsed.success)
+      throw new NunatakError('UNAVAILABLE', `The reply from ${this.base.origin} is cut short, or is not Nunatak's`);
     return parsed.data;
   }
 
@@ -93,11 +94,18 @@ export class NunatakClient implements JobApi {
       );
     });
     if (response.ok) return response;
-    const body = (await response.json().catch(() => ({}))) as { error?: unknown };
-    const { data: error } = errorSchema.safeParse(body.error);
+    const body = (await response.json().catch(() => ({}))) as { error?: unknown } | null;
+    const { data: error } = errorSchema.safeParse(body?.error);
     throw new NunatakError(
       error?.code ?? 'UNAVAILABLE',
       error?.message ?? `${this.base.origin} answered HTTP ${response.status}`,
     );
   }
+}
+
+/** JSON would turn NaN and the infinities into null, which is another question, and has no form for a bigint. */
+function exactly(_key: string, value: unknown): unknown {
+  if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
+    throw new NunatakError('INVALID_QUERY', `JSON cannot hold ${value}. Send it as a string, and cast it in the SQL.`);
+  return value;
 }

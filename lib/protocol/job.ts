@@ -1,6 +1,6 @@
 /** The HTTP API's requests and replies. */
 import { z } from 'zod';
-import { ERROR_CODES } from '../errors.js';
+import { ERROR_CODES, type ErrorBody, errorBody } from '../errors.js';
 import { LIMITS } from '../limits.js';
 
 const scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
@@ -18,6 +18,14 @@ export const queryRequestSchema = z.strictObject({
 });
 
 export const errorSchema = z.object({ code: z.enum(ERROR_CODES), message: z.string() });
+
+/** An error may quote a value of any size, and has to fit in a message and in a record. */
+const LONGEST_ERROR = 8192;
+
+export function shortErrorBody(error: unknown): ErrorBody {
+  const { code, message } = errorBody(error);
+  return { code, message: message.slice(0, LONGEST_ERROR) };
+}
 
 export const jobStateSchema = z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']);
 

@@ -36,7 +36,13 @@ export class NatsBus implements Bus {
   }
 
   publish<Message>({ subject }: Channel<Message>, message: Message): void {
-    if (!this.connection.isClosed()) this.connection.publish(subject, JSON.stringify(message));
+    if (this.connection.isClosed()) return;
+    try {
+      this.connection.publish(subject, JSON.stringify(message));
+    } catch (error) {
+      // A message that is over the server's max_payload counts as lost. Timers publish too, where a throw ends the process.
+      this.log.error({ subject, err: error }, 'could not send a message');
+    }
   }
 
   subscribe<Message>({ subject, schema }: Channel<Message>, handler: (message: Message) => void): () => void {

@@ -1,9 +1,9 @@
-import { createWriteStream } from 'node:fs';
 import { Agent, type IncomingMessage, request } from 'node:http';
 import type { Readable } from 'node:stream';
 import { buffer, json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { hasErrorCode, messageOf, NunatakError } from '../errors.js';
+import { writeStreamTo } from '../service/scratch.js';
 import { errorSchema } from './job.js';
 import type { ObjectRef, Part } from './messages.js';
 
@@ -74,7 +74,8 @@ export async function readPart(
   range?: Range,
   signal?: AbortSignal,
 ): Promise<Buffer> {
-  return buffer(await client.read(part.object, part.offset + (range?.offset ?? 0), (range ?? part).length, signal));
+  const body = await client.read(part.object, part.offset + (range?.offset ?? 0), (range ?? part).length, signal);
+  return buffer(body).catch((error: unknown) => failTransfer(part, error, signal));
 }
 
 /** Writes a part, or a range of it, to the same offsets of a local file. */
@@ -86,11 +87,12 @@ export async function savePart(
   signal?: AbortSignal,
 ): Promise<void> {
   const body = await client.read(part.object, part.offset + (range?.offset ?? 0), (range ?? part).length, signal);
-  const file = createWriteStream(path, { start: range?.offset, highWaterMark: 1024 * 1024 });
-  await pipeline(body, file, { signal }).catch((error: unknown) => {
-    signal?.throwIfAborted();
-    throw hasErrorCode(error, 'ECONNRESET', 'ERR_STREAM_PREMATURE_CLOSE')
-      ? unreachable(part.object.node, error)
-      : error;
-  });
+  await writeStreamTo(path, body, { start: range?.offset, highWaterMark: 1024 * 1024, signal }).catch(
+    (error: unknown) => failTransfer(part, error, signal),
+  );
+}
+
+function failTransfer({ object }: Part, error: unknown, signal?: AbortSignal): never {
+  signal?.throwIfAborted();
+  throw hasErrorCode(error, 'ECONNRESET', 'ERR_STREAM_PREMATURE_CLOSE') ? unreachable(object.node, error) : error;
 }

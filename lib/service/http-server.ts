@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, maxHeaderSize, type ServerResponse, STATUS_CODES } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
+import type { Duplex } from 'node:stream';
 import express, { type NextFunction, type Request, type Response, type Router } from 'express';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
@@ -22,6 +23,10 @@ const STATUS: Readonly<Record<ErrorCode, number>> = {
 
 /** Longer than any client here keeps an idle connection, so that the server is never the one to close it under a request. */
 const KEEP_ALIVE_MS = 75_000;
+
+/** How long replies that are under way may take when the server stops. */
+const CLOSE_GRACE_MS = 2000;
+const IDLE_CHECK_MS = 10;
 
 export interface HttpOptions {
   readonly host: string;
@@ -73,7 +78,7 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
     else response.status(STATUS[body.code]).type('json').json({ error: body });
   });
 
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app).on('clientError', refuseUnparsed);
   await once(server.listen(port, host), 'listening').catch((error: unknown) => {
     const why = hasErrorCode(error, 'EADDRINUSE')
       ? 'the port is in use. Choose another with --port.'
@@ -86,10 +91,32 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
     port: bound,
     async close() {
       const closed = once(server.close(), 'close');
-      server.closeAllConnections();
+      // Node closes the connections that are idle now, but not those that become so.
+      const idle = setInterval(() => server.closeIdleConnections(), IDLE_CHECK_MS);
+      const grace = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
       await closed;
+      clearInterval(idle);
+      clearTimeout(grace);
     },
   };
+}
+
+/** Node answers what it cannot parse before Express sees it, and would send no body. */
+function refuseUnparsed(cause: Error, socket: Duplex & { _httpMessage?: ServerResponse | null }): void {
+  const [status, error]: [number, ErrorBody] = hasErrorCode(cause, 'HPE_HEADER_OVERFLOW')
+    ? [431, { code: 'LIMIT_EXCEEDED', message: `The request's headers are larger than ${maxHeaderSize} bytes` }]
+    : [400, { code: 'INVALID_QUERY', message: `Bad request. ${cause.message}` }];
+  // Node's own handler makes the same check, so as not to write into the middle of a reply.
+  if (socket.writable && !socket._httpMessage?.headersSent) {
+    const body = JSON.stringify({ error });
+    const headers = [
+      'content-type: application/json',
+      `content-length: ${Buffer.byteLength(body)}`,
+      'connection: close',
+    ];
+    socket.write([`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, ...headers, '', body].join('\r\n'));
+  }
+  socket.destroy();
 }
 
 function describeError(error: unknown): ErrorBody {

@@ -1,10 +1,30 @@
+import { createWriteStream } from 'node:fs';
 import { mkdir, mkdtemp, readdir, realpath, rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { hasErrorCode } from '../errors.js';
 
 export function removeTree(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true, maxRetries: 3 });
+}
+
+/**
+ * Returns the number of bytes written. It settles only when the file is closed: a pipeline can fail while the file is still
+ * being opened, which would then appear after the caller has removed it.
+ */
+export async function writeStreamTo(
+  path: string,
+  body: AsyncIterable<Uint8Array>,
+  { signal, ...options }: { start?: number; highWaterMark: number; signal?: AbortSignal },
+): Promise<number> {
+  const file = createWriteStream(path, options);
+  const closed = new Promise<void>((resolve) => file.once('close', resolve));
+  await pipeline(body, file, { signal }).finally(() => {
+    file.destroy();
+    return closed;
+  });
+  return file.bytesWritten;
 }
 
 /** Makes this process's own folder under `parent`, and removes those that killed processes of this machine left there. */

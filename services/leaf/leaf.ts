@@ -1,5 +1,7 @@
+import { setMaxListeners } from 'node:events';
 import { Counter, Gauge, Histogram } from 'prom-client';
-import { errorBody, NunatakError } from '../../lib/errors.js';
+import { NunatakError } from '../../lib/errors.js';
+import { shortErrorBody } from '../../lib/protocol/job.js';
 import { holdLease, newNodeId } from '../../lib/protocol/leases.js';
 import { outcomesFor, RUN_LEASE_MS, type RunNotice, RUNS, type TaskOrder } from '../../lib/protocol/messages.js';
 import { type TaskOutcome, tasksFor } from '../../lib/protocol/messages.js';
@@ -80,6 +82,8 @@ export class Leaf {
     if (this.tasks.has(order.id)) return;
     const orphaned = setTimeout(() => this.abort(task, 'The coordinator has gone quiet'), RUN_LEASE_MS);
     const task: Accepted = { order, controller: new AbortController(), orphaned };
+    // Each of the task's downloads listens, and Node takes more than ten listeners for a leak.
+    setMaxListeners(0, task.controller.signal);
     this.tasks.set(order.id, task);
     this.startWaiting();
   }
@@ -110,7 +114,7 @@ export class Leaf {
     this.useSlots(slots);
     const ending: Pick<TaskOutcome, 'extents' | 'error'> = await this.runner.run(order, slots, controller.signal).then(
       (extents) => ({ extents }),
-      (error: unknown) => ({ extents: [], error: errorBody(controller.signal.reason ?? error) }),
+      (error: unknown) => ({ extents: [], error: shortErrorBody(controller.signal.reason ?? error) }),
     );
     const elapsedMs = performance.now() - began;
     clearTimeout(orphaned);

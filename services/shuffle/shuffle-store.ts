@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { LRUCache } from 'lru-cache';
 import { hasErrorCode, NunatakError } from '../../lib/errors.js';
 import { type ObjectRef, RUN_LEASE_MS } from '../../lib/protocol/messages.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
+import { writeStreamTo } from '../../lib/service/scratch.js';
 
 type Stored = { readonly length: number } & ({ readonly bytes: Buffer } | { readonly path: string });
 
@@ -86,7 +85,9 @@ export class ShuffleStore implements ShuffleClient {
     await Promise.all(dropped.map(([, stored]) => this.free(stored)));
 
     for (const [name, stored] of run.objects) {
-      if (!('bytes' in stored) || stored.length <= LARGEST_RESULT_IN_MEMORY) continue;
+      // Small results add up, and must not take the whole budget either.
+      const isCrowded = this.usage.memoryBytes > this.memoryBudget / 2;
+      if (!('bytes' in stored) || (stored.length <= LARGEST_RESULT_IN_MEMORY && !isCrowded)) continue;
       const moved = await this.toDisk(stored.length, Readable.from([stored.bytes]));
       const isStillThere = run.objects.get(name) === stored;
       if (isStillThere) run.objects.set(name, moved);
@@ -116,11 +117,7 @@ export class ShuffleStore implements ShuffleClient {
 
   private toDisk(length: number, body: AsyncIterable<Uint8Array>): Promise<Stored> {
     const stored = this.count({ length, path: join(this.directory, randomUUID()) }, 1);
-    return this.fill(stored, async () => {
-      const file = createWriteStream(stored.path, { highWaterMark: FILE_BUFFER_BYTES });
-      await pipeline(body, file);
-      return file.bytesWritten;
-    });
+    return this.fill(stored, () => writeStreamTo(stored.path, body, { highWaterMark: FILE_BUFFER_BYTES }));
   }
 
   private async fill(stored: Stored, write: () => Promise<number>): Promise<Stored> {

@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { type Job, NunatakClient, NunatakError, pagesOf, runQuery } from '../../../lib/client/index.js';
+import { ENDLESS_SQL } from '../../support/waiting.js';
+import { startWarehouse, type Warehouse } from '../../support/warehouse.js';
+
+let warehouse: Warehouse;
+let url: string;
+let client: NunatakClient;
+
+beforeAll(async () => {
+  warehouse = await startWarehouse();
+  client = new NunatakClient((url = await warehouse.listen()));
+});
+afterAll(() => warehouse.stop());
+
+async function otherServer(handler: RequestListener) {
+  const server = createServer(handler).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+it('runs a query with parameters, and reads all its pages', async () => {
+  const job = await runQuery(client, { sql: 'SELECT i::INTEGER FROM range(?) t(i)', params: [25_000] });
+  const pages = [];
+  for await (const page of pagesOf(client, job)) pages.push(page);
+  expect(pages.length).toBeGreaterThan(1);
+  expect(pages.flat(2)).toEqual([...Array(25_000).keys()]);
+  expect((await client.list({ state: 'succeeded', pageSize: 1 })).queries).toMatchObject([{ id: job.id }]);
+});
+
+it("throws a query's error and a request's alike", async () => {
+  await expect(runQuery(client, { sql: 'SELEC' })).rejects.toMatchObject({ code: 'INVALID_QUERY' });
+  await expect(client.get('no/such?id')).rejects.toEqual(new NunatakError('NOT_FOUND', 'There is no query no/such?id'));
+});
+
+it.each([NaN, Infinity, 1n])('refuses the parameter %s, which JSON would not carry', async (value) => {
+  await expect(client.submit({ sql: 'SELECT ?', params: [value as number] })).rejects.toMatchObject({
+    code: 'INVALID_QUERY',
+    message: expect.stringContaining('as a string'),
+  });
+});
+
+it('reports progress, and cancels the job when its signal aborts', async () => {
+  const controller = new AbortController();
+  let id = '';
+  const onProgress = (job: Job) => {
+    ({ id } = job);
+    if (job.state === 'running') controller.abort(new Error('enough'));
+  };
+  await expect(runQuery(client, { sql: ENDLESS_SQL }, { signal: controller.signal, onProgress })).rejects.toThrow(
+    'enough',
+  );
+  expect((await client.get(id, 0)).state).toBe('cancelled');
+});
+
+it('throws when someone else cancels the job', async () => {
+  const onProgress = ({ id }: Job) => void warehouse.jobs.cancel(id);
+  await expect(runQuery(client, { sql: ENDLESS_SQL }, { onProgress })).rejects.toThrow('was cancelled');
+});
+
+it('takes an address without a scheme, and refuses what is no address', async () => {
+  expect(await new NunatakClient(`${url.replace('http://', '')}/`).list({ user: 'nobody' })).toMatchObject({
+    queries: [],
+  });
+  expect(() => new NunatakClient('not a url')).toThrow('is not a URL');
+});
+
+it("sends its token, and keeps a proxy's path", async () => {
+  let seen: unknown;
+  const proxy = await otherServer((request, response) => {
+    seen = [request.url, request.headers.authorization];
+    response.end('{"queries": [], "nextPageToken": null}');
+  });
+  await new NunatakClient(`${proxy}/sql`, { token: 'secret' }).list({ state: 'failed' });
+  expect(seen).toEqual(['/sql/v1/queries?state=failed', 'Bearer secret']);
+});
+
+it.each<[string, RequestListener, string]>([
+  ['hangs up', (request) => request.socket.destroy(), 'Cannot reach Nunatak'],
+  ['is another program', (_, response) => response.end('<html>'), "is not Nunatak's"],
+  ['is a failing proxy', (_, response) => response.writeHead(502).end('Bad Gateway'), 'HTTP 502'],
+  ['fails with other JSON', (_, response) => response.writeHead(500).end('null'), 'HTTP 500'],
+])('is unavailable when the server %s', async (_, handler, message) => {
+  await expect(new NunatakClient(await otherServer(handler)).list()).rejects.toMatchObject({
+    code: 'UNAVAILABLE',
+    message: expect.stringContaining(message),
+  });
+});
