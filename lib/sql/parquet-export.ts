@@ -26,7 +26,12 @@ function exactType(type: DuckDBType): DuckDBType {
     case Id.MAP:
       return MAP(exactType(type.keyType), exactType(type.valueType));
     case Id.STRUCT:
-      return new DuckDBStructType(type.entryNames, type.entryTypes.map(exactType));
+      // Parquet has no group without fields, and no field without a name.
+      if (type.entryCount === 0) return VARCHAR;
+      return new DuckDBStructType(
+        type.entryNames.map((name, index) => name || `element${index + 1}`),
+        type.entryTypes.map(exactType),
+      );
     case Id.UNION:
       return UNION(
         Object.fromEntries(type.memberTypes.map((member, index) => [type.memberTags[index] ?? '', exactType(member)])),

@@ -1,6 +1,7 @@
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
-import { errorBody, NunatakError } from '../../lib/errors.js';
-import { hasEnded, type JobSummary, type QueryRequest } from '../../lib/protocol/job.js';
+import { NunatakError } from '../../lib/errors.js';
+import { hasEnded, type JobSummary, type QueryRequest, shortErrorBody } from '../../lib/protocol/job.js';
 import type { Settings } from '../../lib/protocol/settings.js';
 import { emptyStats, type JobRecord, type JobRecords, newJobId } from './job-records.js';
 import type { StoredResult } from './result-reader.js';
@@ -8,8 +9,8 @@ import { type Collaborators, StatementRunner } from './statement-runner.js';
 
 export const HEARTBEAT_MS = 10_000;
 const ALIVE_MS = 4 * HEARTBEAT_MS;
-/** An error may quote a value of any size. */
-const LONGEST_MESSAGE = 8192;
+/** Other coordinators learn from the record that a job runs. One that ends sooner than this is spared the write. */
+const RECORD_START_MS = 250;
 
 class Cancellation extends Error {}
 
@@ -20,6 +21,7 @@ export class ActiveJob {
   private readonly controller = new AbortController();
   private readonly runner: StatementRunner;
   private revision = Promise.resolve(0);
+  private startTimer: NodeJS.Timeout | undefined;
 
   constructor(
     request: QueryRequest,
@@ -46,9 +48,12 @@ export class ActiveJob {
     const { id: jobId, sql, stats } = this.job;
     const parameters = Object.keys(request.params ?? []).length > 0 ? (request.params ?? undefined) : undefined;
     const onTaskStart = (): void => {
-      if (this.job.state === 'queued')
-        Object.assign(this.job, { state: 'running', startedAt: new Date().toISOString() });
+      if (this.job.state !== 'queued') return;
+      Object.assign(this.job, { state: 'running', startedAt: new Date().toISOString() });
+      this.startTimer = setTimeout(() => void this.trySave(), RECORD_START_MS);
     };
+    // Each upload of a large task spec listens, and Node takes more than ten listeners for a leak.
+    setMaxListeners(0, this.controller.signal);
     this.runner = new StatementRunner(services, {
       jobId,
       sql,
@@ -61,7 +66,7 @@ export class ActiveJob {
   }
 
   get record(): JobRecord {
-    return { job: this.job, result: this.result, aliveUntil: Date.now() + ALIVE_MS };
+    return { job: { ...this.job }, result: this.result, aliveUntil: Date.now() + ALIVE_MS };
   }
 
   get runIds(): string[] {
@@ -74,6 +79,17 @@ export class ActiveJob {
     const saved = before.then((revision) => this.records.save(this.record, revision));
     this.revision = saved.catch(() => before);
     await saved;
+  }
+
+  /** Returns whether the job was saved. */
+  async trySave(): Promise<boolean> {
+    try {
+      await this.save();
+      return true;
+    } catch (error) {
+      this.log.warn({ queryId: this.job.id, err: error }, 'could not record a query');
+      return false;
+    }
   }
 
   cancel(): void {
@@ -106,17 +122,18 @@ export class ActiveJob {
         resultExpiresAt: new Date(Date.now() + resultMs).toISOString(),
       });
     } catch (error) {
-      const { code, message } = errorBody(
-        error instanceof RangeError && /call stack/.test(error.message) ? tooDeep() : error,
-      );
+      const cause = error instanceof RangeError && /call stack/.test(error.message) ? tooDeep() : error;
       if (error instanceof Cancellation) job.state = 'cancelled';
-      else Object.assign(job, { state: 'failed', error: { code, message: message.slice(0, LONGEST_MESSAGE) } });
+      else Object.assign(job, { state: 'failed', error: shortErrorBody(cause) });
       if (job.error?.code === 'INTERNAL') this.log.error({ queryId: job.id, err: error }, 'internal error');
       controller.abort(error);
     }
     clearTimeout(timer);
+    clearTimeout(this.startTimer);
     job.endedAt = new Date().toISOString();
     job.startedAt ??= job.endedAt;
+    // Tasks that are being stopped still report, and a job that has ended must stay equal to its record.
+    job.stats = structuredClone(job.stats);
     this.runner.release(this.result, resultMs);
   }
 

@@ -4,14 +4,16 @@ import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DuckDBDataChunk } from '@duckdb/node-api';
+import { sum } from '../../lib/collections.js';
+import { NunatakError } from '../../lib/errors.js';
 import type { DownloadFormat } from '../../lib/protocol/job.js';
+import { type Engine, EngineError } from '../../lib/sql/engine.js';
 import { forParquetFile } from '../../lib/sql/parquet-export.js';
 import { quoteText } from '../../lib/sql/quote.js';
 import { fileColumn } from '../../lib/sql/read-files.js';
 import type { Extent, ResultReader, StoredResult } from './result-reader.js';
 
 const WINDOW: Extent = { rows: 1_000_000, bytes: 16 * 1024 * 1024 };
-const NO_ROWS: Extent = { rows: 0, bytes: 0 };
 const ALL_ROWS: Extent = { rows: Infinity, bytes: Infinity };
 const SEND_BUFFER_BYTES = 256 * 1024;
 
@@ -49,9 +51,16 @@ function parquet(reader: ResultReader, result: StoredResult, signal?: AbortSigna
       const list = types.map((type, position) =>
         forParquetFile(result.columns[position]?.name ?? '', type, fileColumn(position)),
       );
-      await engine.read(
-        `COPY (SELECT ${list.join(', ')} FROM (${sql})) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd)`,
-      );
+      // Snappy is the one compression that every reader has.
+      const copy = `COPY (SELECT ${list.join(', ')} FROM (${sql})) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION snappy)`;
+      await engine.read(copy).catch((error: unknown) => {
+        if (!(error instanceof EngineError) || error.type !== 'Conversion') throw error;
+        const advice = 'Cast it to VARCHAR, or download CSV.';
+        throw new NunatakError(
+          'UNSUPPORTED',
+          `A value does not fit a Parquet type: ${error.message.split('\n', 1)[0]}. ${advice}`,
+        );
+      });
     }),
   );
 }
@@ -59,14 +68,17 @@ function parquet(reader: ResultReader, result: StoredResult, signal?: AbortSigna
 async function* arrow(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
   // Arrow takes longer to load than the rest of the coordinator together.
   const { arrowStream } = await import('./arrow/arrow-stream.js');
-  const { types } = await reader.window(result, 0, NO_ROWS, signal, (engine, sql) => engine.chunks(sql));
+  const read = (offset: number, rows: number): ReturnType<Engine['chunks']> =>
+    reader.windowInMemory(result, offset, { ...WINDOW, rows }, signal, (engine, sql) => engine.chunks(sql));
+  // Read before the schema goes out, so that a result that is lost gets an error reply.
+  const { types, chunks: window } = await read(0, WINDOW.rows);
   async function* chunks(): AsyncGenerator<DuckDBDataChunk> {
-    for (let offset = 0; offset < result.totalRows;) {
-      const window = await reader.window(result, offset, WINDOW, signal, (engine, sql, rows) => {
-        offset += rows;
-        return engine.chunks(sql);
-      });
-      yield* window.chunks;
+    for (let offset = 0; window.length > 0;) {
+      const rows = sum(window, ({ rowCount }) => rowCount);
+      yield* window.splice(0);
+      offset += rows;
+      // Where rows are large, there is no use in fetching many more than fitted last time.
+      if (offset < result.totalRows) window.push(...(await read(offset, Math.min(2 * rows, WINDOW.rows))).chunks);
     }
   }
   yield* arrowStream(

@@ -92,12 +92,8 @@ export class JobRecords {
 
   /** Ties a key to a job, unless it is tied to one already. Returns the id of the job that it is tied to. */
   async claim(key: string, request: QueryRequest, jobId: string): Promise<string> {
-    const claim = {
-      jobId,
-      request: digest(
-        JSON.stringify([request.sql, request.params ?? null, Object.entries(request.settings ?? {}).sort()]),
-      ),
-    };
+    const named = [request.params, request.settings].map((values) => Object.entries(values ?? {}).sort());
+    const claim = { jobId, request: digest(JSON.stringify([request.sql, ...named])) };
     if (await this.claims.put(digest(key), claim, 0)) return jobId;
     const first = (await this.claims.get(digest(key)))?.value;
     if (first?.request !== claim.request)
@@ -113,7 +109,7 @@ export class JobRecords {
     const queries: JobSummary[] = [];
     for (const id of (await this.jobs.keys()).sort().reverse()) {
       if (pageToken !== undefined && id > pageToken) continue;
-      const job = live(id) ?? (await this.find(id, now))?.job;
+      const job = live(id) ?? (await this.find(id, now).catch(skipUnreadable))?.job;
       if (!job || (state && job.state !== state) || (user !== undefined && job.user !== user)) continue;
       if (queries.length === pageSize) return { queries, nextPageToken: id };
       queries.push(job);
@@ -124,16 +120,25 @@ export class JobRecords {
   /** Removes what is too old or too many, but never a job that runs or whose result can still be read. */
   async sweep(now: number): Promise<void> {
     for (const [index, id] of (await this.jobs.keys()).sort().reverse().entries()) {
-      if (index < KEPT_JOBS && now - timeOfJob(id) < KEPT_MS) continue;
-      const job = (await this.find(id, now))?.job;
-      if (!job || (hasEnded(job) && !(Date.parse(job.resultExpiresAt ?? '') > now))) await this.jobs.delete(id);
+      const isRecent = now - timeOfJob(id) < KEPT_MS;
+      if (index < KEPT_JOBS && isRecent) continue;
+      const job = (await this.find(id, now).catch(skipUnreadable))?.job;
+      // A record that cannot be read may be a newer version's, so it goes only by its age.
+      const isDone = job ? hasEnded(job) && !(Date.parse(job.resultExpiresAt ?? '') > now) : !isRecent;
+      if (isDone) await this.jobs.delete(id);
     }
     for (const key of await this.claims.keys()) {
-      const claim = (await this.claims.get(key))?.value;
-      if (claim && (now - timeOfJob(claim.jobId) > CLAIM_MS || !(await this.jobs.get(claim.jobId))))
+      const claim = (await this.claims.get(key).catch(skipUnreadable))?.value;
+      if (claim && (now - timeOfJob(claim.jobId) > CLAIM_MS || !(await this.jobs.get(claim.jobId).catch(() => true))))
         await this.claims.delete(key);
     }
   }
+}
+
+/** One record that is damaged, or of another format, must not hide all the others. */
+function skipUnreadable(error: unknown): undefined {
+  if (error instanceof NunatakError && (error.code === 'BAD_DATA' || error.code === 'UNSUPPORTED')) return undefined;
+  throw error;
 }
 
 function digest(text: string): string {

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { Counter, Histogram } from 'prom-client';
+import { clamp } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
 import { type DownloadFormat, hasEnded, type Job, type JobApi, type JobFilter } from '../../lib/protocol/job.js';
@@ -16,11 +17,17 @@ import type { Collaborators } from './statement-runner.js';
 
 const DEFAULT_WAIT_SECONDS = 10;
 const CANCEL_WAIT_SECONDS = 5;
+/** The news that another process's job has ended can be lost, and none comes when that process dies. */
+const RECHECK_MS = 2000;
 const SWEEP_INTERVAL_MS = 10 * 60_000;
 
 /** The job API. Any coordinator answers for any job, from the state store and the shuffle service. */
 export class Jobs implements JobApi {
   private readonly active = new Map<string, { job: ActiveJob; done: Promise<void> }>();
+  /** Jobs whose end the state store has not taken yet. They are answered from here, and saved at each heartbeat. */
+  private readonly unrecorded = new Map<string, ActiveJob>();
+  /** Jobs that have been let in, and wait for their first record. */
+  private readonly admissions = new Set<Promise<string>>();
   private readonly endings = new EventEmitter().setMaxListeners(0);
   private readonly stops: (() => void)[];
   private readonly measures;
@@ -81,18 +88,10 @@ export class Jobs implements JobApi {
       this.records,
       this.context.log,
     );
-    const { id } = job.job;
     this.checkRoom();
-    // The record comes before the key, so that whoever finds the key also finds the job.
-    await job.save();
-    let owner = '';
-    try {
-      owner = options.idempotencyKey === undefined ? id : await this.records.claim(options.idempotencyKey, request, id);
-    } finally {
-      if (owner !== id) await this.records.remove(id);
-    }
-    if (owner === id) this.active.set(id, { job, done: this.run(job) });
-    return this.get(owner, options.waitSeconds);
+    const admission = this.admit(job, request, options.idempotencyKey);
+    this.admissions.add(admission);
+    return this.get(await admission.finally(() => this.admissions.delete(admission)), options.waitSeconds);
   }
 
   async get(id: string, waitSeconds = DEFAULT_WAIT_SECONDS): Promise<Job> {
@@ -110,12 +109,14 @@ export class Jobs implements JobApi {
   }
 
   async cancel(id: string): Promise<Job> {
-    if (!hasEnded((await this.find(id)).job)) this.context.bus.publish(CANCELS, id);
+    const own = this.active.get(id)?.job;
+    if (own) own.cancel();
+    else if (!hasEnded((await this.find(id)).job)) this.context.bus.publish(CANCELS, id);
     return this.get(id, CANCEL_WAIT_SECONDS);
   }
 
   list(filter: JobFilter = {}): Promise<JobList> {
-    return this.records.list(filter, Date.now(), (id) => this.active.get(id)?.job.job);
+    return this.records.list(filter, Date.now(), (id) => this.own(id)?.job);
   }
 
   async page(id: string, pageToken = '0'): Promise<Page> {
@@ -123,16 +124,27 @@ export class Jobs implements JobApi {
     if (!/^\d{1,15}$/.test(pageToken) || Number(pageToken) > result.totalRows) {
       throw new NunatakError('INVALID_QUERY', 'The pageToken is not one of this result');
     }
-    return this.pageOf(result, Number(pageToken));
+    return this.pageOf(result, Number(pageToken)).catch((error: unknown) => failReading(id, error));
   }
 
   async download(id: string, format: DownloadFormat, signal?: AbortSignal): Promise<AsyncIterable<Uint8Array>> {
-    return download(this.services.results, await this.resultOf(id), format, signal);
+    const pieces = download(this.services.results, await this.resultOf(id), format, signal);
+    const { log } = this.context;
+    return (async function* (): AsyncGenerator<Uint8Array> {
+      try {
+        yield* pieces;
+      } catch (error) {
+        // Once bytes have gone out, the client learns only that the file is incomplete.
+        if (!signal?.aborted) log.warn({ queryId: id, format, err: error }, 'download failed');
+        failReading(id, error);
+      }
+    })();
   }
 
   /** Fails the jobs that still run, and records that. */
   async stop(): Promise<void> {
     this.isStopping = true;
+    await Promise.allSettled(this.admissions);
     const active = [...this.active.values()];
     for (const { job } of active)
       job.fail(new NunatakError('UNAVAILABLE', 'The coordinator stopped while the query ran. Run it again.'));
@@ -142,7 +154,7 @@ export class Jobs implements JobApi {
 
   private checkRoom(): void {
     if (this.isStopping) throw new NunatakError('UNAVAILABLE', 'The coordinator is stopping');
-    if (this.active.size >= LIMITS.activeJobs) {
+    if (this.active.size + this.admissions.size >= LIMITS.activeJobs) {
       throw new NunatakError(
         'LIMIT_EXCEEDED',
         `${LIMITS.activeJobs} queries are already queued or running. Try again later.`,
@@ -150,14 +162,27 @@ export class Jobs implements JobApi {
     }
   }
 
+  /** Starts the job, unless its key is tied to an earlier one. Returns the id of the job that stands for the request. */
+  private async admit(job: ActiveJob, request: QueryRequest, key: string | undefined): Promise<string> {
+    const { id } = job.job;
+    // The record comes before the key, so that whoever finds the key also finds the job.
+    await job.save();
+    let owner = '';
+    try {
+      owner = key === undefined ? id : await this.records.claim(key, request, id);
+    } finally {
+      if (owner !== id) await this.records.remove(id);
+    }
+    if (owner === id) this.active.set(id, { job, done: this.run(job) });
+    return owner;
+  }
+
   private async run(active: ActiveJob): Promise<void> {
     const { bus, log } = this.context;
     const { job } = active;
     log.info({ queryId: job.id }, 'query accepted');
     await active.run(this.resultMs);
-    await active
-      .save()
-      .catch((error: unknown) => log.error({ queryId: job.id, err: error }, 'could not record the end of a query'));
+    if (!(await active.trySave())) this.unrecorded.set(job.id, active);
     this.endings.emit(`ended ${job.id}`, active.record);
     this.active.delete(job.id);
     bus.publish(ENDINGS, job.id);
@@ -174,31 +199,45 @@ export class Jobs implements JobApi {
   }
 
   private heartbeat(): void {
-    const { bus, log } = this.context;
+    const { bus } = this.context;
     const running = [...this.active.values()].map(({ job }) => job).filter((job) => !job.hasEnded);
     if (running.length > 0) bus.publish(RUNS, { kind: 'alive', runs: running.flatMap((job) => job.runIds) });
-    for (const job of running)
-      job.save().catch((error: unknown) => log.warn({ queryId: job.job.id, err: error }, 'could not record a query'));
+    for (const job of running) void job.trySave();
+    for (const [id, job] of this.unrecorded) {
+      const isStale = Date.now() - Date.parse(job.job.endedAt ?? '') > this.resultMs;
+      void job.trySave().then((isSaved) => (isSaved || isStale) && this.unrecorded.delete(id));
+    }
+  }
+
+  private own(id: string): ActiveJob | undefined {
+    return this.active.get(id)?.job ?? this.unrecorded.get(id);
   }
 
   private async find(id: string): Promise<JobRecord> {
-    const record = this.active.get(id)?.job.record ?? (await this.records.find(id, Date.now()));
+    const record = this.own(id)?.record ?? (await this.records.find(id, Date.now()));
     if (!record) throw new NunatakError('NOT_FOUND', `There is no query ${id.slice(0, 100)}`);
     return record;
   }
 
   /** The job when it has ended, or as it is after the wait. */
   private async waitFor(id: string, seconds: number): Promise<JobRecord> {
-    let wake: (record?: JobRecord) => void = () => undefined;
-    const ended = new Promise<JobRecord | undefined>((resolve) => (wake = resolve));
-    const timer = setTimeout(wake, seconds * 1000);
-    this.endings.on(`ended ${id}`, wake);
-    try {
-      const record = await this.find(id);
-      return hasEnded(record.job) ? record : ((await ended) ?? (await this.find(id)));
-    } finally {
-      clearTimeout(timer);
-      this.endings.off(`ended ${id}`, wake);
+    const deadline = performance.now() + seconds * 1000;
+    for (;;) {
+      const left = deadline - performance.now();
+      let wake: (record?: JobRecord) => void = () => undefined;
+      const ended = new Promise<JobRecord | undefined>((resolve) => (wake = resolve));
+      const timer = setTimeout(wake, clamp(left, 0, RECHECK_MS));
+      this.endings.on(`ended ${id}`, wake);
+      try {
+        const record = await this.find(id);
+        // A client that hears of the end may ask another coordinator next, so the record comes first.
+        if (hasEnded(record.job)) await this.active.get(id)?.done;
+        const last = hasEnded(record.job) || left <= 0 ? record : await ended;
+        if (last) return last;
+      } finally {
+        clearTimeout(timer);
+        this.endings.off(`ended ${id}`, wake);
+      }
     }
   }
 
@@ -217,6 +256,12 @@ export class Jobs implements JobApi {
     const next = offset + rows.length;
     return { rows, nextPageToken: next < result.totalRows ? `${next}` : null };
   }
+}
+
+function failReading(id: string, error: unknown): never {
+  if (!(error instanceof NunatakError && error.code === 'UNAVAILABLE')) throw error;
+  const advice = 'A result does not outlive the process that holds it, so run the query again.';
+  throw new NunatakError('UNAVAILABLE', `Cannot read the result of query ${id}. ${error.message}. ${advice}`);
 }
 
 function hasExpired({ job }: JobRecord): boolean {

@@ -9,6 +9,7 @@ import type { ServiceContext } from '../../lib/service/context.js';
 export type LeafLease = Extract<Lease['node'], { role: 'leaf' }> & { readonly id: string };
 
 const WAIT_FOR_NODES_MS = 60_000;
+const LATE_CHECKS = 3;
 
 interface Events {
   /** A node came, or renewed its lease. */
@@ -70,9 +71,16 @@ export class Nodes extends EventEmitter<Events> {
     };
   }
 
-  /** Each shuffle node's address in turn. */
-  pickShuffle(): string {
-    const address = [...this.shuffles.values()][this.nextShuffle++ % this.shuffles.size];
+  /**
+   * Each shuffle node's address in turn. A node that was killed keeps its lease for a while, so those that are late with
+   * theirs, and those in `failed`, are picked only when there is no other.
+   */
+  pickShuffle(failed: readonly string[] = []): string {
+    const all = [...this.shuffles];
+    const untried = all.filter(([, address]) => !failed.includes(address));
+    const punctual = untried.filter(([id]) => (this.missedChecks.get(id) ?? 0) < LATE_CHECKS);
+    const choice = [punctual, untried].find(({ length }) => length > 0) ?? all;
+    const address = choice[this.nextShuffle++ % choice.length]?.[1];
     if (address === undefined) throw new NunatakError('UNAVAILABLE', 'No shuffle node is running');
     return address;
   }

@@ -58,6 +58,9 @@ interface Layout {
 }
 
 const PAGE: Extent = { rows: 10_240, bytes: 4 * 1024 * 1024 };
+const LEAST_VALUE_BYTES = 4;
+const FIXED_SIZE =
+  /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\([\d,]+\)|DATE|TIME[\w ]*)$/;
 /** A part up to this size is fetched whole, without a look at its footer. */
 const SMALL_PART_BYTES = 1024 * 1024;
 const CACHED_FOOTER_BYTES = 32 * 1024 * 1024;
@@ -78,7 +81,34 @@ export class ResultReader {
   /** One page of rows, from `offset`. It has at least one, unless there are no more. */
   async rows(result: StoredResult, offset: number, signal?: AbortSignal): Promise<unknown[][]> {
     if (offset >= result.totalRows) return [];
-    return this.window(result, offset, PAGE, signal, async (engine, sql) => (await engine.read(sql)).getRowsJson());
+    return this.windowInMemory(result, offset, PAGE, signal, async (engine, sql) =>
+      (await engine.read(sql)).getRowsJson(),
+    );
+  }
+
+  /**
+   * Like `window`, for rows that will be held in memory. A part stores a repeated value once, so its size does not say how
+   * large its rows are. The SELECT ends with the row that takes their own size past `most`.
+   */
+  windowInMemory<T>(
+    result: StoredResult,
+    offset: number,
+    most: Extent,
+    signal: AbortSignal | undefined,
+    work: (engine: Engine, sql: string) => Promise<T>,
+  ): Promise<T> {
+    const mostRows = Math.min(most.rows, Math.ceil(most.bytes / (LEAST_VALUE_BYTES * result.columns.length)));
+    const sizes = result.columns.flatMap(({ type }, position) =>
+      FIXED_SIZE.test(type) ? [] : [`strlen(CAST(${fileColumn(position)} AS VARCHAR))`],
+    );
+    const size = `CAST(list_sum([0, ${sizes.join(', ')}]) AS BIGINT)`;
+    const storedBytes = sum(result.parts, ({ length }) => length);
+    return this.window(result, offset, { ...most, rows: mostRows }, signal, (engine, sql, rows) => {
+      if (sizes.length === 0 || rows * storedBytes <= most.bytes) return work(engine, sql);
+      const sized = `SELECT *, ${size} AS size FROM (${sql})`;
+      const before = 'sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size';
+      return work(engine, `SELECT * EXCLUDE (size) FROM (${sized}) QUALIFY ${before} < ${most.bytes}`);
+    });
   }
 
   /**

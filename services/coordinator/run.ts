@@ -3,7 +3,7 @@ import { sum, unique } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { Bus } from '../../lib/protocol/bus.js';
 import type { JobStats, StageStats } from '../../lib/protocol/job.js';
-import { jobOfRun, type Part, RUNS, type TaskOrder, type TaskSpec } from '../../lib/protocol/messages.js';
+import { jobOfRun, type ObjectRef, type Part, RUNS, type TaskSpec } from '../../lib/protocol/messages.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { Nodes } from './nodes.js';
 import type { Scheduler, TaskQueue } from './scheduler.js';
@@ -90,28 +90,34 @@ export class Run {
     const { nodes, scheduler } = this.cluster;
     const { signal, onTaskStart } = this.options;
     const json = JSON.stringify(whole);
-    const spec =
-      Buffer.byteLength(json) <= LARGEST_INLINE_SPEC ? whole : await this.store(`spec-${name}`, Buffer.from(json));
+    const fits = Buffer.byteLength(json) <= LARGEST_INLINE_SPEC;
+    const triedShuffles: string[] = [];
     for (let attempt = 1; ; attempt++) {
       if (!nodes.canRunTasks) await nodes.capacity(signal);
-      const target = { node: nodes.pickShuffle(), run: this.id, name: `${name}-${attempt}` };
-      const { extents, error, elapsedMs, slots } = await scheduler.run(
-        this.queue,
-        { queryId: jobOfRun(this.id), target, spec },
-        () => {
+      const target = { node: nodes.pickShuffle(triedShuffles), run: this.id, name: `${name}-${attempt}` };
+      triedShuffles.push(target.node);
+      try {
+        const spec = fits ? whole : await this.store({ ...target, name: `spec-${target.name}` }, Buffer.from(json));
+        const order = { queryId: jobOfRun(this.id), target, spec };
+        const { extents, error, elapsedMs, slots } = await scheduler.run(this.queue, order, () => {
           stats.attempts++;
           onTaskStart();
-        },
-      );
-      stats.slotMs += Math.round(elapsedMs * slots);
-      if (!error) return extents.map((extent) => ({ ...extent, object: target }));
-      if (error.code !== 'UNAVAILABLE' || attempt === MOST_ATTEMPTS || this.queue.isClosed)
-        throw new NunatakError(error.code, error.message);
+        });
+        stats.slotMs += Math.round(elapsedMs * slots);
+        if (error) throw new NunatakError(error.code, error.message);
+        return extents.map((extent) => ({ ...extent, object: target }));
+      } catch (error) {
+        if (!(error instanceof NunatakError) || error.code !== 'UNAVAILABLE' || this.queue.isClosed) throw error;
+        if (attempt === MOST_ATTEMPTS)
+          throw new NunatakError(
+            'UNAVAILABLE',
+            `A task failed ${attempt} times. ${error.message}. Run the query again.`,
+          );
+      }
     }
   }
 
-  private async store(name: string, bytes: Buffer): Promise<TaskOrder['spec']> {
-    const object = { node: this.cluster.nodes.pickShuffle(), run: this.id, name };
+  private async store(object: ObjectRef, bytes: Buffer): Promise<Part> {
     await this.cluster.shuffle.write(object, bytes.length, Readable.from([bytes]), this.options.signal);
     return { object, partition: 0, offset: 0, length: bytes.length, rows: 0 };
   }

@@ -72,10 +72,10 @@ export class Scheduler {
   close(queue: TaskQueue): void {
     this.queues.delete(queue);
     queue.isClosed = true;
-    for (const { resolve } of queue.waiting.splice(0)) resolve(failure('', 'The query has ended'));
+    dropWaiting(queue, 'The query has ended');
   }
 
-  /** Resolves when the attempt ends, well or not. One whose leaf is lost ends with `UNAVAILABLE`. */
+  /** Resolves when the attempt ends, well or not. It ends with `UNAVAILABLE` when its leaf is lost, or the last of all. */
   run(queue: TaskQueue, attempt: Attempt, onStart: () => void): Promise<Ending> {
     if (queue.isClosed) return Promise.reject(new NunatakError('CONFLICT', 'The query has ended'));
     return new Promise((resolve) => {
@@ -139,7 +139,13 @@ export class Scheduler {
     this.freeSlots.delete(node);
     for (const [id, task] of this.running)
       if (task.leaf === node) this.settle(failure(id, `The leaf ${node} was lost`));
+    // Their queries then wait for a leaf, which has a deadline, rather than for a slot, which has none.
+    if (this.freeSlots.size === 0) for (const queue of this.queues) dropWaiting(queue, 'No leaf node is running');
   }
+}
+
+function dropWaiting(queue: TaskQueue, why: string): void {
+  for (const { resolve } of queue.waiting.splice(0)) resolve(failure('', why));
 }
 
 function failure(id: string, message: string): Ending {
