@@ -19,6 +19,7 @@ export async function runCluster(options: Options): Promise<void> {
   const signal = AbortSignal.any([stopSignal(), failure.signal]);
   await Host.with(options, async (host) => {
     const nats = options.nats ?? (await addNatsServer(host, options, failure));
+    if (options.nats !== undefined) await checkNats(host, nats);
     const start = async (role: Role, instances: string[][]): Promise<string[]> => {
       const children = instances.map((flags) => new Child(host, role, flags, nats, options, failure));
       host.onStop(() => Promise.all(children.map((child) => child.stop())));
@@ -66,6 +67,12 @@ export async function runCluster(options: Options): Promise<void> {
   });
 }
 
+/** Says once what every role would otherwise say for itself. */
+async function checkNats(host: Host, url: string): Promise<void> {
+  const { NatsBus } = await import('../../lib/protocol/nats-bus.js');
+  await (await NatsBus.connect(url, host.log)).close();
+}
+
 async function addNatsServer(host: Host, { stateDir }: Options, failure: AbortController): Promise<string> {
   // Two servers would corrupt one JetStream folder, so a second cluster on the same state keeps its records for its own life.
   const shared = resolve(stateDir, 'nats');
@@ -73,7 +80,7 @@ async function addNatsServer(host: Host, { stateDir }: Options, failure: AbortCo
   if (unlock) host.onStop(unlock);
   else host.log.warn(`another cluster is using ${shared}, so this one's job records will not outlive it`);
   const server = await startNatsServer(unlock ? shared : join(host.scratch, 'nats'), host.scratch);
-  // If this process is killed, the server lives on, and still has the folder.
+  // If this process is killed, the server still has the folder until it has stopped too.
   if (unlock && server.process.pid) host.onStop(await markFolder(shared, server.process.pid));
   const onExit = (): void => failure.abort(new NunatakError('UNAVAILABLE', 'nats-server has stopped'));
   server.process.on('exit', onExit);
@@ -84,6 +91,8 @@ async function addNatsServer(host: Host, { stateDir }: Options, failure: AbortCo
 class Child {
   private process: ChildProcess | undefined;
   private isStopping = false;
+  /** Clients know a coordinator by its port, so it keeps the one that it was first given. */
+  private samePort: string[] = [];
 
   constructor(
     private readonly host: Host,
@@ -99,7 +108,8 @@ class Child {
     // Its flags say all, but for the NATS token, which would show in a list of processes.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('NUNATAK_'));
     const env = { ...Object.fromEntries(inherited), NUNATAK_NATS: this.nats };
-    const flags = [this.role, ...this.flags, '--scratch-dir', this.host.scratch, '--log-level', this.options.logLevel];
+    const common = ['--scratch-dir', this.host.scratch, '--log-level', this.options.logLevel];
+    const flags = [this.role, ...this.flags, ...this.samePort, ...common];
     const child = fork(process.argv[1] ?? '', flags, {
       env,
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
@@ -112,6 +122,7 @@ class Child {
         .on('error', reject)
         .once('exit', () => reject(new NunatakError('UNAVAILABLE', `The ${this.role} did not start`)));
     });
+    if (this.role === 'coordinator') this.samePort = ['--port', new URL(url).port || '80'];
     child.once(
       'exit',
       (code, signal) => void this.restart(signal ?? code).catch((error: unknown) => this.failure.abort(error)),
