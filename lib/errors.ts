@@ -44,3 +44,11 @@ export function errorBody(error: unknown): ErrorBody {
 export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }
+
+/** A handler that turns the failure of a system call on a user's files into `BAD_DATA`. */
+export function unreadable(what: string): (error: unknown) => never {
+  return (error) => {
+    if (!hasErrorCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'EPERM', 'EIO', 'ELOOP', 'ESTALE')) throw error;
+    throw new NunatakError('BAD_DATA', `Cannot read ${what}: ${messageOf(error)}`);
+  };
+}

@@ -21,18 +21,19 @@ export class DiskStore implements ObjectStore {
     return Promise.all(
       entries.map(async (entry) => {
         const location = join(folder, entry.name);
-        const isFolder = entry.isSymbolicLink() ? 'folder' in ((await this.stat(location)) ?? {}) : entry.isDirectory();
-        return { name: entry.name, location, isFolder };
+        // A link that leads nowhere is a fault only for a query that names it.
+        const target = entry.isSymbolicLink() ? await stat(location).catch(() => entry) : entry;
+        return { name: entry.name, location, isFolder: target.isDirectory() };
       }),
     );
   }
 
-  async list(folder: string, skip: (name: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]> {
+  async list(folder: string, skip: (path: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]> {
     const found: StoredObject[] = [];
     // `ancestors` stops a link that leads back up the tree.
     const walk = async (directory: string, prefix: string, ancestors: readonly string[]): Promise<void> => {
       signal?.throwIfAborted();
-      const entries = (await readdir(directory, { withFileTypes: true })).filter(({ name }) => !skip(name));
+      const entries = (await readdir(directory, { withFileTypes: true })).filter(({ name }) => !skip(prefix + name));
       await Promise.all(
         entries.map(async (entry) => {
           const path = join(directory, entry.name);

@@ -19,8 +19,8 @@ export interface ObjectStore {
   /** A file, a folder at its real location, or nothing. */
   stat(location: string): Promise<StoredObject | { readonly folder: string } | undefined>;
   children(folder: string): Promise<Child[]>;
-  /** Every file below a folder, sorted by path. Files and folders whose name `skip` accepts are left out. */
-  list(folder: string, skip: (name: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]>;
+  /** Every file below a folder, sorted by path. Files and folders whose path `skip` accepts are left out unopened. */
+  list(folder: string, skip: (path: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]>;
   /** Fewer bytes than asked for means that the object ends there. */
   read(location: string, offset: number, length: number): Promise<Buffer>;
 }

@@ -29,6 +29,7 @@ export function textValue(bytes: Uint8Array): string {
 }
 
 const DAY_MS = 86_400_000;
+const FRACTION_DIGITS: Readonly<Record<string, number>> = { TIMESTAMP_S: 0, TIMESTAMP_MS: 3, TIMESTAMP_NS: 9 };
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(?:([+-]\d\d)(?::(\d\d))?)?$/;
 
 /** Reads a value as DuckDB prints it. Any other form is unknown, and so prunes nothing. */
@@ -48,6 +49,8 @@ export function parseValue(type: string, text: string): Value | undefined {
   if (!isTimestamp(type)) return undefined;
   const [, date, time, fraction = '', hours, minutes = '00'] = TIMESTAMP.exec(text) ?? [];
   if (/TZ|ZONE/.test(type) !== (hours !== undefined)) return undefined;
+  // A cast drops the digits that the type has no room for.
+  if (fraction.length > (FRACTION_DIGITS[type] ?? 6)) return undefined;
   // DuckDB's zoned calendar may be the Julian one before 1583, and JavaScript's never is.
   if (hours !== undefined && (date ?? '') < '1583') return undefined;
   const milliseconds = Date.parse(`${date}T${time}${hours ?? '+00'}:${minutes}`);

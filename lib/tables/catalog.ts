@@ -1,13 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import { groupBy, unique } from '../collections.js';
-import { NunatakError } from '../errors.js';
+import { NunatakError, unreadable } from '../errors.js';
 import type { TableReference } from '../sql/inspect.js';
 import { foldName } from '../sql/quote.js';
 import type { TableName } from '../sql/stand-in.js';
 import type { Child, ObjectStore } from '../storage/object-store.js';
 import { didYouMean } from '../suggest.js';
 import { isHidden, tableNameOf } from './files/data-files.js';
-import { type FileTables, isGlob } from './files/file-table.js';
+import type { FileTables } from './files/file-table.js';
+import { rootOfGlob } from './files/glob.js';
 import type { Table } from './table.js';
 
 export interface CatalogConfig {
@@ -21,6 +22,11 @@ const SCHEMA_FOLDER = /\.db$/;
 interface Entry {
   readonly name: TableName;
   readonly location: string;
+}
+
+/** macOS writes an accent in a file's name as a character of its own, and keyboards do not. */
+function keyOf(name: string): string {
+  return foldName(name.normalize());
 }
 
 /** The catalog `lake`: the children of one folder, and tables that were named one by one. Nothing is remembered. */
@@ -44,14 +50,15 @@ export class Catalog {
       throw new NunatakError('NOT_FOUND', `The lake ${resolve(lake)} is not a folder${advice}`);
     }
     for (const { name, location } of tables) {
-      if (!isGlob(location) && !(await this.store.stat(location))) {
+      if (!(await this.store.stat(location)) && !(await rootOfGlob(this.store, location))) {
         throw new NunatakError('NOT_FOUND', `The location of table ${name}, ${resolve(location)}, does not exist`);
       }
     }
   }
 
   async schemas(): Promise<string[]> {
-    return ['main', ...(await this.schemaFolders()).map(({ name }) => name.replace(SCHEMA_FOLDER, ''))].sort();
+    const names = ['main', ...(await this.schemaFolders()).map(({ name }) => name)];
+    return [...groupBy(names, foldName).values()].flatMap((spellings) => spellings.slice(0, 1)).sort();
   }
 
   /** The schema's own spelling. `path` is `[schema]` or `[catalog, schema]`. */
@@ -76,11 +83,11 @@ export class Catalog {
   async findTables(references: readonly TableReference[], currentSchema: string): Promise<Table[]> {
     const listings = new Map<string, Map<string, Entry[]>>();
     const named = async (schema: string, name: string): Promise<Entry[]> => {
-      const listing = listings.get(schema) ?? groupBy(await this.entries(schema), (entry) => foldName(entry.name.name));
+      const listing = listings.get(schema) ?? groupBy(await this.entries(schema), (entry) => keyOf(entry.name.name));
       listings.set(schema, listing);
-      return listing.get(foldName(name)) ?? [];
+      return listing.get(keyOf(name)) ?? [];
     };
-    const found = new Set<Entry>();
+    const found = new Map<string, Entry>();
     for (const reference of references) {
       const { path } = reference;
       const name = path.at(-1) ?? '';
@@ -97,9 +104,11 @@ export class Catalog {
         const message = `Both ${entry.location} and ${other.location} would be the table ${name}. Rename one of them.`;
         throw new NunatakError('BAD_DATA', message);
       }
-      found.add(entry);
+      // DuckDB knows the table only by the query's own way of writing an accent.
+      const known = foldName(entry.name.name) === foldName(name) ? entry.name : { ...entry.name, name };
+      found.set(`${known.schema}/${known.name}`, { ...entry, name: known });
     }
-    return [...found].map(({ name, location }) => this.files.open(name, location));
+    return [...found.values()].map(({ name, location }) => this.files.open(name, location));
   }
 
   private async missing({ path, where }: TableReference, schema: string): Promise<NunatakError> {
@@ -111,35 +120,41 @@ export class Catalog {
         `A query can read only the catalog's tables, and ${name} is not one. ${advice}`,
       );
     }
-    const names = await this.tableNames(schema);
+    const elsewhere: string[] = [];
     for (const other of (await this.schemas()).filter((each) => each !== schema)) {
-      names.push(
-        ...(await this.tableNames(other))
-          .filter((each) => foldName(each) === foldName(name))
-          .map((each) => `${other}.${each}`),
-      );
+      const same = (await this.tableNames(other)).filter((each) => foldName(each) === foldName(name));
+      elsewhere.push(...same.map((each) => `${other}.${each}`));
     }
     const hint =
-      names.length > 0 ? didYouMean(name, names) : ' There are no tables: start Nunatak with --lake or --table.';
+      didYouMean(name, elsewhere.length > 0 ? elsewhere : await this.tableNames(schema)) ||
+      (this.config.lake === undefined
+        ? ' There are no tables: start Nunatak with --lake or --table.'
+        : ` The schema ${schema} of the lake ${resolve(this.config.lake)} has no tables.`);
     return new NunatakError('INVALID_QUERY', `Table ${path.join('.')} does not exist.${hint}${where()}`);
   }
 
   private async entries(schema: string): Promise<Entry[]> {
     const { lake, tables } = this.config;
     const explicit = schema === 'main' ? tables : [];
-    const folder =
-      schema === 'main' ? lake : (await this.schemaFolders()).find(({ name }) => name === `${schema}.db`)?.location;
-    const children = (folder === undefined ? [] : await this.store.children(folder)).flatMap((child) => {
+    const folders = (await this.schemaFolders()).filter(({ name }) => foldName(name) === foldName(schema));
+    const locations = [schema === 'main' ? lake : undefined, ...folders.map(({ location }) => location)];
+    const children = (await Promise.all(locations.map((it) => this.children(it)))).flat().flatMap((child) => {
       const name =
         isHidden(child.name) || (child.isFolder && SCHEMA_FOLDER.test(child.name)) ? undefined : tableNameOf(child);
-      const taken = explicit.some((table) => foldName(table.name) === foldName(name ?? ''));
+      const taken = explicit.some((table) => keyOf(table.name) === keyOf(name ?? ''));
       return name && !taken ? [{ name, location: child.location }] : [];
     });
     return [...explicit, ...children].map(({ name, location }) => ({ name: { schema, name }, location }));
   }
 
+  /** Each is named as its schema. */
   private async schemaFolders(): Promise<Child[]> {
-    const children = this.config.lake === undefined ? [] : await this.store.children(this.config.lake);
-    return children.filter(({ name, isFolder }) => isFolder && SCHEMA_FOLDER.test(name) && !isHidden(name));
+    return (await this.children(this.config.lake))
+      .filter(({ name, isFolder }) => isFolder && SCHEMA_FOLDER.test(name) && !isHidden(name))
+      .map((child) => ({ ...child, name: child.name.replace(SCHEMA_FOLDER, '') }));
+  }
+
+  private async children(folder: string | undefined): Promise<Child[]> {
+    return folder === undefined ? [] : this.store.children(folder).catch(unreadable('the lake'));
   }
 }

@@ -1,11 +1,12 @@
 /** Which of the files in a folder are a table's data. */
+import { join, posix } from 'node:path';
 import { NunatakError } from '../../errors.js';
 import type { Child, ObjectStore, StoredObject } from '../../storage/object-store.js';
 
 const PARQUET = /\.(parquet|parq|pq)$/i;
 const OTHER_DATA = /\.(csv|tsv|jsonl?|ndjson|orc|avro)(\.gz)?$/i;
-/** Never documentation or a manifest, so such a file among Parquet files holds rows of the table. */
-const ONLY_EVER_DATA = /\.(orc|avro)$/i;
+/** Among Parquet files, such a file may hold rows of the table. Other JSON is taken for a schema or a manifest. */
+const OTHER_ROWS = /(\.(csv|tsv|jsonl|ndjson|orc|avro)|(^|\/)part-[^/]*\.json)(\.gz)?$/i;
 const UNFINISHED = /\.(tmp|inprogress|crc|part|crdownload|bak)$|_COPYING_$|~$/i;
 
 /** Markers and unfinished work, as Hive and Spark name them. A partition's column may begin with `_`. */
@@ -20,26 +21,32 @@ export function tableNameOf({ name, isFolder }: Child): string | undefined {
   return ending && name.replace(ending, '');
 }
 
-/** The Parquet files of such a table also hold rows that were deleted or replaced, so they must not be read as they are. */
-export async function refuseTableFormats(store: ObjectStore, folder: string): Promise<void> {
-  const children = new Map((await store.children(folder)).map((child) => [child.name, child]));
-  const holds = async (name: string, pattern: RegExp): Promise<boolean> => {
-    const child = children.get(name);
-    return child?.isFolder === true && (await store.children(child.location)).some((it) => pattern.test(it.name));
+/** By a path that only such a table has. Its Parquet files also hold rows that were deleted or replaced. */
+const TABLE_FORMATS = {
+  'Delta Lake': /(^|\/)_delta_log$/,
+  Hudi: /(^|\/)\.hoodie$/,
+  Iceberg: /(^|\/)metadata\/[^/]*\.metadata\.json(\.gz)?$/,
+  Paimon: /(^|\/)schema\/schema-\d+$/,
+};
+
+/** The files below a table's folder. Refuses a table of another format at any depth. */
+export function listFolder(store: ObjectStore, folder: string, signal?: AbortSignal): Promise<StoredObject[]> {
+  const skip = (path: string): boolean => {
+    for (const [format, pattern] of Object.entries(TABLE_FORMATS)) {
+      const found = pattern.exec(path);
+      if (!found) continue;
+      const table = join(folder, path.slice(0, found.index));
+      throw new NunatakError('UNSUPPORTED', `${table} is a table in the ${format} format, which is not supported`);
+    }
+    return isHidden(posix.basename(path));
   };
-  const format =
-    (children.has('_delta_log') && 'Delta Lake') ||
-    (children.has('.hoodie') && 'Hudi') ||
-    ((await holds('metadata', /\.metadata\.json(\.gz)?$/)) && 'Iceberg') ||
-    ((await holds('schema', /^schema-\d+$/)) && 'Paimon');
-  if (format)
-    throw new NunatakError('UNSUPPORTED', `${folder} is a table in the ${format} format, which is not supported`);
+  return store.list(folder, skip, signal);
 }
 
 /** Hive and Trino write Parquet files without an ending, so a file with an unknown one is judged by its first bytes. */
 export async function isDataFile(store: ObjectStore, file: StoredObject): Promise<boolean> {
   if (PARQUET.test(file.path)) return true;
-  if (ONLY_EVER_DATA.test(file.path)) throw unsupportedFile(file);
+  if (OTHER_ROWS.test(file.path)) throw unsupportedFile(file);
   if (OTHER_DATA.test(file.path) || UNFINISHED.test(file.path)) return false;
   const magic = (await store.read(file.location, 0, 4)).toString('latin1');
   if (magic.startsWith('ORC') || magic === 'Obj\x01') throw unsupportedFile(file);
@@ -52,5 +59,6 @@ export function noDataFiles(location: string, others: readonly StoredObject[]): 
 }
 
 function unsupportedFile({ location }: StoredObject): NunatakError {
-  return new NunatakError('UNSUPPORTED', `${location} is not a Parquet file, and only those are supported`);
+  const advice = "To leave it out of a folder's table, move it or use a glob: --table 'NAME=FOLDER/**/*.parquet'.";
+  return new NunatakError('UNSUPPORTED', `${location} is not a Parquet file, and only those are supported. ${advice}`);
 }

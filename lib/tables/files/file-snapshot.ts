@@ -8,7 +8,8 @@ import type { StoredObject } from '../../storage/object-store.js';
 import { type Bounds, isInteger, mergeBounds, parseValue } from '../bounds.js';
 import { mayMatch, toPredicate } from '../predicate.js';
 import type { DataFile, FileLayout, RowGroup, ScanRequest, Snapshot, TableColumn } from '../table.js';
-import { checkPartitions, inferPartitionType, type PartitionColumn, partitionsOf } from './hive-partitions.js';
+import { checkPartitions, inferPartitionType, type PartitionColumn } from './hive-partitions.js';
+import { partitionsOf, partitionValue } from './hive-partitions.js';
 import { boundsOfChunk } from './parquet-bounds.js';
 import type { Footer } from './parquet-footer.js';
 
@@ -30,25 +31,24 @@ export async function snapshotOfFiles(
   identity: { readonly name: TableName; readonly version: string; readonly access: Sandbox },
   files: readonly ParquetFile[],
 ): Promise<Snapshot> {
-  const folders = files.map(({ object }) => partitionsOf(object.path));
-  const keys = new Map(folders.flatMap((each) => [...each].map(([key, { name }]) => [key, name] as const)).reverse());
-  const partitions: PartitionColumn[] = [];
-  for (const [key, name] of [...keys].sort(([, a], [, b]) => (a < b ? -1 : 1))) {
-    partitions.push({
-      name,
-      type: await inferPartitionType(
-        engine,
-        folders.map((each) => each.get(key)?.value ?? null),
-      ),
-    });
-  }
-
   const samples = [...groupBy(files, ({ footer }) => footer.schemaId).values()].map(([first]) =>
     present(first, 'a file'),
   );
   const schemas = new Map<string, Column[]>();
   for (const sample of samples) schemas.set(sample.footer.schemaId, await describe(engine, [sample]));
   const stored = samples.length === 1 ? [...schemas.values()].flat() : await describe(engine, samples);
+
+  const folders = files.map(({ object }) => partitionsOf(object));
+  const byKey = groupBy(
+    folders.flatMap((each) => [...each.values()]),
+    ({ name }) => foldName(name),
+  );
+  const partitions: PartitionColumn[] = [];
+  for (const [key, all] of byKey) {
+    const { name } = stored.find((column) => foldName(column.name) === key) ?? present(all[0], 'a folder');
+    partitions.push({ name, type: await inferPartitionType(engine, all) });
+  }
+  partitions.sort((a, b) => (a.name < b.name ? -1 : 1));
   const columns = [...new Map([...stored, ...partitions].map((column) => [foldName(column.name), column])).values()];
 
   const layouts = new Map<string, { origins: Origins; layout: FileLayout }>();
@@ -59,12 +59,8 @@ export async function snapshotOfFiles(
     const { origins, layout } = layouts.get(key) ?? layOut(columns, schema, partitions, found.map(Boolean));
     layouts.set(key, { origins, layout });
     const { location, version } = object;
-    return rowGroupsOf(
-      { position: index, location, version, layout, values: found.map((it) => it?.value ?? null) },
-      footer,
-      columns,
-      origins,
-    );
+    const values = partitions.map(({ type }, slot) => partitionValue(found[slot], type));
+    return rowGroupsOf({ position: index, location, version, layout, values }, footer, columns, origins);
   });
 
   // Where a file has the column but no folder for it, the folder's value says nothing about its rows.

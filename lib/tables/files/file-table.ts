@@ -1,25 +1,23 @@
 import { createHash } from 'node:crypto';
-import { resolve, sep } from 'node:path';
+import { sep } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import picomatch from 'picomatch';
-import { hasErrorCode, messageOf, NunatakError } from '../../errors.js';
+import { unique } from '../../collections.js';
+import { NunatakError, unreadable } from '../../errors.js';
 import type { EnginePool } from '../../sql/engine-pool.js';
 import type { Sandbox } from '../../sql/engine.js';
+import { escapeGlob } from '../../sql/quote.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import type { Snapshot, Table } from '../table.js';
-import { isDataFile, isHidden, noDataFiles, refuseTableFormats } from './data-files.js';
+import { isDataFile, listFolder, noDataFiles } from './data-files.js';
 import { type ParquetFile, snapshotOfFiles } from './file-snapshot.js';
+import { listGlob } from './glob.js';
 import { type Footer, readFooter } from './parquet-footer.js';
 
 const CONCURRENT_READS = 16;
 /** Each cache holds the statistics of about this many column chunks, at some 200 bytes each. */
 const CACHED_CHUNKS = 1_000_000;
-
-export function isGlob(location: string): boolean {
-  return picomatch.scan(location).isGlob;
-}
 
 /** Tables that are just Parquet files. Each query lists them anew, and reads only the footers that it has not seen. */
 export class FileTables {
@@ -40,11 +38,7 @@ export class FileTables {
   open(name: TableName, location: string): Table {
     return {
       name,
-      snapshot: (signal) =>
-        this.snapshot(name, location, signal).catch((error: unknown) => {
-          if (!hasErrorCode(error, 'ENOENT', 'EACCES', 'EIO', 'ELOOP', 'EPERM')) throw error;
-          throw new NunatakError('BAD_DATA', `Cannot read table ${name.name}: ${messageOf(error)}`);
-        }),
+      snapshot: (signal) => this.snapshot(name, location, signal).catch(unreadable(`table ${name.name}`)),
     };
   }
 
@@ -70,20 +64,10 @@ export class FileTables {
 
   private async list(location: string, signal?: AbortSignal): Promise<{ folder?: string; objects: StoredObject[] }> {
     const found = await this.store.stat(location);
-    if (found && 'folder' in found) {
-      const [objects] = await Promise.all([
-        this.store.list(found.folder, isHidden, signal),
-        refuseTableFormats(this.store, found.folder),
-      ]);
-      return { folder: found.folder, objects };
-    }
-    if (found) return { objects: [found] };
-    const { base, glob } = picomatch.scan(location, { unescape: true });
-    const root = glob ? await this.store.stat(resolve(base)) : undefined;
-    if (!root || !('folder' in root)) throw new NunatakError('BAD_DATA', `${location} does not exist`);
-    const matches = picomatch(glob);
-    const objects = await this.store.list(root.folder, isHidden, signal);
-    return { folder: root.folder, objects: objects.filter(({ path }) => matches(path)) };
+    if (found && 'folder' in found) return { ...found, objects: await listFolder(this.store, found.folder, signal) };
+    const listed = found ? { objects: [found] } : await listGlob(this.store, location, signal);
+    if (!listed) throw new NunatakError('BAD_DATA', `${location} does not exist`);
+    return listed;
   }
 
   private async readFile(object: StoredObject, signal?: AbortSignal): Promise<ParquetFile | undefined> {
@@ -109,7 +93,9 @@ export class FileTables {
       if (directory !== undefined && rest.length < outside.length) directories.push(directory);
       outside = rest;
     }
-    return { directories, files: outside };
+    // DuckDB checks a path as it is written in a statement, and again as it is on disk.
+    const spellings = (paths: string[]): string[] => unique([...paths, ...paths.map(escapeGlob)]);
+    return { directories: spellings(directories), files: spellings(outside) };
   }
 }
 

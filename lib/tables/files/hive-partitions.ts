@@ -1,9 +1,10 @@
-import { unescape } from 'node:querystring';
 import { unique } from '../../collections.js';
+import { NunatakError } from '../../errors.js';
 import type { Engine } from '../../sql/engine.js';
 import { column, columnsIn, type Expression, isVolatile, rewrite } from '../../sql/expression.js';
 import { printExpression } from '../../sql/print-expression.js';
 import { foldName } from '../../sql/quote.js';
+import type { StoredObject } from '../../storage/object-store.js';
 
 export interface PartitionColumn {
   readonly name: string;
@@ -12,28 +13,50 @@ export interface PartitionColumn {
 
 export type PartitionValues = readonly (string | null)[];
 
-/** The `key=value` folders on a file's path below its table, by folded key. */
-export function partitionsOf(path: string): Map<string, { name: string; value: string | null }> {
-  const folders = path.split('/').slice(0, -1);
-  return new Map(
-    folders.flatMap((folder) => {
-      const [, key, text] = /^([^=]+)=([^=]*)$/.exec(folder) ?? [];
-      if (key === undefined || text === undefined) return [];
-      const isNull = text === '__HIVE_DEFAULT_PARTITION__' || text.toUpperCase() === 'NULL';
-      return [[foldName(unescape(key)), { name: unescape(key), value: isNull ? null : unescape(text) }] as const];
-    }),
-  );
+/** A `key=value` folder. */
+export interface PartitionFolder {
+  readonly name: string;
+  /** As the folder spells it. */
+  readonly escaped: string;
+  readonly text: string;
 }
 
-/** Checked in this order, as DuckDB does. A number with leading zeros stays text. */
+const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__';
+
+/** The partitions on a file's path below its table, by folded key. Of two with one key, the outer one counts. */
+export function partitionsOf({ path, location }: StoredObject): Map<string, PartitionFolder> {
+  const unescape = (escaped: string): string => {
+    try {
+      return escaped.replace(/(%[\da-f]{2})+/gi, (bytes) => decodeURIComponent(bytes));
+    } catch {
+      throw new NunatakError('BAD_DATA', `In the path of ${location}, ${escaped} is not escaped UTF-8`);
+    }
+  };
+  const found = new Map<string, PartitionFolder>();
+  for (const folder of path.split('/').slice(0, -1)) {
+    const [, key, escaped] = /^([^=]+)=(.*)$/s.exec(folder) ?? [];
+    if (key === undefined || escaped === undefined) continue;
+    const name = unescape(key);
+    if (!found.has(foldName(name))) found.set(foldName(name), { name, escaped, text: unescape(escaped) });
+  }
+  return found;
+}
+
+/** As in DuckDB, the word NULL is a value like any other in a column of text. */
+export function partitionValue(folder: PartitionFolder | undefined, type: string): string | null {
+  if (!folder || folder.escaped === HIVE_NULL) return null;
+  return type !== 'VARCHAR' && folder.escaped.toUpperCase() === 'NULL' ? null : folder.text;
+}
+
+/** Checked in this order. As in DuckDB, a value with an escape and a number with leading zeros stay text. */
 const TYPE_PATTERNS = {
-  DATE: /^\d{4}-\d\d?-\d\d?$/,
+  DATE: /^(\d{4}-\d\d?-\d\d?|-?infinity)$/,
   TIMESTAMP: /^\d{4}-\d\d?-\d\d?[ T]\d\d:\d\d(:\d\d(\.\d+)?)?$/,
   BIGINT: /^-?(0|[1-9]\d*)$/,
 };
 
-export async function inferPartitionType(engine: Engine, values: PartitionValues): Promise<string> {
-  const texts = unique(values).filter((value) => value !== null);
+export async function inferPartitionType(engine: Engine, folders: readonly PartitionFolder[]): Promise<string> {
+  const texts = unique(folders.map(({ escaped }) => escaped)).filter((it) => it !== HIVE_NULL && !/^null$/i.test(it));
   const [type] = Object.entries(TYPE_PATTERNS).find(([, pattern]) => texts.every((text) => pattern.test(text))) ?? [];
   if (!type || texts.length === 0) return 'VARCHAR';
   const valid = await engine.text(`SELECT bool_and(TRY_CAST(v AS ${type}) IS NOT NULL) FROM unnest($1) t(v)`, [texts]);
