@@ -5,6 +5,14 @@ export const LIMITS = {
   nestingDepth: 200,
   /** DuckDB's own measure, in which every operator of `a + b + c` is a level. */
   expressionDepth: 1000,
+  /** Tokens in a row with no comma, AND, OR, WHEN or set operator between them, with those in enclosing brackets. */
+  chainTokens: 10_000,
+  /** How often each of SELECT, FROM, JOIN, UNION and their like may stand in one statement. */
+  clauses: 2000,
+  /** Tables that one FROM clause joins. */
+  joinedTables: 256,
+  /** Lists, structs and maps in a value of a result. DuckDB's time to read Parquet doubles with each level. */
+  typeDepth: 16,
   parameters: 65_535,
   requestBytes: 8 * 1024 * 1024,
   stageTasks: 1024,

@@ -1,4 +1,6 @@
 import { NunatakError } from '../errors.js';
+import { LIMITS } from '../limits.js';
+import { didYouMean, isNear } from '../suggest.js';
 import { type Engine, EngineError } from './engine.js';
 import {
   FORBIDDEN_FUNCTIONS,
@@ -10,7 +12,7 @@ import {
 import { foldName } from './quote.js';
 import type { Query } from './statement.js';
 import { type CteSyntax, parseQuery, type TableSyntax, visitSyntax } from './syntax.js';
-import { locatedError, pointAt } from './user-errors.js';
+import { locatedError, type Origin, pointAt } from './user-errors.js';
 
 export interface TableReference {
   readonly path: readonly string[];
@@ -37,14 +39,17 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
     }
     throw locatedError(error, origin);
   });
-  const at = (node: Pick<TableSyntax, 'query_location'>): string => pointAt(origin, Number(node.query_location));
+  const at = (node: Pick<TableSyntax, 'query_location'>): string => pointer(origin, node)();
   const tables: TableReference[] = [];
   let isUnstable = false;
 
   const refer = (path: readonly string[], node: TableSyntax, scope: readonly CteSyntax[]): void => {
-    const local = path.length === 1 || (path.length === 2 && foldName(path[0] ?? '') === 'recurring');
-    const name = foldName(path.at(-1) ?? '');
-    if (!(local && scope.some(({ key }) => foldName(key) === name))) tables.push({ path, where: () => at(node) });
+    const cte = scope.findLast(({ key }) => foldName(key) === foldName(path.at(-1) ?? ''));
+    const isRecurring =
+      path.length === 2 &&
+      foldName(path[0] ?? '') === 'recurring' &&
+      cte?.value.query_node.type === 'RECURSIVE_CTE_NODE';
+    if (!(cte && (path.length === 1 || isRecurring))) tables.push({ path, where: pointer(origin, node) });
   };
 
   visitSyntax(root, {
@@ -55,6 +60,8 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
       if (node.type === 'BASE_TABLE') {
         if (node.at_clause) throw new NunatakError('UNSUPPORTED', `Parquet tables have no earlier versions${at(node)}`);
         refer(node.qualified_name.path, node, scope);
+      } else if (node.type === 'JOIN') {
+        checkJoin(node);
       } else if (node.type === 'SHOW_REF' && !node.query) {
         if (node.show_type !== 'SHOW') {
           throw new NunatakError('UNSUPPORTED', 'SHOW takes TABLES, SCHEMAS or a table, as a statement of its own');
@@ -65,6 +72,14 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
         if (SAFE_TABLE_FUNCTIONS.has(name)) return;
         const path = TABLE_FUNCTIONS_OVER_A_TABLE.has(name) && tableArgument(node);
         if (path) return refer(path, node, scope);
+        const allowed = [...SAFE_TABLE_FUNCTIONS, ...TABLE_FUNCTIONS_OVER_A_TABLE];
+        if (!allowed.includes(name) && isNear(name, allowed)) {
+          const message = `There is no table function ${name}.${didYouMean(name, allowed)}${at(node)}`;
+          throw new NunatakError('INVALID_QUERY', message);
+        }
+        if (allowed.includes(name)) {
+          throw new NunatakError('FORBIDDEN', `The first argument of ${name} must be a table's plain name${at(node)}`);
+        }
         const advice =
           "A query can reach only the catalog's tables. To add one, start Nunatak with --table NAME=LOCATION.";
         throw new NunatakError('FORBIDDEN', `The table function ${name} is not allowed. ${advice}${at(node)}`);
@@ -84,6 +99,22 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
     },
   });
   return { tables, isUnstable };
+}
+
+/** Holds on to the position alone, since an inspection is cached and its tree is large. */
+function pointer(origin: Origin, node: Pick<TableSyntax, 'query_location'>): () => string {
+  const byte = Number(node.query_location);
+  return () => pointAt(origin.text, origin.indexOf(byte));
+}
+
+/** Ordering joins takes time that grows faster than the square of their number, and cannot be interrupted. */
+function checkJoin(root: TableSyntax): void {
+  const sides = [root];
+  for (const side of sides) {
+    if (side.type === 'JOIN' && sides.push(side.left, side.right) >= 2 * LIMITS.joinedTables) {
+      throw new NunatakError('LIMIT_EXCEEDED', `A FROM clause can join at most ${LIMITS.joinedTables} tables`);
+    }
+  }
 }
 
 /** Only a plain name will do. DuckDB would parse any other text, and could find a file's path in it. */

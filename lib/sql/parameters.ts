@@ -1,6 +1,8 @@
 import { BIGINT, BOOLEAN, DOUBLE, type DuckDBType, type DuckDBValue, INTEGER, LIST } from '@duckdb/node-api';
 import { listValue, SQLNULL, VARCHAR } from '@duckdb/node-api';
 import { NunatakError } from '../errors.js';
+import { didYouMean } from '../suggest.js';
+import { foldName } from './quote.js';
 
 type Scalar = string | number | boolean | null;
 export type Parameter = Scalar | readonly Scalar[];
@@ -9,6 +11,20 @@ export type Parameter = Scalar | readonly Scalar[];
 export type Parameters = readonly Parameter[] | Readonly<Record<string, Parameter>>;
 
 type Bound = [DuckDBValue[] | Record<string, DuckDBValue>, DuckDBType[] | Record<string, DuckDBType>];
+
+/** DuckDB's client does not say which name it could not bind. `known` are the names in the query. */
+export function checkParameterNames(parameters: Parameters | undefined, known: readonly string[]): void {
+  if (!parameters || Array.isArray(parameters)) return;
+  const folded = new Set(known.map(foldName));
+  // Each `?` has its position for a name.
+  const unknown = Object.keys(parameters).find((name) => !/^\d+$/.test(name) && !folded.has(foldName(name)));
+  if (unknown !== undefined) {
+    throw new NunatakError(
+      'INVALID_QUERY',
+      `The query has no parameter named "${unknown}".${didYouMean(unknown, known)}`,
+    );
+  }
+}
 
 /** The values and types for DuckDB's client, which would otherwise cut a large whole number down to 32 bits. */
 export function bindParameters(parameters: Parameters): Bound {

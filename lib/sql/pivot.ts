@@ -7,10 +7,10 @@ import { LIMITS } from '../limits.js';
 import type { Engine } from './engine.js';
 import { quoteText } from './quote.js';
 import type { Query } from './statement.js';
-import { type CteSyntax, type ExpressionSyntax, parseQuery, printQuery, type QuerySyntax } from './syntax.js';
+import { type CteSyntax, type ExpressionSyntax, parseQuery, printQuery } from './syntax.js';
 import { type TableSyntax, visitSyntax } from './syntax.js';
 import { textOf, type Token, tokenize } from './tokens.js';
-import { userError } from './user-errors.js';
+import { indexOfByte, locatedError } from './user-errors.js';
 
 export interface OpenPivot {
   /** Gives the values, in the order of their columns, as one column of text. */
@@ -19,11 +19,18 @@ export interface OpenPivot {
   close(values: readonly string[]): Query;
 }
 
-/** The bytes where an IN list belongs, and the subquery that stands there, if any. */
+/** What a PIVOT is on: an expression, or an `IN (subquery)` that follows one. */
 interface Gap {
   readonly start: number;
   readonly end: number;
   readonly subquery?: string;
+}
+
+/** Text that takes the place of some of a query's own. */
+interface Edit {
+  readonly start: number;
+  readonly end: number;
+  readonly text: string;
 }
 
 const ENDS_ON_CLAUSE = /^(USING|GROUP|ORDER|LIMIT|OFFSET|UNION|INTERSECT|EXCEPT)$/;
@@ -31,18 +38,18 @@ const STARTS_QUERY = /^(SELECT|FROM|WITH|VALUES|TABLE)$/;
 
 /** One PIVOT that still needs its values, and that depends on no other such. */
 export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenPivot | undefined> {
-  const bytes = Buffer.from(query.sql);
-  const gaps = findGaps(bytes, await tokenize(engine, query.sql));
+  const gaps = findGaps(query.sql, [...tokenize(query.sql)]);
   // An inner PIVOT's ON clause comes before an outer one's, and a CTE's before its readers'.
   const [gap] = gaps;
   if (!gap) return undefined;
 
   const marker = `open pivot ${gap.start}`;
-  const marked = fill(bytes, gaps, (each) => quoteText(each === gap ? marker : 'later'));
+  const marked = fill(query, gaps, (each) => quoteText(each === gap ? marker : 'later'));
   let found: { source: TableSyntax; value?: ExpressionSyntax; scope: readonly CteSyntax[] } | undefined;
-  const parse = (sql: string): Promise<QuerySyntax> =>
-    parseQuery(engine, sql, true).catch((error: unknown) => Promise.reject(userError(error) as Error));
-  visitSyntax(await parse(marked), {
+  const tree = await parseQuery(engine, marked.sql, true).catch((error: unknown) => {
+    throw locatedError(error, marked.origin);
+  });
+  visitSyntax(tree, {
     table(node, scope) {
       if (node.type !== 'PIVOT') return;
       const pivot = node.pivots.find(({ entries }) => JSON.stringify(entries).includes(JSON.stringify(marker)));
@@ -52,10 +59,12 @@ export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenP
   if (!found?.value) throw new NunatakError('UNSUPPORTED', 'This PIVOT needs its values listed, as ON column IN (...)');
 
   const limit = `LIMIT ${LIMITS.pivotValues + 1}`;
-  const values = await parse(
+  const values = await parseQuery(
+    engine,
     gap.subquery === undefined
       ? `SELECT DISTINCT CAST(v AS VARCHAR) FROM (SELECT 1 FROM t) t(v) WHERE v IS NOT NULL ORDER BY 1 ${limit}`
       : `SELECT CAST(v AS VARCHAR) FROM (${gap.subquery}\n) t(v) WHERE v IS NOT NULL ${limit}`,
+    true,
   );
   if (gap.subquery === undefined && values.type === 'SELECT_NODE' && values.from_table.type === 'SUBQUERY') {
     Object.assign(values.from_table.subquery.node, { select_list: [found.value], from_table: found.source });
@@ -67,25 +76,49 @@ export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenP
       if (list.length > LIMITS.pivotValues) {
         throw new NunatakError('LIMIT_EXCEEDED', `A PIVOT can make columns of at most ${LIMITS.pivotValues} values`);
       }
-      if (list.length === 0) throw new NunatakError('INVALID_QUERY', 'The PIVOT found no values to make columns of');
-      const sql = fill(bytes, [gap], () => [...new Set(list)].map(quoteText).join(', '));
-      return { sql, origin: { text: sql, offset: 0 } };
+      if (list.length === 0) {
+        const message = 'The PIVOT found no values to make columns of. List them, as ON column IN (...).';
+        throw new NunatakError('UNSUPPORTED', message);
+      }
+      return fill(query, [gap], () => [...new Set(list)].map(quoteText).join(', '));
     },
   };
 }
 
-function fill(bytes: Buffer, gaps: readonly Gap[], list: (gap: Gap) => string): string {
-  const pieces = gaps.map(
-    (gap, index) => `${bytes.toString('utf8', gaps[index - 1]?.end ?? 0, gap.start)} IN (${list(gap)})`,
-  );
-  return pieces.join('') + bytes.toString('utf8', gaps.at(-1)?.end);
+function fill(query: Query, gaps: readonly Gap[], list: (gap: Gap) => string): Query {
+  const editsFor = (gap: Gap): Edit[] =>
+    gap.subquery === undefined
+      ? // Without brackets, `a + b IN (...)` would be read as one expression.
+        [
+          { start: gap.start, end: gap.start, text: '(' },
+          { start: gap.end, end: gap.end, text: `) IN (${list(gap)})` },
+        ]
+      : [{ ...gap, text: `IN (${list(gap)})` }];
+  return edit(query, gaps.flatMap(editsFor));
 }
 
-function findGaps(bytes: Buffer, tokens: readonly Token[]): Gap[] {
+/** Errors in the new query still point into the user's own text. */
+function edit({ sql, origin }: Query, edits: readonly Edit[]): Query {
+  const pieces = edits.map(({ start, text }, index) => sql.slice(edits[index - 1]?.end ?? 0, start) + text);
+  const edited = pieces.join('') + sql.slice(edits.at(-1)?.end);
+  const indexOf = (byte: number): number | undefined => {
+    let index = indexOfByte(edited, byte);
+    if (index === undefined) return undefined;
+    for (const { start, end, text } of edits) {
+      if (index < start) break;
+      index = index < start + text.length ? start : index - text.length + end - start;
+      if (index <= end) break;
+    }
+    return origin.indexOf(Buffer.byteLength(sql.slice(0, index)));
+  };
+  return { sql: edited, origin: { text: origin.text, indexOf } };
+}
+
+function findGaps(sql: string, tokens: readonly Token[]): Gap[] {
   const gaps = tokens.flatMap(({ word, depth }, index) => {
     if (word !== 'PIVOT' && word !== 'PIVOT_WIDER') return [];
     const end = tokens.findIndex((token, at) => at > index && token.depth < depth);
-    return pivotItems(tokens.slice(index + 1, end < 0 ? undefined : end), depth).flatMap((item) => gapIn(bytes, item));
+    return pivotItems(tokens.slice(index + 1, end < 0 ? undefined : end), depth).flatMap((item) => gapIn(sql, item));
   });
   const sorted = gaps.sort((a, b) => a.start - b.start);
   return sorted.filter((gap) => !sorted.some((outer) => outer.start < gap.start && gap.end <= outer.end));
@@ -122,12 +155,12 @@ function pivotItems(tokens: readonly Token[], depth: number): Token[][] {
   return items;
 }
 
-function gapIn(bytes: Buffer, item: readonly Token[]): Gap[] {
+function gapIn(sql: string, item: readonly Token[]): Gap[] {
   const [first, last] = [item[0], item.at(-1)];
   if (!first || !last) return [];
   const at = item.findIndex((token) => token.depth === first.depth && token.word === 'IN');
   const keyword = item[at];
-  if (!keyword) return [{ start: last.end, end: last.end }];
+  if (!keyword) return [{ start: first.start, end: last.end }];
   if (!STARTS_QUERY.test(item[at + 2]?.word ?? '')) return [];
-  return [{ start: keyword.start, end: last.end, subquery: textOf(bytes, item.slice(at + 2, -1)) }];
+  return [{ start: keyword.start, end: last.end, subquery: textOf(sql, item.slice(at + 2, -1)) }];
 }

@@ -1,8 +1,8 @@
+import { unique } from '../collections.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import type { Engine } from './engine.js';
-import { splitStatements, textOf, type Token, tokenize } from './tokens.js';
-import { locatedError, type Origin, pointAt } from './user-errors.js';
+import { plainTextOf, statementsOf, type Token } from './tokens.js';
+import { indexOfByte, type Origin, pointAt } from './user-errors.js';
 
 /** The text of one statement that should be a SELECT, with nothing before or after it. */
 export interface Query {
@@ -11,7 +11,14 @@ export interface Query {
 }
 
 export type Statement =
-  | { readonly kind: 'query'; readonly query: Query; readonly explain?: 'plan' | 'analyze'; readonly mayPivot: boolean }
+  | {
+      readonly kind: 'query';
+      readonly query: Query;
+      readonly explain?: 'plan' | 'analyze';
+      readonly mayPivot: boolean;
+      /** The names and numbers that follow a `$`. */
+      readonly parameterNames: readonly string[];
+    }
   | { readonly kind: 'set'; readonly settings: Readonly<Record<string, string | null>> }
   | { readonly kind: 'showTables'; readonly schema: readonly string[] }
   | { readonly kind: 'showSchemas' };
@@ -28,68 +35,94 @@ export function checkSqlSize(sql: string): void {
   }
 }
 
-/**
- * Cuts a script into statements. Each keeps the line and column at which it stood, by blanks in front, so that an error
- * points into the script.
- */
-export async function splitScript(engine: Engine, script: string): Promise<string[]> {
-  const bytes = Buffer.from(script);
-  let [lines, column, done] = [0, 0, 0];
-  return splitStatements(await tokenize(engine, script)).map((tokens) => {
-    const passed = bytes.toString('utf8', done, tokens[0].start).split('\n');
-    lines += passed.length - 1;
-    column = (passed.length > 1 ? 0 : column) + [...(passed.at(-1) ?? '')].length;
-    done = tokens[0].start;
-    return '\n'.repeat(lines) + ' '.repeat(column) + textOf(bytes, tokens);
-  });
+/** Each may add a level to DuckDB's tree without a bracket. */
+const CLAUSE = /^(SELECT|FROM|VALUES|TABLE|WITH|JOIN|UNION|EXCEPT|INTERSECT|(UN)?PIVOT|PIVOT_(WIDER|LONGER)|LAMBDA)$/;
+/** What these separate lies side by side in the tree, or is counted as a clause. */
+const SEPARATOR = /^(,|AND|OR|WHEN|UNION|EXCEPT|INTERSECT)$/;
+/** Each holds the whole query that follows it. */
+const WRAPPER = /^(DESC|DESCRIBE|SUMMARIZE|SHOW|EXPLAIN|PREPARE)$/;
+
+/** DuckDB checks the depth of a tree only in places, and elsewhere overflows its stack or works on it for minutes. */
+function checkDepth(tokens: readonly Token[]): void {
+  const refuse = (why: string): never => {
+    throw new NunatakError('LIMIT_EXCEEDED', `The query ${why}. Break it up, or move its values to a list or a table.`);
+  };
+  const clauses = new Map<string, number>();
+  /** For each open bracket: the tokens in a row and the wrappers up to here, with those of the brackets around it. */
+  const levels: { chain: number; wrappers: number }[] = [];
+  for (const [index, { word, depth }] of tokens.entries()) {
+    levels.length = depth + 1;
+    const outer = levels[depth - 1] ?? { chain: 0, wrappers: 0 };
+    const level = (levels[depth] ??= { ...outer });
+    level.chain = SEPARATOR.test(word) ? outer.chain : level.chain + 1;
+    const next = tokens[index + 1]?.word ?? '';
+    if (WRAPPER.test(word) && (word !== 'DESC' || WRAPPER.test(next) || next === 'WITH')) level.wrappers++;
+    if (depth + level.wrappers > LIMITS.nestingDepth) refuse(`is nested more than ${LIMITS.nestingDepth} levels deep`);
+    if (level.chain > LIMITS.chainTokens) refuse(`chains more than ${LIMITS.chainTokens} words and operators`);
+    if (!CLAUSE.test(word)) continue;
+    const count = (clauses.get(word) ?? 0) + 1;
+    clauses.set(word, count);
+    if (count > LIMITS.clauses) refuse(`has ${word} more than ${LIMITS.clauses} times`);
+  }
 }
 
 /** Reads the outer shape of a statement. DuckDB's parser, which takes only SELECT, reads the rest. */
-export async function readStatement(engine: Engine, sql: string): Promise<Statement> {
+export function readStatement(sql: string): Statement {
   checkSqlSize(sql);
-  const origin = { text: sql, offset: 0 };
-  const all = await tokenize(engine, sql).catch((error: unknown) => {
-    throw locatedError(error, origin);
-  });
-  const [tokens, second] = splitStatements(all);
+  const [tokens, second] = statementsOf(sql);
   if (!tokens) throw new NunatakError('INVALID_QUERY', 'The SQL holds no statement');
-  if (second) throw new NunatakError('INVALID_QUERY', `A job runs one statement${pointAt(origin, second[0].start)}`);
+  if (second) throw new NunatakError('INVALID_QUERY', `A job runs one statement${pointAt(sql, second[0].start)}`);
+  checkDepth(tokens);
 
   const words = tokens.map(({ word }) => word);
   const rest = words.slice(0, 12).join(' ');
-  if (words[0] === 'SET' || words[0] === 'RESET') return readSet(tokens, origin);
+  if (words[0] === 'SET' || words[0] === 'RESET') return readSet(tokens, sql);
   if (words[0] === 'USE') {
-    const [schema, catalog] = readPath(tokens.slice(1), origin).reverse();
+    const [schema, catalog] = readPath(tokens.slice(1), sql).reverse();
     const isCatalog = !catalog && schema?.toLowerCase() === 'lake';
     return { kind: 'set', settings: { catalog: catalog ?? 'lake', schema: isCatalog ? 'main' : (schema ?? null) } };
   }
   if (/^SHOW TABLES($| FROM )/.test(rest)) {
-    return { kind: 'showTables', schema: tokens.length > 2 ? readPath(tokens.slice(3), origin) : [] };
+    return { kind: 'showTables', schema: tokens.length > 2 ? readPath(tokens.slice(3), sql) : [] };
   }
   if (rest === 'SHOW SCHEMAS') return { kind: 'showSchemas' };
 
   const explain = /^EXPLAIN( ANALY[SZ]E| \( ANALY[SZ]E \))?(?= |$)/.exec(rest);
-  if (explain && /^EXPLAIN (ESTIMATE|\( (FORMAT|SQL|VERBOSE))\b/.test(rest)) {
+  if (
+    explain &&
+    /^EXPLAIN (ANALY[SZ]E )?(ESTIMATE\b|VERBOSE\b|\( (FORMAT\b|SQL\b|VERBOSE\b|ANALY[SZ]E [^)]))/.test(rest)
+  ) {
     throw new NunatakError('UNSUPPORTED', 'EXPLAIN takes no option other than ANALYZE');
   }
   const inner = tokens.slice(explain?.[0].split(' ').length ?? 0);
   const [first] = inner;
-  if (!first) throw new NunatakError('INVALID_QUERY', `EXPLAIN needs a query${pointAt(origin, tokens[0].start)}`);
+  if (!first) throw new NunatakError('INVALID_QUERY', `EXPLAIN needs a query${pointAt(sql, tokens[0].start)}`);
   if (OUTSIDE_SANDBOX.test(first.word)) {
     throw new NunatakError('FORBIDDEN', `${first.word} is not allowed: a query can reach only the catalog's tables`);
   }
   if (NOT_A_QUERY.test(first.word)) {
     throw new NunatakError('UNSUPPORTED', `${first.word} is not supported: Nunatak runs queries, and changes no data`);
   }
+  const text = plainTextOf(sql, inner);
+  const indexOf = originOf(text, first.start);
   return {
     kind: 'query',
-    query: { sql: textOf(Buffer.from(sql), inner), origin: { text: sql, offset: first.start } },
+    query: { sql: text, origin: { text: sql, indexOf } },
     explain: explain ? (explain[1] ? 'analyze' : 'plan') : undefined,
     mayPivot: words.some((word) => word === 'PIVOT' || word === 'PIVOT_WIDER'),
+    parameterNames: unique(tokens.flatMap(({ text }, at) => (words[at - 1] === '$' ? [unquote(text)] : []))),
   };
 }
 
-function readSet(tokens: readonly Token[], origin: Origin): Statement {
+/** Statements are cached, and a closure made in `readStatement` would keep all their tokens alive. */
+function originOf(sql: string, start: number): Origin['indexOf'] {
+  return (byte) => {
+    const index = indexOfByte(sql, byte);
+    return index === undefined ? undefined : start + index;
+  };
+}
+
+function readSet(tokens: readonly Token[], sql: string): Statement {
   const [verb, ...others] = tokens;
   const rest = /^(SESSION|GLOBAL|LOCAL)$/.test(others[0]?.word ?? '') ? others.slice(1) : others;
   const isTimeZone = rest[0]?.word === 'TIME' && rest[1]?.word === 'ZONE';
@@ -99,16 +132,19 @@ function readSet(tokens: readonly Token[], origin: Origin): Statement {
   if (name === 'variable') throw new NunatakError('UNSUPPORTED', 'SET VARIABLE is not supported. Use parameters.');
   const value = rest.slice(2);
   if (!(isTimeZone || /^(=|TO)$/.test(rest[1]?.word ?? '')) || value.length === 0) {
-    throw new NunatakError('INVALID_QUERY', `Expected SET name = value${pointAt(origin, rest[1]?.start ?? 0)}`);
+    throw new NunatakError(
+      'INVALID_QUERY',
+      `Expected SET name = value${pointAt(sql, (rest[1] ?? tokens.at(-1))?.start)}`,
+    );
   }
   const text = value.map((token) => unquote(token.text)).join('');
   return { kind: 'set', settings: { [name]: value[0]?.word === 'DEFAULT' ? null : text } };
 }
 
-function readPath(tokens: readonly Token[], origin: Origin): string[] {
+function readPath(tokens: readonly Token[], sql: string): string[] {
   const names = tokens.filter((_, index) => index % 2 === 0);
   if (!(tokens.length === 1 || (tokens.length === 3 && tokens[1]?.text === '.'))) {
-    throw new NunatakError('INVALID_QUERY', `Expected the name of a schema${pointAt(origin, tokens[0]?.start ?? 0)}`);
+    throw new NunatakError('INVALID_QUERY', `Expected the name of a schema${pointAt(sql, tokens[0]?.start)}`);
   }
   return names.map(({ text }) => unquote(text));
 }

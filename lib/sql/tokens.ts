@@ -1,9 +1,12 @@
+/**
+ * Splits SQL into tokens as DuckDB does. Its own `sql_tokenize` takes time that doubles with each nested bracket, and cannot be
+ * interrupted. Nothing here guards the sandbox: whatever is run has been through DuckDB's parser.
+ */
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import type { Engine } from './engine.js';
 
 export interface Token {
-  /** Byte offsets into the text. */
+  /** Indexes into the text. */
   readonly start: number;
   readonly end: number;
   readonly text: string;
@@ -13,50 +16,109 @@ export interface Token {
   readonly depth: number;
 }
 
-/** DuckDB's parser takes these for spaces, and its tokenizer does not. They come with text pasted from a page. */
-const UNICODE_SPACES = /[\u00a0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]/g;
+/** These come with text pasted from a page. */
+const WIDE_SPACES = String.raw`\u00a0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff`;
+const WIDE_SPACE = new RegExp(`[${WIDE_SPACES}]`, 'g');
+const SPACES = String.raw`\t-\r ${WIDE_SPACES}`;
+const LETTER = String.raw`[A-Za-z_]|(?![${SPACES}])[^\0-\x7f]`;
 
-/** Splits SQL into tokens, without comments, and refuses text that is too deep to parse safely. */
-export async function tokenize(engine: Engine, sql: string): Promise<Token[]> {
-  if (sql.includes('\0')) throw new NunatakError('INVALID_QUERY', 'The SQL holds a NUL character. Write it as chr(0).');
-  const result = await engine.read(
-    `SELECT start, (start + strlen(word))::INTEGER FROM sql_tokenize($1::VARCHAR)
-     WHERE word <> '' AND (token_type <> 'COMMENT' OR (word LIKE '/*%' AND word NOT LIKE '%*/'))`,
-    [sql.replace(UNICODE_SPACES, (space) => ' '.repeat(Buffer.byteLength(space)))],
-  );
-  const [starts = [], ends = []] = result.getColumns() as [number[]?, number[]?];
-  const bytes = Buffer.from(sql);
+/** A quote or a comment that is never closed runs to the end, and DuckDB's parser then says so. */
+const LEXEME = new RegExp(
+  [
+    String.raw`(?<blank>[${SPACES}]+|--[^\r\n]*)`,
+    String.raw`(?<opener>/\*|\$(?:(?:${LETTER})(?:${LETTER}|\d)*)?\$)`,
+    String.raw`[Ee]'(?:[^'\\]+|\\[^]|'')*'?`,
+    `'(?:[^']+|'')*'?`,
+    `"(?:[^"]+|"")*"?`,
+    String.raw`(?:${LETTER})(?:${LETTER}|[\d$])*`,
+    String.raw`\d[\d_]*(?:\.[\d_]*)?(?:[Ee][+-]?\d*)?`,
+    '::|[^]',
+  ].join('|'),
+  'y',
+);
+
+/** The tokens of a text, without its comments. */
+export function* tokenize(sql: string): Generator<Token> {
   const open: string[] = [];
-  return starts.map((start, index) => {
-    const end = ends[index] ?? start;
-    const text = bytes.toString('utf8', start, end);
+  for (let start = 0, end; start < sql.length; start = end) {
+    LEXEME.lastIndex = start;
+    const { blank, opener } = LEXEME.exec(sql)?.groups ?? {};
+    end = LEXEME.lastIndex;
+    const closed = opener === undefined ? end : endOf(sql, opener, end);
+    end = closed ?? sql.length;
+    if (blank !== undefined || (opener === '/*' && closed !== undefined)) continue;
+
+    const text = sql.slice(start, end);
     const word = /^["']/.test(text) ? text : text.toUpperCase();
-    if (/^[)\]}]$/.test(word))
-      open.length = Math.max(
-        0,
-        open.findLastIndex((opener) => opener !== 'CASE'),
-      );
+    if (/^[)\]}]$/.test(word)) while (open.pop() === 'CASE');
     else if (word === 'END' && open.at(-1) === 'CASE') open.pop();
-    const depth = open.length;
-    if (/^([([{]|CASE)$/.test(word) && open.push(word) > LIMITS.nestingDepth) {
-      const message = `The query is nested more than ${LIMITS.nestingDepth} levels deep. Break it up with CTEs.`;
-      throw new NunatakError('LIMIT_EXCEEDED', message);
-    }
-    return { start, end, text, word, depth };
-  });
+    else if (word === ';') open.length = 0;
+    yield { start, end, text, word, depth: open.length };
+    if (/^([([{]|CASE)$/.test(word)) open.push(word);
+  }
+}
+
+/** Where a dollar-quoted string or a block comment ends. Comments nest. */
+function endOf(sql: string, opener: string, from: number): number | undefined {
+  if (opener !== '/*') {
+    const at = sql.indexOf(opener, from);
+    return at < 0 ? undefined : at + opener.length;
+  }
+  const marks = /\/\*|\*\//g;
+  marks.lastIndex = from;
+  for (let depth = 1, mark; (mark = marks.exec(sql));) {
+    depth += mark[0] === '/*' ? 1 : -1;
+    if (depth === 0) return marks.lastIndex;
+  }
+  return undefined;
 }
 
 /** The tokens of each statement. Empty statements are dropped. */
-export function splitStatements(tokens: readonly Token[]): [Token, ...Token[]][] {
-  const statements: Token[][] = [[]];
-  for (const token of tokens) {
-    if (token.text === ';') statements.push([]);
-    else statements.at(-1)?.push(token);
+export function* statementsOf(sql: string): Generator<[Token, ...Token[]]> {
+  if (sql.includes('\0')) {
+    const advice = 'If it comes from a file, save that as UTF-8. In a string, write chr(0).';
+    throw new NunatakError('INVALID_QUERY', `The SQL holds a NUL character. ${advice}`);
   }
-  return statements.filter((statement): statement is [Token, ...Token[]] => statement.length > 0);
+  let statement: [Token, ...Token[]] | undefined;
+  for (const token of tokenize(sql)) {
+    if (token.text === ';') {
+      if (statement) yield statement;
+      statement = undefined;
+    } else if (statement) statement.push(token);
+    else statement = [token];
+  }
+  if (statement) yield statement;
+}
+
+/**
+ * Cuts a script into statements. Each keeps the line and column at which it stood, by blanks in front, so that an error
+ * points into the script.
+ */
+export function* splitScript(script: string): Generator<string> {
+  let [lines, column, done] = [0, 0, 0];
+  for (const tokens of statementsOf(script)) {
+    const passed = linesOf(script.slice(done, tokens[0].start));
+    lines += passed.length - 1;
+    column = (passed.length > 1 ? 0 : column) + [...(passed.at(-1) ?? '')].length;
+    done = tokens[0].start;
+    const sql = textOf(script, tokens);
+    const fits = lines + column + Buffer.byteLength(sql) <= LIMITS.sqlBytes;
+    yield fits ? '\n'.repeat(lines) + ' '.repeat(column) + sql : sql;
+  }
+}
+
+export function linesOf(text: string): string[] {
+  return text.split(/\r\n?|\n/);
 }
 
 /** The text from the first of the tokens to the last. */
-export function textOf(sql: Buffer, tokens: readonly Token[]): string {
-  return sql.toString('utf8', tokens[0]?.start ?? 0, tokens.at(-1)?.end ?? 0);
+export function textOf(sql: string, tokens: readonly Token[]): string {
+  return sql.slice(tokens[0]?.start ?? 0, tokens.at(-1)?.end ?? 0);
+}
+
+/** Like `textOf`, with plain spaces between the tokens. DuckDB would put those in itself, and so shift its positions. */
+export function plainTextOf(sql: string, tokens: readonly Token[]): string {
+  const gapBefore = (start: number, index: number): string =>
+    sql.slice(tokens[index - 1]?.end ?? start, start).replace(WIDE_SPACE, ' ');
+  return tokens.map(({ start, text }, index) => gapBefore(start, index) + text).join('');
 }

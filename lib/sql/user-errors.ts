@@ -1,6 +1,9 @@
+import stringWidth from 'string-width';
 import { type ErrorCode, NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
+import { didYouMean } from '../suggest.js';
 import { EngineError } from './engine.js';
+import { linesOf } from './tokens.js';
 
 const CODES: Readonly<Record<string, ErrorCode>> = {
   'out of memory': 'LIMIT_EXCEEDED',
@@ -15,6 +18,9 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
 
 const EXCERPT_WIDTH = 100;
 
+/** What follows these is generated SQL, or advice that a user of ours cannot take. */
+const AFTERWORD = /\n+(?:LINE \d+:|Stack Trace:|Possible solutions:|Please try installing|Use "SET )/;
+
 /** Says what DuckDB said, without the generated SQL that it was about. Other errors pass through. */
 export function userError(error: unknown, where = ''): unknown {
   if (!(error instanceof EngineError)) return error;
@@ -22,31 +28,49 @@ export function userError(error: unknown, where = ''): unknown {
     const message = `The query is nested more than ${LIMITS.expressionDepth} operators deep. Break it up with CTEs or lists.`;
     return new NunatakError('LIMIT_EXCEEDED', message);
   }
-  const message = error.message.split(/\n+(?:LINE \d+:|Stack Trace:|Possible solutions:|Please try installing)/)[0];
+  const message = error.message.split(AFTERWORD)[0];
   const code = CODES[error.type.toLowerCase()] ?? 'INVALID_QUERY';
   return new NunatakError(code, `${error.type} Error: ${message?.trimEnd()}${where}`, { cause: error });
 }
 
-/** The user's own text, and the byte in it at which the statement that DuckDB saw begins. */
+/** The user's own text, from which the statement that DuckDB sees was made. */
 export interface Origin {
   readonly text: string;
-  readonly offset: number;
+  /** The index in `text` of a byte of the statement, unless we wrote that part ourselves. */
+  indexOf(byte: number): number | undefined;
 }
 
-/** Like `userError`, for a statement that was `prefix` followed by the user's own text. */
+/** Like `userError`, for a statement that was `prefix` followed by the one that `origin` describes. */
 export function locatedError(error: unknown, origin: Origin, prefix = ''): unknown {
   if (!(error instanceof EngineError) || error.position === undefined) return userError(error);
-  return userError(error, pointAt(origin, error.position - prefix.length));
+  return userError(error, pointAt(origin.text, origin.indexOf(error.position - prefix.length)));
 }
 
-/** The line and column of a byte of the statement, and that line with a mark under it. */
-export function pointAt({ text, offset }: Origin, position: number): string {
+/** The index of the character that begins at a byte of a text's UTF-8. */
+export function indexOfByte(text: string, byte: number): number | undefined {
   const bytes = Buffer.from(text);
-  if (!(position >= 0 && offset + position <= bytes.length)) return '';
-  const lines = bytes.toString('utf8', 0, offset + position).split('\n');
+  return byte >= 0 && byte <= bytes.length ? bytes.toString('utf8', 0, byte).length : undefined;
+}
+
+/** The line and column of a place in a text, and that line with a mark under it. */
+export function pointAt(text: string, index: number | undefined): string {
+  if (index === undefined) return '';
+  const lines = linesOf(text.slice(0, index));
   const before = [...(lines.at(-1) ?? '')];
-  const after = bytes.toString('utf8', offset + position).split(/\r?\n/, 1)[0] ?? '';
+  const after = [...(linesOf(text.slice(index))[0] ?? '')];
   const shown = (before.length > EXCERPT_WIDTH ? '...' : '') + before.slice(-EXCERPT_WIDTH).join('');
-  const rest = after.length > EXCERPT_WIDTH ? `${after.slice(0, EXCERPT_WIDTH)}...` : after;
-  return `\n\nLine ${lines.length}, column ${before.length + 1}:\n${shown}${rest}\n${shown.replace(/[^\t]/gu, ' ')}^`;
+  const rest = after.slice(0, EXCERPT_WIDTH).join('') + (after.length > EXCERPT_WIDTH ? '...' : '');
+  const indent = shown.replace(/[^\t]+/g, (run) => ' '.repeat(stringWidth(run)));
+  return `\n\nLine ${lines.length}, column ${before.length + 1}:\n${shown}${rest}\n${indent}^`;
+}
+
+/** To DuckDB each table is a view, and it offers no other name for an unknown column of a view or a subquery. */
+export function withNearestColumn(error: unknown, columnsOf: (table: string) => readonly string[]): unknown {
+  if (!(error instanceof NunatakError)) return error;
+  const message = error.message.replace(
+    /^Binder Error: Values list "(.*)" does not have a column named "(.*)"$/m,
+    (_, table: string, column: string) =>
+      `Binder Error: Table "${table}" does not have a column named "${column}".${didYouMean(column, columnsOf(table))}`,
+  );
+  return message === error.message ? error : new NunatakError(error.code, message, { cause: error.cause });
 }

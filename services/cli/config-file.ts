@@ -19,7 +19,8 @@ const pairsSchema = z.union(
 /** Fills in the flags that neither the command line nor the environment gave. One file can serve every command. */
 export async function applyConfigFile(command: Command, path: string): Promise<void> {
   const { parse } = await import('yaml');
-  const source = await readTextFile(path);
+  // YAML ends a line at a lone carriage return too, and the parser does not.
+  const source = (await readTextFile(path)).replace(/\r\n?/g, '\n');
   const fromFile = (location: string): string =>
     location.includes('://') ? location : resolve(dirname(path), location);
   let key = '';
@@ -46,7 +47,8 @@ export async function applyConfigFile(command: Command, path: string): Promise<v
             ? tablesSchema.parse(value).map(({ name, location }) => [name, location] as const)
             : readPairs(value);
         const own = pairs.map(([name, item]) => [name, flag === 'table' ? fromFile(item) : item] as const);
-        command.setOptionValue(flag, [...new Map([...own, ...(command.getOptionValue(flag) as [string, string][])])]);
+        const merged = [...new Map([...own, ...(command.getOptionValue(flag) as [string, string][])])];
+        command.setOptionValueWithSource(flag, merged, given ? (command.getOptionValueSource(flag) ?? '') : 'config');
       } else if (!given) {
         const item = text.parse(value);
         command.setOptionValueWithSource(

@@ -1,5 +1,6 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { NunatakError } from '../../lib/errors.js';
 import { Engine } from '../../lib/sql/engine.js';
 import { quoteText } from '../../lib/sql/quote.js';
 import { stopSignal } from './host.js';
@@ -47,6 +48,9 @@ FROM orders ORDER BY days DESC, customer_id LIMIT 3`,
 /** Left to itself, one machine runs so small a query as a single task. */
 const SHOW_STAGES = { target_task_bytes: '64KiB', max_stage_tasks: '4' };
 
+/** Marks a folder whose files the demo may replace. */
+const MARKER = '.nunatak-demo';
+
 export async function runDemo(options: Options): Promise<void> {
   const lake = resolve(options.dir ?? join(options.stateDir, 'demo'));
   const signal = stopSignal();
@@ -73,6 +77,12 @@ Try next:
 
 async function makeLake(lake: string): Promise<string> {
   await mkdir(lake, { recursive: true });
+  const names = await readdir(lake);
+  const taken = names.includes(MARKER) ? undefined : Object.keys(TABLES).find((name) => names.includes(name));
+  if (taken) {
+    throw new NunatakError('CONFLICT', `The demo would overwrite ${join(lake, taken)}. Give it another --dir.`);
+  }
+  await writeFile(join(lake, MARKER), '');
   const engine = await Engine.open({ directories: [lake], files: [] }, join(lake, '.spill'));
   try {
     for (const [name, sql] of Object.entries(TABLES)) {

@@ -24,8 +24,20 @@ function define(
   command.action(async () => {
     const { config } = command.opts<Options>();
     if (config) await (await import('./config-file.js')).applyConfigFile(command, config);
+    chooseServerOrData(command);
     await run(command.opts<Options>(), command.args[0]);
   });
+}
+
+/** A server has its own tables. One config file may name both, for `serve` and for its clients. */
+function chooseServerOrData(command: Command): void {
+  const rank = (flag: Flag): number => ['config', 'env', 'cli'].indexOf(command.getOptionValueSource(flag) ?? '');
+  const [server, data] = [rank('server'), Math.max(...DATA.map(rank))];
+  if (server < 0 || data < server) return;
+  if (data > server) command.setOptionValue('server', undefined);
+  else if (command.getOptionValueSource('server') === 'cli') {
+    throw new NunatakError('INVALID_QUERY', 'A server has its own tables. Give --server, or --lake and --table.');
+  }
 }
 
 define(
@@ -93,5 +105,7 @@ function report(error: unknown): number {
   return 1;
 }
 
-process.exitCode = await program.parseAsync().then(() => 0, report);
+// SQL that opens with a comment would be taken for a flag.
+const args = process.argv.map((argument) => (/^--(\s|[^=\n]*\n)/.test(argument) ? ` ${argument}` : argument));
+process.exitCode = await program.parseAsync(args).then(() => 0, report);
 if (process.connected) process.disconnect();

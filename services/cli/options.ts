@@ -139,5 +139,7 @@ export const FLAGS = Object.keys(DEFINITIONS) as Flag[];
 
 export function optionFor(flag: Flag): Option {
   const option = DEFINITIONS[flag]();
-  return option.env(`NUNATAK_${option.name().replaceAll('-', '_').toUpperCase()}`);
+  const variable = `NUNATAK_${option.name().replaceAll('-', '_').toUpperCase()}`;
+  // Templates leave a variable empty where they mean it to be unset.
+  return process.env[variable] === '' ? option : option.env(variable);
 }

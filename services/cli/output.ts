@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
-import { lstat, open, rename, rm } from 'node:fs/promises';
+import { lstat, open, realpath, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { messageOf, NunatakError } from '../../lib/errors.js';
@@ -12,19 +12,21 @@ export async function writeOutput(
   signal: AbortSignal,
 ): Promise<void> {
   if (path === undefined) return pipeline(content, process.stdout, { end: false, signal });
-  // A link, a pipe or a device such as /dev/null is written to, not replaced.
-  const existing = await lstat(path).catch(() => undefined);
+  // A link stays, and its target is replaced. But /dev/stdout leads to a file that the shell has opened.
+  const final = path.startsWith('/dev/') ? path : await realpath(path).catch(() => path);
+  // A pipe or a device is written to.
+  const existing = await lstat(final).catch(() => undefined);
   const target =
     existing && !existing.isFile()
-      ? path
-      : join(dirname(path), `.${basename(path)}.${randomBytes(4).toString('hex')}.tmp`);
+      ? final
+      : join(dirname(final), `.${basename(final)}.${randomBytes(4).toString('hex')}.tmp`);
   const file = await open(target, 'w', existing?.mode).catch((error: unknown) => {
     throw new NunatakError('NOT_FOUND', `Cannot write ${path}: ${messageOf(error).split(',', 1)[0]}`);
   });
   try {
     await pipeline(content, createWriteStream('', { fd: file }), { signal });
-    if (target !== path) await rename(target, path);
+    if (target !== final) await rename(target, final);
   } finally {
-    if (target !== path) await rm(target, { force: true });
+    if (target !== final) await rm(target, { force: true });
   }
 }

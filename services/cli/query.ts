@@ -4,6 +4,7 @@ import { NunatakClient } from '../../lib/client/client.js';
 import { pagesOf, runQuery, type SucceededJob } from '../../lib/client/run-query.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { JobApi } from '../../lib/protocol/job.js';
+import { splitScript } from '../../lib/sql/tokens.js';
 import { Host, stopSignal } from './host.js';
 import { type Format, FORMATS, type Options } from './options.js';
 import { writeOutput } from './output.js';
@@ -23,11 +24,10 @@ export async function runQueryCommand(sql: string | undefined, options: Options)
   }
   const script = await readScript(sql, options);
   const signal = stopSignal();
-  await withJobs(options, async (api, host) => {
-    const statements = await split(script, host.scratch);
+  await withJobs(options, async (api) => {
     await writeOutput(
       options.output,
-      runStatements(api, statements, Object.fromEntries(options.set), format, signal),
+      runStatements(api, statementsIn(script), Object.fromEntries(options.set), format, signal),
       signal,
     );
   });
@@ -45,7 +45,7 @@ export function withJobs(options: Options, work: (api: JobApi, host: Host) => Pr
 
 export async function* runStatements(
   api: JobApi,
-  statements: readonly string[],
+  statements: Iterable<string>,
   initial: Readonly<Record<string, string>>,
   format: Format,
   signal: AbortSignal,
@@ -90,14 +90,11 @@ async function readScript(sql: string | undefined, { file }: Options): Promise<s
   return sql ?? readTextFile(file ?? '-');
 }
 
-/** Only DuckDB's tokenizer knows which semicolons end a statement. Most scripts need not wait for it to load. */
-async function split(script: string, scratch: string): Promise<string[]> {
-  if (!/;\s*\S/.test(script)) return [script];
-  const [{ Engine }, { splitScript }] = [
-    await import('../../lib/sql/engine.js'),
-    await import('../../lib/sql/statement.js'),
-  ];
-  const engine = await Engine.open({ directories: [], files: [] }, scratch);
-  const statements = await splitScript(engine, script).finally(() => engine.close());
-  return statements.length > 0 ? statements : [script];
+function* statementsIn(script: string): Generator<string> {
+  let isEmpty = true;
+  for (const sql of splitScript(script)) {
+    isEmpty = false;
+    yield sql;
+  }
+  if (isEmpty) throw new NunatakError('INVALID_QUERY', 'The SQL holds no statement');
 }

@@ -7,6 +7,12 @@ interface Column {
   readonly type: string;
 }
 
+interface Interval {
+  readonly months: number;
+  readonly days: number;
+  readonly micros: string;
+}
+
 const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BIGNUM|DECIMAL\(\d+,\d+\))$/;
 const ESCAPES: Readonly<Record<string, string>> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
@@ -35,7 +41,7 @@ export async function* renderTable(
     return ` ${padded.join(' | ')}\n`;
   };
   for await (const page of pages) {
-    const rows = page.map((row) => row.map(cellText));
+    const rows = page.map((row) => row.map((value, index) => cellText(value, columns[index]?.type)));
     if (!widths) {
       const names = columns.map(({ name }) => printable(name));
       widths = names.map((name, index) =>
@@ -53,8 +59,33 @@ function widthOf(text: string): number {
   return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 }
 
-function cellText(value: unknown): string {
-  return value === null ? 'NULL' : printable(typeof value === 'string' ? value : JSON.stringify(value));
+function cellText(value: unknown, type?: string): string {
+  if (value === null) return 'NULL';
+  if (type === 'INTERVAL') return intervalText(value as Interval);
+  if (type === 'FLOAT' && typeof value === 'number') return floatText(value);
+  return printable(typeof value === 'string' ? value : JSON.stringify(value));
+}
+
+/** A FLOAT arrives as a double, with digits that it never had. */
+function floatText(value: number): string {
+  for (let digits = 1; digits <= 9; digits++) {
+    const rounded = Number(value.toPrecision(digits));
+    if (Math.fround(rounded) === value) return `${rounded}`;
+  }
+  return `${value}`;
+}
+
+/** As DuckDB prints one. */
+function intervalText({ months, days, micros }: Interval): string {
+  const units = Object.entries({ year: Math.trunc(months / 12), month: months % 12, day: days })
+    .filter(([, count]) => count !== 0)
+    .map(([unit, count]) => `${count} ${unit}${Math.abs(count) === 1 ? '' : 's'}`);
+  if (micros === '0' && units.length > 0) return units.join(' ');
+  const length = BigInt(micros.replace('-', ''));
+  const seconds = length / 1_000_000n;
+  const clock = [seconds / 3600n, (seconds / 60n) % 60n, seconds % 60n].map((part) => `${part}`.padStart(2, '0'));
+  const fraction = `.${`${length % 1_000_000n}`.padStart(6, '0')}`.replace(/\.?0*$/, '');
+  return [...units, `${micros.startsWith('-') ? '-' : ''}${clock.join(':')}${fraction}`].join(' ');
 }
 
 /** An object for each row, in one array or each on its own line. A name that stands twice gets a suffix, as in DuckDB. */

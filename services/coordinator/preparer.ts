@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
+import type { DuckDBType } from '@duckdb/node-api';
 import { LRUCache } from 'lru-cache';
 import { present, sum } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
+import { LIMITS } from '../../lib/limits.js';
 import { type ScanFacts, scanFacts } from '../../lib/planner/facts.js';
 import { pruneColumns } from '../../lib/planner/prune-columns.js';
 import { scanConditions } from '../../lib/planner/scan-conditions.js';
@@ -13,10 +15,11 @@ import { inspect, type Inspection } from '../../lib/sql/inspect.js';
 import { fallbackReason, optimize, type ResultColumn, type Session } from '../../lib/sql/optimize.js';
 import { findOpenPivot, type OpenPivot } from '../../lib/sql/pivot.js';
 import { isKept, nodesOf, type Plan, type Relation, type Scan } from '../../lib/sql/plan.js';
+import { foldName } from '../../lib/sql/quote.js';
 import { StandIns } from '../../lib/sql/stand-in.js';
 import { type Query, readStatement, type Statement } from '../../lib/sql/statement.js';
 import { TypeProbe } from '../../lib/sql/type-probe.js';
-import { userError } from '../../lib/sql/user-errors.js';
+import { userError, withNearestColumn } from '../../lib/sql/user-errors.js';
 import type { Catalog } from '../../lib/tables/catalog.js';
 import type { Snapshot } from '../../lib/tables/table.js';
 
@@ -56,8 +59,8 @@ export class Preparer {
     this.tools = { standIns: new StandIns(scratch), types: new TypeProbe() };
   }
 
-  async statement(sql: string, signal: AbortSignal): Promise<Statement> {
-    const statement = this.statements.get(sql) ?? (await this.use(signal, (engine) => readStatement(engine, sql)));
+  statement(sql: string): Statement {
+    const statement = this.statements.get(sql) ?? readStatement(sql);
     this.statements.set(sql, statement);
     return statement;
   }
@@ -77,7 +80,7 @@ export class Preparer {
   }
 
   async prepare(query: Query, session: Session, signal: AbortSignal): Promise<Prepared> {
-    const text = `${query.origin.text}\0${query.sql.length}`;
+    const text = `${query.origin.text}\0${query.sql}`;
     const inspection = this.inspections.get(text) ?? (await this.use(signal, (engine) => inspect(engine, query)));
     this.inspections.set(text, inspection);
     // Every query resolves its names anew, so a cached plan never outlives a table.
@@ -106,10 +109,7 @@ export class Preparer {
     const types = await this.use(signal, (engine) =>
       this.tools.types.ofPlan(engine, plan, tables).catch(fallbackReason),
     );
-    const outcome =
-      typeof types !== 'string' && makesVariant(plan, types)
-        ? 'it makes VARIANT values, which an exchange would change'
-        : types;
+    const outcome = typeof types === 'string' ? types : (whyNotExchanged(plan, types) ?? types);
     this.planTypes.set(prepared, outcome);
     return outcome;
   }
@@ -125,7 +125,14 @@ export class Preparer {
     tables: readonly Snapshot[],
     session: Session,
   ): Promise<Pick<Prepared, 'columns' | 'relation' | 'fallback' | 'scans' | 'facts'>> {
-    const optimized = await optimize(engine, this.tools, query, tables, session);
+    const optimized = await optimize(engine, this.tools, query, tables, session).catch((error: unknown) => {
+      throw withNearestColumn(error, (alias) => columnNames(tables, alias));
+    });
+    const deep = optimized.columns.findIndex(({ type }) => depthOf(type.storage) > LIMITS.typeDepth);
+    if (deep >= 0) {
+      const message = `Column ${deep + 1} of the result nests more than ${LIMITS.typeDepth} lists or structs. Cast it to JSON.`;
+      throw new NunatakError('LIMIT_EXCEEDED', message);
+    }
     const relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
     const requests = relation
       ? scanConditions(relation.plan)
@@ -156,9 +163,29 @@ function textCache<T extends object>(): LRUCache<string, T> {
   return new LRUCache({ maxSize: CACHED_TEXT_BYTES, sizeCalculation: (_, text) => 500 + 4 * text.length });
 }
 
+/** Those of the table with this name or, for an alias, of all the tables. */
+function columnNames(tables: readonly Snapshot[], alias: string): string[] {
+  const named = tables.filter(({ name }) => foldName(name.name) === foldName(alias));
+  return (named.length > 0 ? named : tables).flatMap(({ columns }) => columns.map(({ name }) => name));
+}
+
 function scanOfAll({ columns }: Snapshot, table: number): Scan {
   const all = columns.map((_, position) => ({ id: `c${position}`, position }));
   return { kind: 'scan', id: table, table, columns: all, share: { kind: 'whole' } };
+}
+
+function whyNotExchanged(plan: Plan, types: PlanTypes): string | undefined {
+  if (makesVariant(plan, types)) return 'it makes VARIANT values, which an exchange would change';
+  const isDeep = [...types.values()].some(({ storage }) => depthOf(storage) > LIMITS.typeDepth);
+  return isDeep ? `it has values that are nested more than ${LIMITS.typeDepth} levels deep` : undefined;
+}
+
+function depthOf(type: DuckDBType): number {
+  const around = (inner: readonly DuckDBType[]): number => 1 + Math.max(0, ...inner.map(depthOf));
+  if ('keyType' in type) return around([type.keyType, type.valueType]);
+  if ('valueType' in type) return around([type.valueType]);
+  if ('entryTypes' in type) return around(type.entryTypes);
+  return 'memberTypes' in type ? around(type.memberTypes) : 0;
 }
 
 /** Parquet keeps a VARIANT that came from Parquet. In any other, it would widen numbers and refuse intervals. */

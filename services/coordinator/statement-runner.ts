@@ -4,7 +4,7 @@ import { type Part, runOfJob } from '../../lib/protocol/messages.js';
 import { parseSettings, type Settings } from '../../lib/protocol/settings.js';
 import { formatSize } from '../../lib/sizes.js';
 import type { ResultColumn } from '../../lib/sql/optimize.js';
-import type { Parameters } from '../../lib/sql/parameters.js';
+import { checkParameterNames, type Parameters } from '../../lib/sql/parameters.js';
 import { linesSql, storeResultSql } from '../../lib/sql/stage-sql.js';
 import type { Query, Statement } from '../../lib/sql/statement.js';
 import type { Catalog } from '../../lib/tables/catalog.js';
@@ -37,6 +37,8 @@ export interface Outcome {
   readonly settingsChanged?: Readonly<Record<string, string | null>>;
 }
 
+type QueryStatement = Pick<Statement & { kind: 'query' }, 'query' | 'explain' | 'mayPivot'>;
+
 /** Carries out one job's statement. That may take several runs: one for a PIVOT's values, one for EXPLAIN's lines. */
 export class StatementRunner {
   private readonly runs: Run[] = [];
@@ -52,13 +54,14 @@ export class StatementRunner {
 
   async run(): Promise<Outcome> {
     const { catalog, preparer } = this.services;
-    const { sql, settings, signal } = this.request;
+    const { sql, settings, parameters } = this.request;
     const began = performance.now();
-    const statement = await preparer.statement(sql, signal);
+    const statement = preparer.statement(sql);
     if (statement.kind === 'set') return this.set(statement.settings);
     const schema = await catalog.findSchema([settings.catalog, settings.schema]);
     switch (statement.kind) {
       case 'query':
+        checkParameterNames(parameters, statement.parameterNames);
         return { result: await this.query(statement, schema, began) };
       case 'showSchemas':
         return { result: await this.lines('name', await catalog.schemas()) };
@@ -86,7 +89,7 @@ export class StatementRunner {
     return { result: storedResult([], [], 'UTC'), settingsChanged: changes };
   }
 
-  private async query(statement: Statement & { kind: 'query' }, schema: string, began: number): Promise<StoredResult> {
+  private async query(statement: QueryStatement, schema: string, began: number): Promise<StoredResult> {
     const { preparer, cluster } = this.services;
     const { settings, parameters, signal, stats } = this.request;
     const query = statement.mayPivot ? await this.closePivots(statement.query, schema) : statement.query;
@@ -120,12 +123,8 @@ export class StatementRunner {
           'UNSUPPORTED',
           'In a query with parameters, a PIVOT needs its values listed: ON column IN (...)',
         );
-      const sql = pivot.valuesQuery;
-      const found = await this.query(
-        { kind: 'query', query: { sql, origin: { text: '', offset: 1 } }, mayPivot: false },
-        schema,
-        performance.now(),
-      );
+      const generated = { sql: pivot.valuesQuery, origin: { text: '', indexOf: () => undefined } };
+      const found = await this.query({ query: generated, mayPivot: false }, schema, performance.now());
       const values: string[] = [];
       for (let offset = 0; offset < found.totalRows; offset = values.length) {
         values.push(...(await results.rows(found, offset, signal)).map(([value]) => value as string));

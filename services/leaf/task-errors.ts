@@ -2,6 +2,7 @@
 import { NunatakError } from '../../lib/errors.js';
 import type { TaskSpec } from '../../lib/protocol/messages.js';
 import { type Engine, EngineError } from '../../lib/sql/engine.js';
+import { escapeGlob, quoteText } from '../../lib/sql/quote.js';
 import { fileColumn, readFilesSql } from '../../lib/sql/read-files.js';
 import { userError } from '../../lib/sql/user-errors.js';
 import type { ObjectStore } from '../../lib/storage/object-store.js';
@@ -43,7 +44,8 @@ export async function checkUnchanged(storage: ObjectStore, files: readonly Table
 
 /** DuckDB often does not say in which file it met a broken page, so each of the task's files is then read on its own. */
 export async function explainFailure(engine: Engine, spec: TaskSpec, error: unknown): Promise<unknown> {
-  if (!(error instanceof EngineError) || ABOUT_THE_QUERY.test(error.type)) return userError(error);
+  if (!(error instanceof EngineError)) return error;
+  if (ABOUT_THE_QUERY.test(error.type)) return (await findMisfit(engine, spec, error)) ?? userError(error);
   if (/No space left on device/.test(error.message)) {
     return new NunatakError('LIMIT_EXCEEDED', "A leaf's disk is full. Give it more room with --scratch-dir.");
   }
@@ -66,4 +68,30 @@ export async function explainFailure(engine: Engine, spec: TaskSpec, error: unkn
     engine.signal?.throwIfAborted();
   }
   return userError(error);
+}
+
+/** Finds the file with a column whose values do not have the type that the table's files have in common. */
+async function findMisfit(engine: Engine, spec: TaskSpec, error: EngineError): Promise<NunatakError | undefined> {
+  const reasonOf = ({ message }: EngineError): string => message.split(/\n| when casting from /, 1)[0] ?? '';
+  for (const { width, select, files } of spec.inputs.flatMap(({ groups }) => groups)) {
+    for (let position = 0; position < width; position++) {
+      const cast = select.find((sql) => sql.startsWith(`CAST(${fileColumn(position)} AS `));
+      if (cast === undefined) continue;
+      for (const { source, rows } of files) {
+        if (!('location' in source)) continue;
+        const { location } = source;
+        const values = readFilesSql({
+          columns: [{ name: 'v', prototype: 'NULL' }],
+          groups: [{ width, constants: [], select: [cast], files: [{ path: location, rows }] }],
+        });
+        const failure = await engine.read(`SELECT max(hash(v)) FROM (${values})`).catch((cause: unknown) => cause);
+        engine.signal?.throwIfAborted();
+        if (!(failure instanceof EngineError) || reasonOf(failure) !== reasonOf(error)) continue;
+        const file = await engine.read(`FROM read_parquet(${quoteText(escapeGlob(location))}) LIMIT 0`);
+        const column = `Column ${file.columnName(position)} of ${location}`;
+        return new NunatakError('BAD_DATA', `${column} does not fit the table's other files: ${reasonOf(failure)}`);
+      }
+    }
+  }
+  return undefined;
 }
