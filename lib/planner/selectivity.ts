@@ -41,9 +41,11 @@ export function selectivity(predicate: Predicate, domainOf: (id: ColumnId) => Do
         domain?.bounds?.nulls === undefined ? EQUALS_UNKNOWN : domain.bounds.nulls / Math.max(1, domain.tableRows);
       return predicate.kind === 'null' ? nulls : 1 - nulls;
     }
+    case 'in':
+      return Math.min(1, predicate.sorted.length * equalShare(domainOf(predicate.column)));
     case 'compare': {
       const domain = domainOf(predicate.column);
-      const equal = !domain || domain.isGuess ? EQUALS_UNKNOWN : 1 / domain.distinct;
+      const equal = equalShare(domain);
       if (predicate.order === '=') return equal;
       return predicate.order === '<>' ? 1 - equal : rangeShare([predicate], domain?.bounds);
     }
@@ -56,6 +58,10 @@ export function selectivity(predicate: Predicate, domainOf: (id: ColumnId) => Do
       return isNegation ? 1 - UNKNOWN : UNKNOWN;
     }
   }
+}
+
+function equalShare(domain: Domain | undefined): number {
+  return !domain || domain.isGuess ? EQUALS_UNKNOWN : 1 / domain.distinct;
 }
 
 function rangeShare(limits: readonly Range[], { min, max }: Bounds = {}): number {

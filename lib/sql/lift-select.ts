@@ -143,7 +143,7 @@ function sorted(input: Plan, order: readonly Ordering[]): Plan {
   return order.length > 0 ? { kind: 'sort', input, order } : input;
 }
 
-function liftLimit(
+export function liftLimit(
   input: Plan,
   order: readonly Ordering[],
   node: ModifierSyntax & { type: 'LIMIT_MODIFIER' },

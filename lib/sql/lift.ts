@@ -2,7 +2,7 @@ import { present } from '../collections.js';
 import { column, type ColumnId, columnsIn, conjunctsOf, type Expression, isVolatile } from './expression.js';
 import { SAFE_TABLE_FUNCTIONS } from './functions.js';
 import { CannotLift, liftCall, liftExpression, lookUp } from './lift-expression.js';
-import { liftSelect } from './lift-select.js';
+import { liftLimit, liftSelect } from './lift-select.js';
 import { type Lifted, type LiftContext, type Scoped, KeyColumns, resolverFor, scopeOf } from './lift-scope.js';
 import { type Join, type JoinKey, type JoinType, ONE_ROW, outputOf, type Plan, type SetOperation } from './plan.js';
 import { foldName } from './quote.js';
@@ -100,11 +100,10 @@ class Lifter {
   }
 
   private body(node: QuerySyntax, ctes: Ctes, isRoot: boolean): Lifted {
-    if (node.type === 'SELECT_NODE') {
-      const context: LiftContext = { newColumn: this.newColumn, subquery: (query) => this.query(query, ctes) };
-      return liftSelect(node, this.table(node.from_table, ctes), context, isRoot);
-    }
-    if (node.type !== 'SET_OPERATION_NODE' || node.modifiers.length > 0) {
+    const context: LiftContext = { newColumn: this.newColumn, subquery: (query) => this.query(query, ctes) };
+    if (node.type === 'SELECT_NODE') return liftSelect(node, this.table(node.from_table, ctes), context, isRoot);
+    const [limit, ...others] = node.modifiers;
+    if (node.type !== 'SET_OPERATION_NODE' || (limit && limit.type !== 'LIMIT_MODIFIER') || others.length > 0) {
       throw new CannotLift(`its plan holds a ${node.type} with modifiers`);
     }
     const arms = node.children.map((child) => this.query(child, ctes));
@@ -118,7 +117,8 @@ class Lifter {
       inputColumns: arms.map((arm) => arm.columns),
       columns,
     };
-    return { plan, columns, names };
+    const liftBound = (bound: ExpressionSyntax): Expression => liftExpression(bound, () => undefined);
+    return { plan: limit ? liftLimit(plan, [], limit, liftBound, context) : plan, columns, names };
   }
 
   private table(node: TableSyntax, ctes: Ctes): Scoped {

@@ -14,6 +14,12 @@ import { locatedError } from './user-errors.js';
 /** These would draw conclusions from the empty stand-ins, or hide an IN list from pruning. */
 const MISLED_BY_STAND_INS = 'statistics_propagation,late_materialization,in_clause,compressed_materialization';
 
+/**
+ * Turns `QUALIFY row_number() ... <= n` into an aggregate, which moves far fewer rows. For wide rows it then fetches the
+ * winners by their place in the stand-in's file, which a table does not have.
+ */
+const MAY_FETCH_BY_ROW_NUMBER = 'top_n_window_elimination';
+
 export interface Session {
   readonly schema: string;
   readonly timeZone: string;
@@ -48,10 +54,18 @@ export async function optimize(
       }
       columns.push({ name, type: await tools.types.named(engine, type) });
     }
-    try {
+    const exportPlan = async (): Promise<Relation> => {
       const exported = await engine.text(`EXPLAIN (SQL) ${query.sql}`, session.parameters);
       const { plan, columns: ids } = lift(await parseQuery(engine, exported), standIns);
-      return { columns, relation: { plan, columns: ids } };
+      return { plan, columns: ids };
+    };
+    try {
+      const relation = await exportPlan().catch(async (error: unknown) => {
+        if (!(error instanceof CannotLift)) throw error;
+        await engine.configure({ disabled_optimizers: `${MISLED_BY_STAND_INS},${MAY_FETCH_BY_ROW_NUMBER}` });
+        return exportPlan();
+      });
+      return { columns, relation };
     } catch (error) {
       // If the query itself is at fault, it fails with DuckDB's own error when it runs whole.
       return { columns, relation: { fallback: fallbackReason(error) } };

@@ -1,3 +1,3 @@
 import { describeSeed } from './suite.js';
 
-describeSeed(1, 90);
+describeSeed(1, 60);

@@ -4,8 +4,8 @@ import { type Table, writeLake } from './lake.js';
 import { generateQuery } from './queries.js';
 import { Random } from './random.js';
 
-/** DuckDB cannot export a materialized CTE whose readers it has all optimised away. */
-const EXPECTED_FALLBACK = /unreferenced CTE/;
+/** DuckDB cannot export a materialized CTE whose readers it has optimised away, or min() of collated text over a window. */
+const EXPECTED_FALLBACK = /unreferenced CTE|window function does not retain/;
 
 /** Declares the tests of one seed: a lake, and `count` queries over it. A seed's first queries are the same for any count. */
 export function describeSeed(seed: number, count: number) {

@@ -67,3 +67,6 @@ SELECT count(DISTINCT now() + to_seconds(id * 0)), count(DISTINCT current_date +
 -- CTEs read CTEs, and hide tables and each other
 WITH orders AS (SELECT tiny, sum(wide) AS total FROM lines GROUP BY tiny), high AS (FROM orders WHERE total > (SELECT avg(total) FROM orders))
 SELECT * FROM high UNION ALL (WITH high AS (SELECT tiny, -total FROM orders) FROM high UNION ALL FROM high)
+
+-- a volatile filter on a partition's column is drawn for each row
+SELECT count(DISTINCT shard), count(*) < (SELECT count(*) FROM events) FROM events WHERE random() + shard * 0 < 0.7

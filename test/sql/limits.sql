@@ -56,3 +56,20 @@ SELECT a.id, b.id, b.word FROM (FROM orders WHERE id % 2 = 0) a POSITIONAL JOIN 
 -- a positional join of whole tables feeds an aggregate
 -- @serial
 SELECT a.tiny, sum(b.id) FROM orders a POSITIONAL JOIN labels b GROUP BY ALL
+
+-- a limit applies to a union of all rows
+SELECT (SELECT count(*) FROM (SELECT id FROM orders UNION ALL SELECT id FROM lines LIMIT 170 OFFSET 3)),
+  (SELECT count(*) FROM (SELECT id FROM orders UNION ALL SELECT id FROM lines LIMIT 30%))
+
+-- top-N applies to a union of all rows
+-- @ordered
+SELECT id, word FROM orders UNION ALL SELECT id, word FROM lines ORDER BY 2 DESC, id LIMIT 60
+
+-- the latest whole row of each key is kept
+SELECT * FROM orders QUALIFY row_number() OVER (PARTITION BY tiny ORDER BY id DESC) = 1
+
+-- the best few narrow rows of each key are kept, with their ranks
+SELECT tiny, id, row_number() OVER (PARTITION BY tiny ORDER BY id) AS place FROM orders QUALIFY place <= 3
+
+-- the best few rows of a join are kept for each key
+SELECT a.*, b.word FROM orders a JOIN labels b ON a.id % 7 = b.id QUALIFY row_number() OVER (PARTITION BY a.flag ORDER BY a.id) <= 2

@@ -85,3 +85,10 @@ SELECT id, sum(wide) OVER (PARTITION BY flag ORDER BY day RANGE BETWEEN INTERVAL
   list(id ORDER BY wide, id) OVER (PARTITION BY flag, tiny ORDER BY id ROWS id % 3 PRECEDING),
   nth_value(word, 2) OVER (PARTITION BY tiny ORDER BY id), cume_dist() OVER (ORDER BY wide), fill(wide) OVER (PARTITION BY flag ORDER BY id)
 FROM orders
+
+-- an ASOF join keeps right rows whose keys the left side lacks
+-- @serial
+SELECT a.id, b.id FROM labels a ASOF FULL JOIN orders b ON a.id % 2 = b.id % 9 AND a.id >= b.id
+
+-- an ASOF join tells whether there is a match
+SELECT a.id FROM orders a ASOF ANTI JOIN labels b ON a.flag = b.flag AND a.id <= b.id

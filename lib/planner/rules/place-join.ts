@@ -28,7 +28,7 @@ const WORTH_REDUCING = 0.4;
 export function placeJoin(original: Join, left: Fragment, right: Fragment, context: RuleContext): Placement {
   const node = original.rightHasRows ? { ...original, rightHasRows: false } : original;
   if (left.single && right.single) return single(node);
-  if (node.matching === 'position') return placeInOneTask(node, [left, right], context);
+  if (node.matching === 'position' || hangsOnAPart(node)) return placeInOneTask(node, [left, right], context);
 
   const sides = { left, right };
   const keys = partitionKeys(node, context.facts);
@@ -39,6 +39,11 @@ export function placeJoin(original: Join, left: Fragment, right: Fragment, conte
   if (keys.length > 0) strategies.push(partitioned(node, sides, keys, context));
   const [best] = strategies.sort((a, b) => a.cost - b.cost);
   return best ? best.apply() : placeInOneTask(node, [left, right], context);
+}
+
+/** DuckDB never finishes such a join when its left side has no keys, as one task's part of that side may well not. */
+function hangsOnAPart({ matching, type }: Join): boolean {
+  return matching === 'asof' && (type === 'RIGHT' || type === 'FULL');
 }
 
 function joinInPlace(node: Join, sides: Sides, keys: readonly JoinKey[], context: RuleContext): Fragment | undefined {

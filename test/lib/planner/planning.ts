@@ -1,0 +1,106 @@
+import { afterAll } from 'vitest';
+import { explainStages } from '../../../lib/planner/explain.js';
+import { type ScanFacts, scanFacts } from '../../../lib/planner/facts.js';
+import { choosePolicy, type PlannerSettings } from '../../../lib/planner/policy.js';
+import { pruneColumns } from '../../../lib/planner/prune-columns.js';
+import { scanConditions } from '../../../lib/planner/scan-conditions.js';
+import { forecastStages, StagePlanner } from '../../../lib/planner/stage-planner.js';
+import type { Stage } from '../../../lib/planner/stage.js';
+import { EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
+import { optimize } from '../../../lib/sql/optimize.js';
+import { StandIns } from '../../../lib/sql/stand-in.js';
+import { TypeProbe } from '../../../lib/sql/type-probe.js';
+import type { RowGroup } from '../../../lib/tables/table.js';
+import { temporaryFolder } from '../../support/warehouse.js';
+
+const CAPACITY = { leaves: 4, slots: 8, slotMemoryBytes: 1024 ** 3 };
+const ROW_GROUPS = 100;
+
+/** Every table is stored in the order of `id`, and in no order of its other columns. */
+const TABLES = Object.entries({ sales: 1e8, returns: 5e7, shops: 100 }).map(([name, rows]) => ({
+  name: { schema: 'main', name },
+  rows,
+  fileCount: 1,
+  columns: [
+    { name: 'id', type: 'BIGINT', distinct: rows },
+    { name: 'buyer', type: 'BIGINT', distinct: rows / 2 },
+    { name: 'shop', type: 'BIGINT', distinct: 100 },
+    { name: 'amount', type: 'DOUBLE' },
+    { name: 'note', type: 'VARCHAR' },
+  ],
+}));
+
+function rowGroupsOf({ rows: total, columns }: (typeof TABLES)[number]) {
+  const rows = total / ROW_GROUPS;
+  const file = {} as RowGroup['file'];
+  return Array.from({ length: ROW_GROUPS }, (_, index): RowGroup => {
+    const firstRow = index * rows;
+    const bounds = [{ min: BigInt(firstRow), max: BigInt(firstRow + rows - 1), nulls: 0 }];
+    return { file, firstRow, rows, bounds, columnBytes: columns.map(() => 4 * rows) };
+  });
+}
+
+/** Plans queries over large tables that exist only as statistics. Call it at the top of a test file. */
+export function usePlanner() {
+  const folder = temporaryFolder();
+  const engines = new EnginePool({ size: 1, scratch: folder.path });
+  const tools = { standIns: new StandIns(folder.path), types: new TypeProbe() };
+  afterAll(() => {
+    engines.close();
+    folder.remove();
+  });
+
+  /** Each stage turns out to have `rowsOfStage` rows, or else as many as were estimated. */
+  return (sql: string, settings: PlannerSettings = {}, rowsOfStage?: number) =>
+    engines.use(NO_FILES, undefined, async (engine) => {
+      const query = { sql, origin: { text: sql, indexOf: () => undefined } };
+      const optimized = await optimize(engine, tools, query, TABLES, { schema: 'main', timeZone: 'UTC' });
+      if ('fallback' in optimized.relation) throw new Error(optimized.relation.fallback);
+      const relation = pruneColumns(optimized.relation);
+      const scans = new Map<number, ScanFacts>();
+      for (const { scan } of scanConditions(relation.plan)) {
+        const table = TABLES[scan.table]!;
+        scans.set(scan.id, scanFacts(scan, table, rowGroupsOf(table)));
+      }
+      const typeNames = TABLES.map(({ columns }) => columns.map(({ type }) => type));
+      const facts = { scans, types: await tools.types.ofPlan(engine, relation.plan, typeNames) };
+      const inputBytes = [...scans.values()].reduce((total, { bytes }) => total + bytes, 0);
+      const policy = choosePolicy(settings, CAPACITY, inputBytes);
+      const stages =
+        rowsOfStage === undefined
+          ? forecastStages(relation, facts, policy)
+          : stagesOfSize(new StagePlanner(relation, facts, policy), rowsOfStage);
+      return { stages, outline: outline(explainStages(stages, facts, () => '')) };
+    });
+}
+
+function stagesOfSize(planner: StagePlanner, rows: number) {
+  const stages: Stage[] = [];
+  for (let next = planner.next(); next.length > 0; next = planner.next()) {
+    for (const { id } of next) planner.seal(id, rows);
+    stages.push(...next);
+  }
+  return stages;
+}
+
+/** EXPLAIN without its sizes and window frames, a stage to a line: `many -> by shop: Partial aggregate ... | Scan sales`. */
+function outline(lines: readonly string[]) {
+  const brief = (line: string) =>
+    line
+      .trim()
+      .replace(/^(Scan [^:]*):.*/, '$1')
+      .replace(/ OVER .*/, '')
+      .replace(/cte\d+/, 'cte');
+  return lines
+    .join('\n')
+    .split(/^Stage \d+: /m)
+    .slice(1)
+    .map((stage) => {
+      const [title = '', ...operators] = stage.split('\n').filter((line) => line.trim());
+      const head = title
+        .replace(/^1 task/, 'one')
+        .replace(/^\S+ tasks/, 'many')
+        .replace(/\S+ partitions /, '');
+      return `${head}: ${operators.map(brief).join(' | ')}`;
+    });
+}
