@@ -1,3 +1,4 @@
+import { isCollated, isNested, type PlanTypes } from './column-type.js';
 import type { ColumnId } from './expression.js';
 import { type Defined, isKept, type Join, type Plan, type Recursive, type Source, outputOf } from './plan.js';
 import { printExpression, printList, printOrder } from './print-expression.js';
@@ -15,8 +16,13 @@ export const FILLER = 'filler';
  * Prints a plan as one SELECT with the given list. `nameInput` is called once for each source, and returns the name of a
  * relation that has the source's columns under their ids.
  */
-export function printPlan(plan: Plan, list: readonly string[], nameInput: (source: Source) => string): string {
-  const printer = new Printer(nameInput);
+export function printPlan(
+  plan: Plan,
+  types: PlanTypes,
+  list: readonly string[],
+  nameInput: (source: Source) => string,
+): string {
+  const printer = new Printer(types, nameInput);
   return select(list, printer.open(plan));
 }
 
@@ -38,7 +44,10 @@ function columnList(columns: readonly ColumnId[]): string {
 class Printer {
   private aliases = 0;
 
-  constructor(private readonly nameInput: (source: Source) => string) {}
+  constructor(
+    private readonly types: PlanTypes,
+    private readonly nameInput: (source: Source) => string,
+  ) {}
 
   open(node: Plan): Clauses {
     switch (node.kind) {
@@ -68,7 +77,8 @@ class Printer {
         return this.nest(select([...outputOf(node.input), ...define(node.calls)], this.open(node.input)));
       case 'aggregate': {
         const list = [...node.keys, ...define(node.calls)];
-        const grouping = node.keys.length > 0 ? ` GROUP BY ${node.keys.join(', ')}` : '';
+        const grouping =
+          node.keys.length > 0 ? ` GROUP BY ${node.keys.map((key) => this.groupKey(key)).join(', ')}` : '';
         return this.nest(select(list.length > 0 ? list : ['count(*)'], this.open(node.input)) + grouping);
       }
       case 'distinct': {
@@ -107,6 +117,15 @@ class Printer {
         );
       }
     }
+  }
+
+  /**
+   * An exported plan groups text byte by byte, having applied a collation first where one counts. It does not for mode() and
+   * histogram(), and binding the key again would.
+   */
+  private groupKey(key: ColumnId): string {
+    const type = this.types.get(key);
+    return type && isCollated(type) && !isNested(type) ? `${key}, encode(${key})` : key;
   }
 
   private join(node: Join): Clauses {

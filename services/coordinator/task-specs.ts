@@ -52,7 +52,7 @@ export function stageTasks(
     ? [`${partitionSql(hash.keys, hash.partitions, hash.sharesNulls)} AS ${PARTITION_COLUMN}`]
     : [];
   const sources: Source[] = [];
-  const sql = printPlan(stage.plan, [...stored, ...partition], (source) => inputName(sources.push(source) - 1));
+  const sql = printPlan(stage.plan, types, [...stored, ...partition], (source) => inputName(sources.push(source) - 1));
 
   const shares = sources.map((source) =>
     source.kind === 'scan'

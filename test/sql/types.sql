@@ -44,6 +44,13 @@ SELECT (SELECT count(*) FROM (SELECT DISTINCT word COLLATE NOCASE FROM lines)),
   (SELECT sum(n) FROM (SELECT count(*) OVER (PARTITION BY word COLLATE NOCASE) AS n FROM lines)),
   (SELECT sum(id) FROM (SELECT DISTINCT ON (word COLLATE NOCASE.NOACCENT) id FROM orders ORDER BY id))
 
+-- aggregates that count values ignore a collation
+SELECT mode(w), cardinality(histogram(w)), entropy(w), count(DISTINCT w)
+FROM (SELECT ['a', 'a', 'A', 'A', 'B', 'B', 'B'][1 + id % 7] COLLATE NOCASE AS w FROM orders)
+
+-- a language's collation makes groups
+SELECT count(*), min(id) FROM lines GROUP BY word COLLATE de, upper(word) COLLATE NOACCENT
+
 -- collations hold inside lists and structs
 SELECT (SELECT count(*) FROM (SELECT DISTINCT [word COLLATE NOCASE] FROM lines)),
   (SELECT count(*) FROM (SELECT 1 FROM lines GROUP BY {w: word COLLATE NOCASE})),
