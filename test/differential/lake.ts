@@ -70,6 +70,8 @@ export async function writeLake(duckdb: DuckDb, lake: string, random: Random): P
   const tables = [];
   for (const layout of layouts) tables.push(await writeTable(duckdb, lake, layout, random));
   await duckdb.attachLake(lake);
+  // Over Hive partitions, plain DuckDB ends some windows in an internal error, so it gets a copy of their rows.
+  await duckdb.answer('CREATE TABLE copied AS FROM events; DROP VIEW events; ALTER TABLE copied RENAME TO events');
   return tables;
 }
 
