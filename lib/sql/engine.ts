@@ -6,9 +6,10 @@ import {
   type DuckDBType,
   version as duckDbVersion,
 } from '@duckdb/node-api';
+import { unique } from '../collections.js';
 import { messageOf } from '../errors.js';
 import { bindParameters, type Parameters } from './parameters.js';
-import { quoteList, quoteText } from './quote.js';
+import { escapeGlob, quoteList, quoteText } from './quote.js';
 
 /** Aggregate states and hashes are DuckDB's internals, so all the tasks of a query must run on one version of it. */
 export const ENGINE_VERSION = duckDbVersion();
@@ -60,11 +61,13 @@ export class Engine {
       ...options,
     });
     const engine = new Engine(instance, await instance.connect());
+    // DuckDB checks a path as it is written in a statement, and again as it is on disk.
+    const spellings = (paths: readonly string[]): string => quoteList(unique([...paths, ...paths.map(escapeGlob)]));
     await engine.connection.run(`
       ATTACH ':memory:' AS lake; USE lake; DETACH memory;
       SET errors_as_json = true;
-      SET allowed_directories = ${quoteList(sandbox.directories)};
-      SET allowed_paths = ${quoteList(sandbox.files)};
+      SET allowed_directories = ${spellings(sandbox.directories)};
+      SET allowed_paths = ${spellings(sandbox.files)};
       SET allowed_configs = ${quoteList(ADJUSTABLE)};
       SET enable_external_access = false;
       SET lock_configuration = true`);

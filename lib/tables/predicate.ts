@@ -7,6 +7,7 @@ export type Order = '=' | '<>' | '<' | '<=' | '>' | '>=';
 export type Predicate =
   | { readonly kind: 'and' | 'or'; readonly operands: readonly Predicate[] }
   | { readonly kind: 'compare'; readonly column: ColumnId; readonly order: Order; readonly value: Value }
+  | { readonly kind: 'in'; readonly column: ColumnId; readonly sorted: readonly Value[] }
   | { readonly kind: 'null' | 'notNull'; readonly column: ColumnId }
   | { readonly kind: 'unknown'; readonly expression: Expression };
 
@@ -28,8 +29,12 @@ export function toPredicate(expression: Expression, typeOf: (id: ColumnId) => st
     case 'AND':
     case 'OR':
       return { kind: operator === 'AND' ? 'and' : 'or', operands: operands.map((it) => toPredicate(it, typeOf)) };
-    case 'IN':
-      return { kind: 'or', operands: operands.slice(1).map((item) => compare(first, '=', item)) };
+    case 'IN': {
+      const items = operands.slice(1).map((item) => compare(first, '=', item));
+      const column = first && columnOf(first, typeOf);
+      if (!column || !items.every((item) => item.kind === 'compare')) return { kind: 'or', operands: items };
+      return { kind: 'in', column, sorted: items.map(({ value }) => value).sort((a, b) => (a < b ? -1 : +(a > b))) };
+    }
     case 'BETWEEN':
       return { kind: 'and', operands: [compare(first, '>=', second), compare(first, '<=', third)] };
     case 'IS NULL':
@@ -77,6 +82,11 @@ export function mayMatch(predicate: Predicate, rows: number, boundsOf: (id: Colu
       return boundsOf(predicate.column)?.nulls !== 0;
     case 'notNull':
       return boundsOf(predicate.column)?.nulls !== rows;
+    case 'in': {
+      const { min, max, nulls } = boundsOf(predicate.column) ?? {};
+      const least = min === undefined ? predicate.sorted[0] : leastFrom(predicate.sorted, min);
+      return nulls !== rows && least !== undefined && (max === undefined || least <= max);
+    }
     case 'compare': {
       const { min, max, nulls } = boundsOf(predicate.column) ?? {};
       if (nulls === rows) return false;
@@ -87,4 +97,15 @@ export function mayMatch(predicate: Predicate, rows: number, boundsOf: (id: Colu
       return order === '=' ? !belowMin && !aboveMax : order.startsWith('<') ? !belowMin : !aboveMax;
     }
   }
+}
+
+/** The first value that is not below `min`. A list can have 100,000 values, and is checked for every row group. */
+function leastFrom(sorted: readonly Value[], min: Value): Value | undefined {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sorted[middle] ?? min) < min) low = middle + 1;
+    else high = middle;
+  }
+  return sorted[low];
 }

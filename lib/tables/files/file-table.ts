@@ -2,11 +2,9 @@ import { createHash } from 'node:crypto';
 import { sep } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { unique } from '../../collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import type { EnginePool } from '../../sql/engine-pool.js';
 import type { Sandbox } from '../../sql/engine.js';
-import { escapeGlob } from '../../sql/quote.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import type { Snapshot, Table } from '../table.js';
@@ -93,9 +91,7 @@ export class FileTables {
       if (directory !== undefined && rest.length < outside.length) directories.push(directory);
       outside = rest;
     }
-    // DuckDB checks a path as it is written in a statement, and again as it is on disk.
-    const spellings = (paths: string[]): string[] => unique([...paths, ...paths.map(escapeGlob)]);
-    return { directories: spellings(directories), files: spellings(outside) };
+    return { directories, files: outside };
   }
 }
 

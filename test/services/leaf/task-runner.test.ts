@@ -25,7 +25,7 @@ test('a task takes the top rows of its part of a file, with columns that the ord
     PLAN_SHAPES.broadcast,
   );
   expect(rows).toEqual([['n299999'], ['n299998']]);
-  expect(stats.stages[0].tasks).toBe(3);
+  expect(stats.stages[0]?.tasks).toBe(3);
 });
 
 test('a sort that is larger than its slot spills to disk', async () => {
@@ -45,4 +45,11 @@ test('a value that is larger than its slot is refused, and the leaf goes on', as
   } finally {
     await small.stop();
   }
+});
+
+test('a scratch folder may have the characters of a glob in its name', async () => {
+  const state = temporaryFolder();
+  const odd = await startWarehouse({ lake: lake.path, stateDir: join(state.path, 'state [1]') });
+  const query = odd.query('SELECT count(DISTINCT i % 7) FROM numbers', PLAN_SHAPES.partitioned);
+  expect((await query.finally(odd.stop).finally(state.remove)).rows).toEqual([['7']]);
 });
