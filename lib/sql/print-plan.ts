@@ -125,7 +125,7 @@ class Printer {
    */
   private groupKey(key: ColumnId): string {
     const type = this.types.get(key);
-    return type && isCollated(type) && !isNested(type) ? `${key}, encode(${key})` : key;
+    return type && isCollated(type) ? `${key}, ${isNested(type) ? 'hash' : 'encode'}(${key})` : key;
   }
 
   private join(node: Join): Clauses {

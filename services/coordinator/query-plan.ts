@@ -1,6 +1,7 @@
 import { sum, unique } from '../../lib/collections.js';
 import { explainStages } from '../../lib/planner/explain.js';
 import { whole } from '../../lib/planner/fragment.js';
+import { isLargePipeline } from '../../lib/planner/large-pipeline.js';
 import { type Capacity, choosePolicy, prefersOneTask } from '../../lib/planner/policy.js';
 import { forecastStages, StagePlanner } from '../../lib/planner/stage-planner.js';
 import type { Stage } from '../../lib/planner/stage.js';
@@ -8,6 +9,7 @@ import type { JobStats, StageStats } from '../../lib/protocol/job.js';
 import type { Part } from '../../lib/protocol/messages.js';
 import type { Settings } from '../../lib/protocol/settings.js';
 import { formatCount, formatSize } from '../../lib/sizes.js';
+import type { PlanTypes } from '../../lib/sql/column-type.js';
 import type { Prepared, Preparer } from './preparer.js';
 import type { Run } from './run.js';
 import { type SealedStage, stageTasks, wholeQueryTask } from './task-specs.js';
@@ -42,9 +44,12 @@ export async function planQuery(
   const inputBytes = inputBytesOf(prepared);
   // Counting rows reads no bytes, and many rows are still worth sharing out.
   const size = Math.max(inputBytes, sum(prepared.facts.scans.values(), ({ rows }) => rows) / 100);
-  if (!relation || prefersOneTask(settings, capacity, size)) return inOneTask(prepared, prepared.fallback);
+  if (!relation) return inOneTask(prepared, prepared.fallback);
+  const isOneTask = prefersOneTask(settings, capacity, size) && !isLargePipeline(relation.plan, prepared.facts);
+  if (isOneTask && !prepared.isUnstable) return inOneTask(prepared);
   const types = await preparer.typesOf(prepared, signal);
-  if (typeof types === 'string') return inOneTask(prepared, types);
+  if (typeof types === 'string') return inOneTask(prepared, isOneTask ? undefined : types);
+  if (isOneTask) return inOneTask(prepared, undefined, types);
 
   const facts = { ...prepared.facts, types };
   const policy = choosePolicy(settings, capacity, inputBytes);
@@ -75,7 +80,7 @@ export async function planQuery(
   };
 }
 
-function inOneTask(prepared: Prepared, fallback: string | undefined): QueryPlan {
+function inOneTask(prepared: Prepared, fallback?: string, types: PlanTypes = new Map()): QueryPlan {
   const { relation, isUnstable } = prepared;
   const stage = relation && {
     id: 1,
@@ -92,7 +97,7 @@ function inOneTask(prepared: Prepared, fallback: string | undefined): QueryPlan 
     execute: (run) =>
       run.stage(
         1,
-        stage && isUnstable ? stageTasks(stage, prepared, new Map(), new Map()) : [wholeQueryTask(prepared)],
+        stage && isUnstable ? stageTasks(stage, prepared, types, new Map()) : [wholeQueryTask(prepared)],
         true,
       ),
   };

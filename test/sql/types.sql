@@ -48,6 +48,14 @@ SELECT (SELECT count(*) FROM (SELECT DISTINCT word COLLATE NOCASE FROM lines)),
 SELECT mode(w), cardinality(histogram(w)), entropy(w), count(DISTINCT w)
 FROM (SELECT ['a', 'a', 'A', 'A', 'B', 'B', 'B'][1 + id % 7] COLLATE NOCASE AS w FROM orders)
 
+-- aggregates that count values ignore a collation inside a list
+SELECT mode(w), entropy(w), count(DISTINCT w)
+FROM (SELECT [['a', 'a', 'A', 'A', 'B', 'B', 'B'][1 + id % 7] COLLATE NOCASE] AS w FROM orders)
+
+-- aggregates that count values ignore a collation in a query that reads the clock
+SELECT mode(w), entropy(w), now() > DATE '2020-01-01'
+FROM (SELECT ['a', 'a', 'A', 'A', 'B', 'B', 'B'][1 + id % 7] COLLATE NOCASE AS w FROM orders)
+
 -- a language's collation makes groups
 SELECT count(*), min(id) FROM lines GROUP BY word COLLATE de, upper(word) COLLATE NOACCENT
 

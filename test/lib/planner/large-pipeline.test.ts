@@ -1,0 +1,36 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { openDuckDb } from '../../support/duckdb.js';
+import { startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
+
+const lake = temporaryFolder();
+let warehouse: Warehouse;
+
+beforeAll(async () => {
+  const duckDb = await openDuckDb();
+  await duckDb.write(join(lake.path, 'large.parquet'), 'SELECT i, hash(i) AS h FROM range(1500000) t(i)');
+  await duckDb.write(join(lake.path, 'small.parquet'), 'SELECT i FROM range(100) t(i)');
+  duckDb.close();
+  warehouse = await startWarehouse({ lake: lake.path, slots: 2 });
+});
+afterAll(() => warehouse.stop().finally(lake.remove));
+
+test.each([
+  ['FROM large', 'Stage 1: 2 tasks -> result'],
+  ['FROM large JOIN small ON h % 100 = small.i', 'Stage 1: 2 tasks -> result'],
+  ['FROM large UNION ALL FROM large', 'Stage 1: 2 tasks -> result'],
+  ['FROM small', 'Stage 1: 1 task -> result'],
+  ['FROM large WHERE i = 5', 'Stage 1: 1 task -> result'],
+  ['FROM large a JOIN large b USING (h)', 'Stage 1: 1 task -> result'],
+  ['SELECT h % 10, count(*) FROM large GROUP BY 1', 'Stage 1: 1 task -> result'],
+])('on one leaf, %s is planned as %s', async (sql, stage) => {
+  expect((await warehouse.query(`EXPLAIN ${sql}`)).rows[0]).toEqual([stage]);
+});
+
+test("the tasks' rows come in the table's order", async () => {
+  const { rows, stats } = await warehouse.query('SELECT i, h FROM large WHERE h % 1000 = 0');
+  const numbers = rows.map(([i]) => Number(i));
+  expect(stats.stages).toMatchObject([{ tasks: 2 }]);
+  expect(numbers).toEqual(numbers.toSorted((a, b) => a - b));
+  expect(numbers.at(-1)).toBeGreaterThan(1_400_000);
+});
