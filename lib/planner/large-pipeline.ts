@@ -1,36 +1,47 @@
+/**
+ * Plans in which many rows flow to the output through operators that hold next to none of them. One task of several threads
+ * keeps such rows in order by buffering all that its writer is behind with, which can be gigabytes.
+ */
 import { sum } from '../collections.js';
-import { nodesOf, type Plan } from '../sql/plan.js';
+import { inputsOf, nodesOf, type Plan } from '../sql/plan.js';
 import { type Facts, factsOf } from './facts.js';
+
+type Scans = Pick<Facts, 'scans'>;
 
 /** About two row groups. DuckDB reads less in one thread anyway. */
 const FEW_ROWS = 250_000;
+const LONG_LIMIT = 1_000_000n;
 
-/**
- * Whether many rows flow from scans to the result through operators that hold next to none of them. Tasks of one thread run
- * such a plan without an exchange, and in little memory. One task of several threads would keep its rows in order by
- * buffering all that its writer is behind with, which can be gigabytes.
- */
-export function isLargePipeline(plan: Plan, facts: Pick<Facts, 'scans'>): boolean {
-  const scannedRows = (root: Plan): number =>
-    sum(nodesOf(root), (node) => (node.kind === 'scan' ? factsOf(facts, node).rows : 0));
-  const flows = (node: Plan): boolean => {
-    switch (node.kind) {
-      case 'scan':
-        return true;
-      case 'filter':
-      case 'project':
-      case 'unnest':
-      case 'generate':
-        return flows(node.input);
-      case 'join':
-        return (
-          /^(INNER|LEFT|SEMI|ANTI|MARK)$/.test(node.type) && flows(node.left) && scannedRows(node.right) <= FEW_ROWS
-        );
-      case 'setOperation':
-        return node.operator === 'UNION' && node.all && node.inputs.every(flows);
-      default:
-        return false;
-    }
-  };
-  return flows(plan) && scannedRows(plan) > FEW_ROWS;
+/** Tasks of one thread each run this without an exchange, and in little memory. */
+export function isLargePipeline(plan: Plan, facts: Scans): boolean {
+  return flows(plan, facts) && scannedRows(plan, facts) > FEW_ROWS;
+}
+
+/** The first so many rows cannot be shared out. With no filter to compute, one thread writes them soonest. */
+export function isLongPrefix(plan: Plan, facts: Scans): boolean {
+  if (plan.kind === 'project') return isLongPrefix(plan.input, facts);
+  if (plan.kind !== 'limit' || plan.order.length > 0 || (plan.count ?? LONG_LIMIT) < LONG_LIMIT) return false;
+  return flows(plan.input, facts) && !nodesOf(plan).some(({ kind }) => kind === 'filter');
+}
+
+function flows(node: Plan, facts: Scans): boolean {
+  switch (node.kind) {
+    case 'join':
+      return (
+        /^(INNER|LEFT|SEMI|ANTI|MARK)$/.test(node.type) &&
+        flows(node.left, facts) &&
+        scannedRows(node.right, facts) <= FEW_ROWS
+      );
+    case 'setOperation':
+      return node.operator === 'UNION' && node.all && node.inputs.every((input) => flows(input, facts));
+    default:
+      return (
+        /^(scan|stageRead|filter|project|unnest|generate)$/.test(node.kind) &&
+        inputsOf(node).every((input) => flows(input, facts))
+      );
+  }
+}
+
+function scannedRows(plan: Plan, facts: Scans): number {
+  return sum(nodesOf(plan), (node) => (node.kind === 'scan' ? factsOf(facts, node).rows : 0));
 }

@@ -43,6 +43,8 @@ export const taskSpecSchema = z.object({
   /** Set when `sql` holds the user's own query, which DuckDB then plans for itself. */
   session: z.object({ schema: z.string(), parameters: parametersSchema.optional() }).optional(),
   timeZone: z.string(),
+  /** One thread does it best, however many slots the task has. */
+  isSerial: z.boolean().optional(),
   access: z.object({ directories: strings, files: strings }),
   /** `partitions` are written by the column `PARTITION_COLUMN`. */
   output: z.enum(['part', 'partitions', 'result']),

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { open, rm } from 'node:fs/promises';
+import { appendFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
@@ -12,7 +12,7 @@ import { decodeColumn } from '../../lib/sql/exchange-encoding.js';
 import type { ResultColumn } from '../../lib/sql/optimize.js';
 import { fileColumn, type FileRead, readFilesSql } from '../../lib/sql/read-files.js';
 import { userError } from '../../lib/sql/user-errors.js';
-import { type FooterRowGroup, readFooter } from '../../lib/tables/files/parquet-footer.js';
+import { excerptOf, type PartLayout, readLayout } from './part-layout.js';
 
 /** Where a result lies in the shuffle service, and how to read it. Any coordinator can serve it from this. */
 export const storedResultSchema = z.object({
@@ -44,17 +44,11 @@ export interface Extent {
   readonly bytes: number;
 }
 
-/** Rows `from` up to `to` of a part. `range` has the bytes that hold them, when that is not all of the part. */
+/** Rows `from` up to `to` of a part. */
 interface Piece {
   readonly part: Part;
   readonly from: number;
   readonly to: number;
-  readonly range?: { readonly offset: number; readonly length: number };
-}
-
-interface Layout {
-  readonly rowGroups: readonly Omit<FooterRowGroup, 'chunks'>[];
-  readonly tail: Buffer;
 }
 
 const PAGE: Extent = { rows: 10_240, bytes: 4 * 1024 * 1024 };
@@ -63,13 +57,13 @@ const FIXED_SIZE =
   /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\([\d,]+\)|DATE|TIME[\w ]*)$/;
 /** A part up to this size is fetched whole, without a look at its footer. */
 const SMALL_PART_BYTES = 1024 * 1024;
-const CACHED_FOOTER_BYTES = 32 * 1024 * 1024;
+const CACHED_LAYOUT_BYTES = 32 * 1024 * 1024;
 
 /** Reads a result a window at a time, so that its size has no bearing on the coordinator's memory. */
 export class ResultReader {
-  private readonly layouts = new LRUCache<string, Layout>({
-    maxSize: CACHED_FOOTER_BYTES,
-    sizeCalculation: ({ tail, rowGroups }) => tail.length + 100 * rowGroups.length,
+  private readonly layouts = new LRUCache<string, PartLayout>({
+    maxSize: CACHED_LAYOUT_BYTES,
+    sizeCalculation: ({ before, after, rowGroups }) => before.length + after.length + 100 * rowGroups.length,
   });
 
   constructor(
@@ -122,13 +116,14 @@ export class ResultReader {
     signal: AbortSignal | undefined,
     work: (engine: Engine, sql: string, rows: number) => Promise<T>,
   ): Promise<T> {
-    const pieces = await this.choose(result.parts, offset, most, signal);
-    const files: FileRead[] = [];
+    const pieces = choosePieces(result.parts, offset, most);
+    const paths: string[] = [];
     try {
+      const files: FileRead[] = [];
       for (const piece of pieces) {
         const path = join(this.scratch, `${randomUUID()}.parquet`);
-        files.push({ path, rows: piece.to - piece.from < piece.part.rows ? [piece.from, piece.to] : undefined });
-        await this.fetch(piece, path, signal);
+        paths.push(path);
+        files.push({ path, rows: await this.fetch(piece, path, signal) });
       }
       const columns = result.columns.map(({ prototype }, position) => ({ name: fileColumn(position), prototype }));
       const select = result.columns.map((column) => column.select);
@@ -144,63 +139,41 @@ export class ResultReader {
     } catch (error) {
       throw userError(error);
     } finally {
-      await Promise.all(files.map(({ path }) => rm(path, { force: true })));
+      await Promise.all(paths.map((path) => rm(path, { force: true })));
     }
   }
 
-  private async choose(parts: readonly Part[], offset: number, most: Extent, signal?: AbortSignal): Promise<Piece[]> {
-    const pieces: Piece[] = [];
-    let [skip, rows, bytes] = [offset, most.rows, most.bytes];
-    for (const part of parts) {
-      if (rows <= 0 || bytes <= 0) break;
-      const from = skip;
-      skip = Math.max(0, skip - part.rows);
-      if (from >= part.rows) continue;
-      const rowBytes = part.length / part.rows;
-      const to = from + Math.min(part.rows - from, rows, Math.ceil(bytes / rowBytes));
-      const isWhole = part.length <= SMALL_PART_BYTES || to - from === part.rows;
-      pieces.push({
-        part,
-        from,
-        to,
-        range: isWhole ? undefined : rangeOf(await this.layoutOf(part, signal), from, to),
-      });
-      if (to < part.rows) break;
-      [rows, bytes] = [rows - (to - from), bytes - (to - from) * rowBytes];
+  /** Saves a file that holds the piece, and returns which of that file's rows it is, unless it is all of them. */
+  private async fetch({ part, from, to }: Piece, path: string, signal?: AbortSignal): Promise<FileRead['rows']> {
+    if (part.length <= SMALL_PART_BYTES || to - from === part.rows) {
+      await savePart(this.shuffle, part, path, undefined, signal);
+      return to - from < part.rows ? [from, to] : undefined;
     }
-    return pieces;
-  }
-
-  /** Of a large part, the local file has only the wanted row groups and the footer, with holes for the rest. */
-  private async fetch({ part, range }: Piece, path: string, signal?: AbortSignal): Promise<void> {
-    await savePart(this.shuffle, part, path, range, signal);
-    if (!range) return;
-    const { tail } = await this.layoutOf(part, signal);
-    const file = await open(path, 'r+');
-    await file.write(tail, 0, tail.length, part.length - tail.length).finally(() => file.close());
-  }
-
-  private async layoutOf(part: Part, signal?: AbortSignal): Promise<Layout> {
+    const read = (offset: number, length: number): Promise<Buffer> =>
+      readPart(this.shuffle, part, { offset, length }, signal);
     const key = `${part.object.run}/${part.object.name}`;
-    let layout = this.layouts.get(key);
-    if (!layout) {
-      const read = (offset: number, length: number): Promise<Buffer> =>
-        readPart(this.shuffle, part, { offset, length }, signal);
-      const footer = await readFooter(key, part.length, read);
-      const rowGroups = footer.rowGroups.map(({ rows, start, end }) => ({ rows, start, end }));
-      layout = { rowGroups, tail: await read(part.length - footer.tail, footer.tail) };
-      this.layouts.set(key, layout);
-    }
-    return layout;
+    const layout = this.layouts.get(key) ?? (await readLayout(key, part.length, read));
+    this.layouts.set(key, layout);
+    const { range, footer, firstRow } = await excerptOf(layout, from, to, read);
+    await savePart(this.shuffle, part, path, range, signal);
+    await appendFile(path, footer);
+    return [from - firstRow, to - firstRow];
   }
 }
 
-function rangeOf({ rowGroups }: Layout, from: number, to: number): { offset: number; length: number } {
-  let [first, start, end] = [0, Infinity, 0];
-  for (const group of rowGroups) {
-    if (first < to && first + group.rows > from)
-      [start, end] = [Math.min(start, group.start), Math.max(end, group.end)];
-    first += group.rows;
+function choosePieces(parts: readonly Part[], offset: number, most: Extent): Piece[] {
+  const pieces: Piece[] = [];
+  let [skip, rows, bytes] = [offset, most.rows, most.bytes];
+  for (const part of parts) {
+    if (rows <= 0 || bytes <= 0) break;
+    const from = skip;
+    skip = Math.max(0, skip - part.rows);
+    if (from >= part.rows) continue;
+    const rowBytes = part.length / part.rows;
+    const to = from + Math.min(part.rows - from, rows, Math.ceil(bytes / rowBytes));
+    pieces.push({ part, from, to });
+    if (to < part.rows) break;
+    [rows, bytes] = [rows - (to - from), bytes - (to - from) * rowBytes];
   }
-  return { offset: start, length: end - start };
+  return pieces;
 }

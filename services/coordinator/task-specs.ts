@@ -2,6 +2,7 @@
 import { groupBy, present, runsOf, sum, unique } from '../../lib/collections.js';
 import { assignParts, assignScan, entire, type Piece } from '../../lib/planner/assign.js';
 import { bytesOf, factsOf } from '../../lib/planner/facts.js';
+import { isLongPrefix } from '../../lib/planner/large-pipeline.js';
 import type { HashOutput, Stage } from '../../lib/planner/stage.js';
 import { PARTITION_COLUMN, type Part, type TaskInput, type TaskSpec } from '../../lib/protocol/messages.js';
 import { asType, type PlanTypes } from '../../lib/sql/column-type.js';
@@ -62,6 +63,7 @@ export function stageTasks(
   const common = {
     sql,
     ...environmentOf(prepared),
+    isSerial: isLongPrefix(stage.plan, prepared.facts),
     output: stage.isResult ? 'result' : hash ? 'partitions' : 'part',
   } as const;
   return Array.from({ length: stage.tasks }, (_, task) => {
@@ -75,7 +77,7 @@ export function stageTasks(
 
 /** One task that runs the user's own SQL. Each table is a view of the files that any scan of it needs. */
 export function wholeQueryTask(prepared: Prepared): Task {
-  const { query, session, tables, columns, scans, facts } = prepared;
+  const { query, session, tables, columns, relation, scans, facts } = prepared;
   const inputs = tables.map((table, index) => {
     const rowGroups = scans.filter((scan) => scan.table === index).flatMap((scan) => factsOf(facts, scan).rowGroups);
     const files = unique(rowGroups.map(({ file }) => file)).sort((a, b) => a.position - b.position);
@@ -105,6 +107,7 @@ export function wholeQueryTask(prepared: Prepared): Task {
       inputs,
       session: { schema, parameters } as TaskSpec['session'],
       ...environmentOf(prepared),
+      isSerial: relation && isLongPrefix(relation.plan, facts),
       output: 'result',
     },
   };

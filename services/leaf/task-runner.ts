@@ -65,7 +65,7 @@ export class TaskRunner {
       const written = await this.engines
         .use(spec.access, signal, async (engine) => {
           await engine.configure({
-            threads: `${slots}`,
+            threads: spec.isSerial ? '1' : `${slots}`,
             memory_limit: `${Math.floor((memoryBytes * slots) / this.options.slots)}B`,
             TimeZone: spec.timeZone,
             disabled_optimizers: disabledOptimizers(spec).join(),

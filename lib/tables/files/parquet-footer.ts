@@ -10,8 +10,13 @@ import { LIMITS } from '../../limits.js';
 interface RawFooter {
   field_2: RawElement[];
   field_3: bigint;
-  field_4: { field_1: { field_3?: RawChunk }[]; field_3: bigint }[];
+  field_4: RawRowGroup[];
   field_5?: { field_1: Uint8Array; field_2?: Uint8Array }[];
+}
+
+export interface RawRowGroup {
+  field_1: { field_3?: RawChunk }[];
+  field_3: bigint;
 }
 
 interface RawElement {
@@ -59,9 +64,6 @@ export interface FooterChunk {
 
 export interface FooterRowGroup {
   readonly rows: number;
-  /** The bytes of the file that it takes up. */
-  readonly start: number;
-  readonly end: number;
   readonly chunks: readonly FooterChunk[];
 }
 
@@ -70,8 +72,6 @@ export interface Footer {
   readonly schemaId: string;
   readonly columns: readonly FooterColumn[];
   readonly rowGroups: readonly FooterRowGroup[];
-  /** The footer and all that follows it. */
-  readonly tail: number;
 }
 
 const TRAILER_BYTES = 8;
@@ -81,8 +81,16 @@ export type ReadRange = (offset: number, length: number) => Promise<Buffer>;
 
 /** Fails with `BAD_DATA`, naming the file as `name`. */
 export async function readFooter(name: string, size: number, read: ReadRange): Promise<Footer> {
-  const bad = (why: string): NunatakError =>
-    new NunatakError('BAD_DATA', `${name} is not a valid Parquet file: ${why}`);
+  const { buffer } = await readFooterBytes(name, size, read);
+  try {
+    return convert(deserializeTCompactProtocol({ view: new DataView(buffer), offset: 0 }) as unknown as RawFooter);
+  } catch (error) {
+    throw notParquet(name, `its footer is corrupt (${messageOf(error)})`);
+  }
+}
+
+export async function readFooterBytes(name: string, size: number, read: ReadRange): Promise<Uint8Array> {
+  const bad = (why: string): NunatakError => notParquet(name, why);
   if (size < TRAILER_BYTES + 4) throw bad(size === 0 ? 'it is empty' : 'it is too short');
   let end = await read(Math.max(0, size - FIRST_READ_BYTES), Math.min(size, FIRST_READ_BYTES));
   const magic = end.toString('latin1', end.length - 4);
@@ -91,17 +99,32 @@ export async function readFooter(name: string, size: number, read: ReadRange): P
   const tail = end.readUInt32LE(end.length - TRAILER_BYTES) + TRAILER_BYTES;
   if (tail > size - 4 || tail > LIMITS.footerBytes) throw bad(`its footer claims to be ${tail} bytes long`);
   if (tail > end.length) end = await read(size - tail, tail);
-  try {
-    // A copy, so that the bounds that point into it do not keep the rest of the first read alive.
-    const bytes = Uint8Array.from(end.subarray(end.length - tail, end.length - TRAILER_BYTES));
-    const raw = deserializeTCompactProtocol({ view: new DataView(bytes.buffer), offset: 0 }) as unknown as RawFooter;
-    return { ...convert(raw, size - tail), tail };
-  } catch (error) {
-    throw bad(`its footer is corrupt (${messageOf(error)})`);
-  }
+  // A copy, so that the bounds that point into it do not keep the rest of the first read alive.
+  return new Uint8Array(end.subarray(end.length - tail, end.length - TRAILER_BYTES));
 }
 
-function convert(raw: RawFooter, dataEnd: number): Omit<Footer, 'tail'> {
+function notParquet(name: string, why: string): NunatakError {
+  return new NunatakError('BAD_DATA', `${name} is not a valid Parquet file: ${why}`);
+}
+
+/** A row group's rows, and the bytes of the file that it takes up. */
+export function spanOf(group: RawRowGroup): { rows: number; start: number; end: number } {
+  const leaves = leavesOf(group);
+  const start = leaves.reduce((least, leaf) => Math.min(least, leaf.start), Infinity);
+  const end = leaves.reduce((most, leaf) => Math.max(most, leaf.start + leaf.bytes), 0);
+  return { rows: Number(group.field_3), start, end };
+}
+
+function leavesOf(group: RawRowGroup): { start: number; bytes: number; statistics: RawChunk['field_12'] }[] {
+  return group.field_1.map((chunk) => {
+    if (!chunk.field_3) throw new Error('a column has no metadata');
+    const { field_7: length, field_9: data, field_11: dictionary, field_12: statistics } = chunk.field_3;
+    const start = Number(dictionary && dictionary < data ? dictionary : data);
+    return { start, bytes: Number(length), statistics };
+  });
+}
+
+function convert(raw: RawFooter): Footer {
   const elements = raw.field_2;
   let next = 1;
   const countLeaves = (): number => {
@@ -118,12 +141,7 @@ function convert(raw: RawFooter, dataEnd: number): Omit<Footer, 'tail'> {
   }
 
   const rowGroups = raw.field_4.map((group): FooterRowGroup => {
-    const leaves = group.field_1.map((chunk) => {
-      if (!chunk.field_3) throw new Error('a column has no metadata');
-      const { field_7: length, field_9: data, field_11: dictionary, field_12: statistics } = chunk.field_3;
-      const start = Number(dictionary && dictionary < data ? dictionary : data);
-      return { start, bytes: Number(length), statistics };
-    });
+    const leaves = leavesOf(group);
     if (leaves.length !== (tops.at(-1)?.to ?? 0)) throw new Error('a row group does not match the schema');
     const chunks = tops.map(({ column, from, to }): FooterChunk => {
       const bytes = leaves.slice(from, to).reduce((total, leaf) => total + leaf.bytes, 0);
@@ -137,11 +155,9 @@ function convert(raw: RawFooter, dataEnd: number): Omit<Footer, 'tail'> {
         : [statistics.field_5, statistics.field_6];
       return { bytes, min, max, signedOrder, nulls: count(statistics.field_3), distinct: count(statistics.field_4) };
     });
-    const start = leaves.reduce((least, leaf) => Math.min(least, leaf.start), dataEnd);
-    const end = leaves.reduce((most, leaf) => Math.max(most, leaf.start + leaf.bytes), start);
     const rows = Number(group.field_3);
     if (!Number.isSafeInteger(rows) || rows < 0) throw new Error('a row group has no row count');
-    return { rows, start, end, chunks };
+    return { rows, chunks };
   });
 
   // GeoParquet says in its metadata which columns are geometries.

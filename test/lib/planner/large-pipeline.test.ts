@@ -1,8 +1,11 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { isLongPrefix } from '../../../lib/planner/large-pipeline.js';
 import { openDuckDb } from '../../support/duckdb.js';
 import { startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
+import { usePlanner } from './planning.js';
 
+const plan = usePlanner();
 const lake = temporaryFolder();
 let warehouse: Warehouse;
 
@@ -33,4 +36,15 @@ test("the tasks' rows come in the table's order", async () => {
   expect(stats.stages).toMatchObject([{ tasks: 2 }]);
   expect(numbers).toEqual(numbers.toSorted((a, b) => a - b));
   expect(numbers.at(-1)).toBeGreaterThan(1_400_000);
+});
+
+test.each([
+  ['FROM sales LIMIT 5000000', true],
+  ['FROM sales OFFSET 5', true],
+  ['FROM sales LIMIT 5', false],
+  ['FROM sales WHERE amount > 1 LIMIT 5000000', false],
+  ['FROM sales ORDER BY amount LIMIT 5000000', false],
+])('whether one thread writes the result of %s is %s', async (sql, expected) => {
+  const { stages, facts } = await plan(sql, { max_stage_tasks: 1 });
+  expect(isLongPrefix(stages.at(-1)!.plan, facts)).toBe(expected);
 });

@@ -70,7 +70,7 @@ export function usePlanner() {
         rowsOfStage === undefined
           ? forecastStages(relation, facts, policy)
           : stagesOfSize(new StagePlanner(relation, facts, policy), rowsOfStage);
-      return { stages, outline: outline(explainStages(stages, facts, () => '')) };
+      return { stages, facts, outline: outline(explainStages(stages, facts, () => '')) };
     });
 }
 
