@@ -26,6 +26,9 @@ export const READS_CLOCK = words(`
   get_current_timestamp localtime localtimestamp now pg_conf_load_time pg_postmaster_start_time today transaction_timestamp
   txid_current`);
 
+/** Scalar functions whose result is as large as an argument says. */
+export const AMPLIFYING = words('array_resize bitstring generate_series list_resize lpad range repeat rpad');
+
 /** Table functions that touch no file, setting or other query. */
 export const SAFE_TABLE_FUNCTIONS = words(`
   duckdb_functions duckdb_keywords duckdb_types generate_series icu_calendar_names json_each json_tree pg_timezone_names

@@ -3,6 +3,7 @@ import { LIMITS } from '../limits.js';
 import { didYouMean, isNear } from '../suggest.js';
 import { type Engine, EngineError } from './engine.js';
 import {
+  AMPLIFYING,
   FORBIDDEN_FUNCTIONS,
   READS_CLOCK,
   SAFE_TABLE_FUNCTIONS,
@@ -11,7 +12,7 @@ import {
 } from './functions.js';
 import { foldName } from './quote.js';
 import type { Query } from './statement.js';
-import { type CteSyntax, parseQuery, type TableSyntax, visitSyntax } from './syntax.js';
+import { type CteSyntax, type ExpressionSyntax, parseQuery, type TableSyntax, visitSyntax } from './syntax.js';
 import { locatedError, type Origin, pointAt } from './user-errors.js';
 
 export interface TableReference {
@@ -24,8 +25,11 @@ export interface Inspection {
   readonly tables: readonly TableReference[];
   /** The optimiser may replace part of the query by the time, or by a random value, so a second plan could differ. */
   readonly isUnstable: boolean;
+  /** The optimiser would compute a large value, beyond any memory limit and interrupt, and export it as text. */
+  readonly makesLargeConstant: boolean;
 }
 
+const LARGE_CONSTANT = 100_000;
 const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE'];
 
 /**
@@ -41,7 +45,8 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
   });
   const at = (node: Pick<TableSyntax, 'query_location'>): string => pointer(origin, node)();
   const tables: TableReference[] = [];
-  let isUnstable = false;
+  const tableFunctions = new Set<ExpressionSyntax>();
+  let [isUnstable, makesLargeConstant] = [false, false];
 
   const refer = (path: readonly string[], node: TableSyntax, scope: readonly CteSyntax[]): void => {
     const cte = scope.findLast(({ key }) => foldName(key) === foldName(path.at(-1) ?? ''));
@@ -69,6 +74,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
         refer(node.qualified_name.path, node, scope);
       } else if (node.type === 'TABLE_FUNCTION') {
         const name = foldName(node.function.function_name);
+        tableFunctions.add(node.function);
         if (SAFE_TABLE_FUNCTIONS.has(name)) return;
         const path = TABLE_FUNCTIONS_OVER_A_TABLE.has(name) && tableArgument(node);
         if (path) return refer(path, node, scope);
@@ -93,12 +99,34 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
       if (isCall && FORBIDDEN_FUNCTIONS.has(name)) {
         throw new NunatakError('FORBIDDEN', `The function ${name} is not allowed${at(node)}`);
       }
+      makesLargeConstant ||=
+        isCall && AMPLIFYING.has(name) && !tableFunctions.has(node) && sizeOf(node) > LARGE_CONSTANT;
       isUnstable ||= isCall
         ? READS_CLOCK.has(name) || VOLATILE.has(name)
         : READS_CLOCK.has(name) && /^(current_|local)/.test(name);
     },
   });
-  return { tables, isUnstable };
+  return { tables, isUnstable, makesLargeConstant };
+}
+
+/** A rough guess at the size of a constant, from the numbers in it. NaN for what is no constant. */
+function sizeOf(node: ExpressionSyntax): number {
+  switch (node.class) {
+    case 'CONSTANT':
+      return Math.max(1, Number(node.literal.text.replaceAll('_', '')) || 1);
+    case 'CAST':
+      return sizeOf(node.child);
+    case 'FUNCTION': {
+      const sizes = node.arguments.map(({ expression }) => sizeOf(expression));
+      const [first = 1, second] = sizes;
+      if (second === undefined || !/^(range|generate_series)$/i.test(node.function_name)) {
+        return sizes.reduce((product, size) => product * size, 1);
+      }
+      return Math.abs(second - first) / (sizes[2] ?? 1);
+    }
+    default:
+      return NaN;
+  }
 }
 
 /** Holds on to the position alone, since an inspection is cached and its tree is large. */

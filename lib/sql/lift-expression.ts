@@ -1,4 +1,5 @@
 import { call, type Call, type Expression, type FrameBound, type Literal } from './expression.js';
+import { GROUPING } from './lift-grouping-sets.js';
 import type { Operator, Ordering, WindowCall } from './expression.js';
 import { printExpression } from './print-expression.js';
 import { foldName, quoteName } from './quote.js';
@@ -92,6 +93,7 @@ export function liftExpression(node: ExpressionSyntax, resolve: Resolver, depth 
       return operation([node.left, node.right]);
     case 'CONJUNCTION':
     case 'OPERATOR':
+      if (node.type === 'GROUPING_FUNCTION') return call(GROUPING, ...node.children.map(lift));
       if (node.type === 'STRUCT_EXTRACT') return call('struct_extract', ...node.children.map(lift));
       if (node.type === 'ARRAY_CONSTRUCTOR') return { kind: 'call', name: 'list_value', args: node.children.map(lift) };
       return operation(node.children);

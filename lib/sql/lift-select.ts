@@ -1,8 +1,9 @@
-import { groupBy, unique } from '../collections.js';
+import { groupBy, present, unique } from '../collections.js';
 import { type Call, column, conjunctsOf, type Expression, mapOrder, NULL, type Ordering } from './expression.js';
 import { rewrite, type WindowCall } from './expression.js';
 import { AGGREGATES } from './functions.js';
 import { CannotLift, liftExpression, liftOrder } from './lift-expression.js';
+import { GROUPING, groupingValue, unionOfSets } from './lift-grouping-sets.js';
 import { KeyColumns, type LiftContext, type Lifted, resolverFor, type Scoped } from './lift-scope.js';
 import { type Defined, keeping, ONE_ROW, type Plan } from './plan.js';
 import type { ExpressionSyntax, ModifierSyntax, QuerySyntax, SampleSyntax, SelectSyntax } from './syntax.js';
@@ -23,7 +24,6 @@ export function liftSelect(
   if (node.qualify || node.having || node.modifiers.length > [distinct, limit, sort].filter(Boolean).length) {
     throw new CannotLift('its plan holds an unexpected clause');
   }
-  if (node.group_sets.length > 1) throw new CannotLift('its plan holds grouping sets');
 
   const items = node.select_list.flatMap((item) =>
     item.class === 'STAR'
@@ -44,7 +44,10 @@ export function liftSelect(
   if (node.where_clause) {
     select.plan = { kind: 'filter', input: select.plan, conditions: conjunctsOf(lift(node.where_clause)) };
   }
-  select.aggregate(node.group_expressions.map(lift), node.group_sets.length > 0);
+  select.aggregate(
+    node.group_expressions.map(lift),
+    node.group_sets.map((set) => set.map(Number)),
+  );
   select.windows();
   select.unnests();
   if (distinct) select.distinct();
@@ -73,13 +76,27 @@ class Select {
     public pending: Pending,
   ) {}
 
-  aggregate(groups: readonly Expression[], isGrouped: boolean): void {
+  /** Each of `sets` holds positions in `groups`. */
+  aggregate(groups: readonly Expression[], sets: readonly (readonly number[])[]): void {
     const keyColumns = new KeyColumns(this.context.newColumn);
-    const keys = unique(groups.map((group) => keyColumns.of(group)));
+    const ids = groups.map((group) => keyColumns.of(group));
+    const keys = unique(ids);
     const calls = this.extract((node): node is Call => node.kind === 'call' && AGGREGATES.has(node.name));
-    if (!isGrouped && calls.length === 0) return;
+    if (sets.length === 0 && calls.length === 0) return;
     this.replaceKeys(keyColumns);
-    this.plan = { kind: 'aggregate', input: keyColumns.addTo(this.plan), keys, calls };
+    const input = keyColumns.addTo(this.plan);
+    const isGrouping = (node: Expression): node is Call => node.kind === 'call' && node.name === GROUPING;
+    if (sets.length <= 1) {
+      this.rewritePending((node) => (isGrouping(node) ? groupingValue(node, keys) : undefined));
+      this.plan = { kind: 'aggregate', input, keys, calls };
+      return;
+    }
+    if (calls.length > 0) throw new CannotLift('its plan holds grouping sets with aggregates');
+    const keysOfSets = sets.map((set) => set.map((position) => present(ids[position], 'a key')));
+    const union = unionOfSets(input, keys, keysOfSets, this.extract(isGrouping), this.context.newColumn);
+    const renamed = new Map(union.keys.map((id, position) => [keys[position], column(id)]));
+    this.rewritePending((node) => (node.kind === 'column' ? renamed.get(node.id) : undefined));
+    this.plan = union.plan;
   }
 
   windows(): void {

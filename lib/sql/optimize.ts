@@ -37,13 +37,17 @@ export interface Optimized {
   readonly relation: Relation | { readonly fallback: string };
 }
 
-/** Has DuckDB bind and optimise a query over stand-ins for its tables, and lifts the plan that it exports. */
+/**
+ * Has DuckDB bind and optimise a query over stand-ins for its tables, and lifts the plan that it exports. Given a `fallback`,
+ * it only binds.
+ */
 export async function optimize(
   engine: Engine,
   tools: { readonly standIns: StandIns; readonly types: TypeProbe },
   query: Query,
   tables: readonly TableShape[],
   session: Session,
+  fallback?: string,
 ): Promise<Optimized> {
   await engine.configure({ TimeZone: session.timeZone, disabled_optimizers: MISLED_BY_STAND_INS });
   return tools.standIns.use(engine, tables, session.schema, async (standIns) => {
@@ -54,6 +58,7 @@ export async function optimize(
       }
       columns.push({ name, type: await tools.types.named(engine, type) });
     }
+    if (fallback) return { columns, relation: { fallback } };
     const exportPlan = async (): Promise<Relation> => {
       const exported = await engine.text(`EXPLAIN (SQL) ${query.sql}`, session.parameters);
       const { plan, columns: ids } = lift(await parseQuery(engine, exported), standIns);

@@ -24,6 +24,8 @@ interface Gap {
   readonly start: number;
   readonly end: number;
   readonly subquery?: string;
+  /** The text of its PIVOT, where that is a query of its own. */
+  readonly pivot?: { readonly start: number; readonly end: number };
 }
 
 /** Text that takes the place of some of a query's own. */
@@ -34,6 +36,7 @@ interface Edit {
 }
 
 const ENDS_ON_CLAUSE = /^(USING|GROUP|ORDER|LIMIT|OFFSET|UNION|INTERSECT|EXCEPT)$/;
+const NO_VALUE = '<the pivot found no value>';
 const STARTS_QUERY = /^(SELECT|FROM|WITH|VALUES|TABLE)$/;
 
 /** One PIVOT that still needs its values, and that depends on no other such. */
@@ -76,25 +79,40 @@ export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenP
       if (list.length > LIMITS.pivotValues) {
         throw new NunatakError('LIMIT_EXCEEDED', `A PIVOT can make columns of at most ${LIMITS.pivotValues} values`);
       }
-      if (list.length === 0) {
-        const message = 'The PIVOT found no values to make columns of. List them, as ON column IN (...).';
-        throw new NunatakError('UNSUPPORTED', message);
-      }
+      if (list.length === 0) return withoutValues(query, gap);
       return fill(query, [gap], () => [...new Set(list)].map(quoteText).join(', '));
     },
   };
 }
 
 function fill(query: Query, gaps: readonly Gap[], list: (gap: Gap) => string): Query {
-  const editsFor = (gap: Gap): Edit[] =>
-    gap.subquery === undefined
-      ? // Without brackets, `a + b IN (...)` would be read as one expression.
-        [
-          { start: gap.start, end: gap.start, text: '(' },
-          { start: gap.end, end: gap.end, text: `) IN (${list(gap)})` },
-        ]
-      : [{ ...gap, text: `IN (${list(gap)})` }];
-  return edit(query, gaps.flatMap(editsFor));
+  return edit(
+    query,
+    gaps.flatMap((gap) => editsFor(gap, list(gap))),
+  );
+}
+
+/** An IN list cannot be empty, so it gets one value, whose columns are then left out. */
+function withoutValues(query: Query, gap: Gap): Query {
+  if (!gap.pivot) {
+    const message = 'The PIVOT found no values to make columns of. List them, as ON column IN (...).';
+    throw new NunatakError('UNSUPPORTED', message);
+  }
+  const { start, end } = gap.pivot;
+  return edit(query, [
+    { start, end: start, text: `SELECT COLUMNS(lambda name: NOT contains(name, '${NO_VALUE}')) FROM (` },
+    ...editsFor(gap, `NULL AS "${NO_VALUE}"`),
+    { start: end, end, text: ')' },
+  ]);
+}
+
+function editsFor(gap: Gap, list: string): Edit[] {
+  if (gap.subquery !== undefined) return [{ ...gap, text: `IN (${list})` }];
+  // Without brackets, `a + b IN (...)` would be read as one expression.
+  return [
+    { start: gap.start, end: gap.start, text: '(' },
+    { start: gap.end, end: gap.end, text: `) IN (${list})` },
+  ];
 }
 
 /** Errors in the new query still point into the user's own text. */
@@ -115,10 +133,18 @@ function edit({ sql, origin }: Query, edits: readonly Edit[]): Query {
 }
 
 function findGaps(sql: string, tokens: readonly Token[]): Gap[] {
-  const gaps = tokens.flatMap(({ word, depth }, index) => {
+  const gaps = tokens.flatMap(({ word, depth, start }, index) => {
     if (word !== 'PIVOT' && word !== 'PIVOT_WIDER') return [];
     const end = tokens.findIndex((token, at) => at > index && token.depth < depth);
-    return pivotItems(tokens.slice(index + 1, end < 0 ? undefined : end), depth).flatMap((item) => gapIn(sql, item));
+    const rest = tokens.slice(index + 1, end < 0 ? undefined : end);
+    const words = rest.flatMap((token) => (token.depth === depth ? [token.word] : []));
+    const follows = tokens[index - 1]?.word ?? '(';
+    const isQuery =
+      /^([()]|DESCRIBE|SUMMARIZE)$/.test(follows) &&
+      words.includes('ON') &&
+      !words.some((it) => /^(UNION|INTERSECT|EXCEPT)$/.test(it));
+    const pivot = isQuery ? { start, end: rest.at(-1)?.end ?? start } : undefined;
+    return pivotItems(rest, depth).flatMap((item) => gapIn(sql, item).map((gap) => ({ ...gap, pivot })));
   });
   const sorted = gaps.sort((a, b) => a.start - b.start);
   return sorted.filter((gap) => !sorted.some((outer) => outer.start < gap.start && gap.end <= outer.end));

@@ -1,6 +1,15 @@
 import { isCollated, isNested, type PlanTypes } from './column-type.js';
-import type { ColumnId } from './expression.js';
-import { type Defined, isKept, type Join, type Plan, type Recursive, type Source, outputOf } from './plan.js';
+import { call, column, type ColumnId, columnsIn, type Expression } from './expression.js';
+import {
+  type Defined,
+  isKept,
+  type Join,
+  type JoinKey,
+  type Plan,
+  type Recursive,
+  type Source,
+  outputOf,
+} from './plan.js';
 import { printExpression, printList, printOrder } from './print-expression.js';
 
 /** The FROM and WHERE of a SELECT whose list is still to be chosen. */
@@ -73,16 +82,21 @@ class Printer {
         if (node.columns.length > 0 && node.columns.every(isKept)) return this.open(node.input);
         return this.nest(select(define(node.columns), this.open(node.input)));
       case 'unnest':
-      case 'window':
         return this.nest(select([...outputOf(node.input), ...define(node.calls)], this.open(node.input)));
+      case 'window': {
+        const calls = node.calls.map(({ id, expression }) => ({
+          id,
+          expression: { ...expression, partition: this.exactKeys(columnsIn(...expression.partition)) },
+        }));
+        return this.nest(select([...outputOf(node.input), ...define(calls)], this.open(node.input)));
+      }
       case 'aggregate': {
         const list = [...node.keys, ...define(node.calls)];
-        const grouping =
-          node.keys.length > 0 ? ` GROUP BY ${node.keys.map((key) => this.groupKey(key)).join(', ')}` : '';
+        const grouping = node.keys.length > 0 ? ` GROUP BY ${printList(this.exactKeys(node.keys))}` : '';
         return this.nest(select(list.length > 0 ? list : ['count(*)'], this.open(node.input)) + grouping);
       }
       case 'distinct': {
-        const head = `SELECT DISTINCT ON (${node.keys.join(', ')})`;
+        const head = `SELECT DISTINCT ON (${printList(this.exactKeys(node.keys))})`;
         return this.nest(select(outputOf(node), this.open(node.input), head) + printOrder(node.order));
       }
       case 'sort':
@@ -120,19 +134,32 @@ class Printer {
   }
 
   /**
-   * An exported plan groups text byte by byte, having applied a collation first where one counts. It does not for mode() and
-   * histogram(), and binding the key again would.
+   * An exported plan compares keys byte by byte, having applied a collation first where one counts. It does not for mode(), nor
+   * for the columns on which a subquery is correlated, and binding such a key again would. This gives a form without one.
    */
-  private groupKey(key: ColumnId): string {
+  private uncollated(key: ColumnId): ((value: Expression) => Expression) | undefined {
     const type = this.types.get(key);
-    return type && isCollated(type) ? `${key}, ${isNested(type) ? 'hash' : 'encode'}(${key})` : key;
+    return type && isCollated(type) ? (value) => call(isNested(type) ? 'hash' : 'encode', value) : undefined;
+  }
+
+  private exactKeys(keys: readonly ColumnId[]): Expression[] {
+    return keys.flatMap((key) => [column(key), this.uncollated(key)?.(column(key)) ?? []].flat());
+  }
+
+  private joinKey({ left, right, nullsMatch }: JoinKey): string[] {
+    if (!nullsMatch) return [`(${left} = ${right})`];
+    const exact = this.uncollated(left) ?? this.uncollated(right);
+    const sides = [column(left), column(right)];
+    return (exact ? [sides, sides.map(exact)] : [sides]).map((operands) =>
+      printExpression({ kind: 'operation', operator: 'IS NOT DISTINCT FROM', operands }),
+    );
   }
 
   private join(node: Join): Clauses {
     const [left, right] = [this.closed(node.left), this.closed(node.right)];
     if (node.matching === 'position') return { from: `(${left} POSITIONAL JOIN ${right})`, where: [] };
 
-    const keys = node.keys.map((key) => `(${key.left} ${key.nullsMatch ? 'IS NOT DISTINCT FROM' : '='} ${key.right})`);
+    const keys = node.keys.flatMap((key) => this.joinKey(key));
     const condition = [...keys, ...node.conditions.map(printExpression)].join(' AND ') || 'true';
     const standard = ['INNER', 'LEFT', 'RIGHT', 'FULL', 'SEMI', 'ANTI'].includes(node.type);
     const words = standard ? `${node.type} JOIN` : `JOIN BY (TYPE ${node.type})`;

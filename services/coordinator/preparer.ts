@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import type { DuckDBType } from '@duckdb/node-api';
 import { LRUCache } from 'lru-cache';
 import { present, sum } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
@@ -7,19 +6,19 @@ import { LIMITS } from '../../lib/limits.js';
 import { type ScanFacts, scanFacts } from '../../lib/planner/facts.js';
 import { pruneColumns } from '../../lib/planner/prune-columns.js';
 import { scanConditions } from '../../lib/planner/scan-conditions.js';
-import { hasVariant, type PlanTypes } from '../../lib/sql/column-type.js';
+import type { PlanTypes } from '../../lib/sql/column-type.js';
 import { type EnginePool, NO_FILES } from '../../lib/sql/engine-pool.js';
 import type { Engine } from '../../lib/sql/engine.js';
-import { columnsIn } from '../../lib/sql/expression.js';
 import { inspect, type Inspection } from '../../lib/sql/inspect.js';
 import { fallbackReason, optimize, type ResultColumn, type Session } from '../../lib/sql/optimize.js';
 import { findOpenPivot, type OpenPivot } from '../../lib/sql/pivot.js';
-import { isKept, nodesOf, type Plan, type Relation, type Scan } from '../../lib/sql/plan.js';
+import { nodesOf, type Plan, type Relation, type Scan } from '../../lib/sql/plan.js';
 import { foldName } from '../../lib/sql/quote.js';
 import { StandIns } from '../../lib/sql/stand-in.js';
 import { type Query, readStatement, type Statement } from '../../lib/sql/statement.js';
 import { TypeProbe } from '../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../lib/sql/user-errors.js';
+import { depthOf, whyNotExchanged, whyNotPrinted } from '../../lib/sql/why-whole.js';
 import type { Catalog } from '../../lib/tables/catalog.js';
 import type { Snapshot } from '../../lib/tables/table.js';
 
@@ -95,7 +94,10 @@ export class Preparer {
     if (known) return known;
     if (session.timeZone !== 'UTC') await this.checkTimeZone(session.timeZone, signal);
     const prepared = { query, session, tables, isUnstable: inspection.isUnstable };
-    const plan = { ...prepared, ...(await this.use(signal, (engine) => this.plan(engine, query, tables, session))) };
+    const plan = {
+      ...prepared,
+      ...(await this.use(signal, (engine) => this.plan(engine, query, tables, session, inspection))),
+    };
     if (!plan.isUnstable) this.plans.set(key, plan, { size: sizeOf(plan) });
     return plan;
   }
@@ -105,10 +107,7 @@ export class Preparer {
     const known = this.planTypes.get(prepared);
     if (known) return known;
     const { plan } = present(prepared.relation, 'a plan');
-    const tables = prepared.tables.map(({ columns }) => columns.map(({ type }) => type));
-    const types = await this.use(signal, (engine) =>
-      this.tools.types.ofPlan(engine, plan, tables).catch(fallbackReason),
-    );
+    const types = await this.use(signal, (engine) => this.probeTypes(engine, plan, prepared.tables));
     const outcome = typeof types === 'string' ? types : (whyNotExchanged(plan, types) ?? types);
     this.planTypes.set(prepared, outcome);
     return outcome;
@@ -124,8 +123,10 @@ export class Preparer {
     query: Query,
     tables: readonly Snapshot[],
     session: Session,
+    { makesLargeConstant }: Inspection,
   ): Promise<Pick<Prepared, 'columns' | 'relation' | 'fallback' | 'scans' | 'facts'>> {
-    const optimized = await optimize(engine, this.tools, query, tables, session).catch((error: unknown) => {
+    const whyWhole = makesLargeConstant ? 'it makes a constant that is too large for a plan' : undefined;
+    const optimized = await optimize(engine, this.tools, query, tables, session, whyWhole).catch((error: unknown) => {
       throw withNearestColumn(error, (alias) => columnNames(tables, alias));
     });
     const deep = optimized.columns.findIndex(({ type }) => depthOf(type.storage) > LIMITS.typeDepth);
@@ -133,7 +134,14 @@ export class Preparer {
       const message = `Column ${deep + 1} of the result nests more than ${LIMITS.typeDepth} lists or structs. Cast it to JSON.`;
       throw new NunatakError('LIMIT_EXCEEDED', message);
     }
-    const relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
+    let relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
+    let fallback = 'fallback' in optimized.relation ? optimized.relation.fallback : undefined;
+    // A table has no collations, so only a query that names one pays for this.
+    if (relation && /\bCOLLATE\b/i.test(query.sql)) {
+      const types = await this.probeTypes(engine, relation.plan, tables);
+      fallback = typeof types === 'string' ? types : whyNotPrinted(relation.plan, types);
+      if (fallback) relation = undefined;
+    }
     const requests = relation
       ? scanConditions(relation.plan)
       : tables.map((table, index) => ({ scan: scanOfAll(table, index), conditions: [] }));
@@ -142,7 +150,6 @@ export class Preparer {
       const table = present(tables[scan.table], 'a table');
       scans.set(scan.id, scanFacts(scan, table, await table.scan({ columns: scan.columns, conditions }, engine)));
     }
-    const fallback = 'fallback' in optimized.relation ? optimized.relation.fallback : undefined;
     return {
       columns: optimized.columns,
       relation,
@@ -150,6 +157,11 @@ export class Preparer {
       scans: requests.map(({ scan }) => scan),
       facts: { scans },
     };
+  }
+
+  private probeTypes(engine: Engine, plan: Plan, tables: readonly Snapshot[]): Promise<PlanTypes | string> {
+    const names = tables.map(({ columns }) => columns.map(({ type }) => type));
+    return this.tools.types.ofPlan(engine, plan, names).catch(fallbackReason);
   }
 
   private use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
@@ -172,33 +184,6 @@ function columnNames(tables: readonly Snapshot[], alias: string): string[] {
 function scanOfAll({ columns }: Snapshot, table: number): Scan {
   const all = columns.map((_, position) => ({ id: `c${position}`, position }));
   return { kind: 'scan', id: table, table, columns: all, share: { kind: 'whole' } };
-}
-
-function whyNotExchanged(plan: Plan, types: PlanTypes): string | undefined {
-  if (makesVariant(plan, types)) return 'it makes VARIANT values, which an exchange would change';
-  const isDeep = [...types.values()].some(({ storage }) => depthOf(storage) > LIMITS.typeDepth);
-  return isDeep ? `it has values that are nested more than ${LIMITS.typeDepth} levels deep` : undefined;
-}
-
-function depthOf(type: DuckDBType): number {
-  const around = (inner: readonly DuckDBType[]): number => 1 + Math.max(0, ...inner.map(depthOf));
-  if ('keyType' in type) return around([type.keyType, type.valueType]);
-  if ('valueType' in type) return around([type.valueType]);
-  if ('entryTypes' in type) return around(type.entryTypes);
-  return 'memberTypes' in type ? around(type.memberTypes) : 0;
-}
-
-/** Parquet keeps a VARIANT that came from Parquet. In any other, it would widen numbers and refuse intervals. */
-function makesVariant(plan: Plan, types: PlanTypes): boolean {
-  const isVariant = (id: string): boolean => hasVariant(present(types.get(id), 'a type'));
-  return nodesOf(plan).some((node) => {
-    if (node.kind === 'values') return node.columns.some(isVariant);
-    const defined = node.kind === 'project' ? node.columns : 'calls' in node ? node.calls : [];
-    return defined.some(
-      (it) =>
-        !isKept(it) && isVariant(it.id) && (it.expression.kind === 'cast' || !columnsIn(it.expression).some(isVariant)),
-    );
-  });
 }
 
 /** A plan keeps its snapshots alive, so they count as its own. */

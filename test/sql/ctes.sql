@@ -70,3 +70,7 @@ SELECT * FROM high UNION ALL (WITH high AS (SELECT tiny, -total FROM orders) FRO
 
 -- a volatile filter on a partition's column is drawn for each row
 SELECT count(DISTINCT shard), count(*) < (SELECT count(*) FROM events) FROM events WHERE random() + shard * 0 < 0.7
+
+-- a sorted CTE keeps its order for each reader
+WITH s AS (SELECT id FROM lines ORDER BY id DESC)
+SELECT (SELECT list(id) FROM s), (SELECT first(id) FROM s)

@@ -1,7 +1,7 @@
 import { inputsOf, nodesOf, type Plan, type Recursive, rewritePlan, type With } from '../../sql/plan.js';
 import { COST } from '../estimate.js';
 import { type Fragment, isRepeatable, plainRead } from '../fragment.js';
-import { type RuleContext, stageCost } from '../rule.js';
+import { type Exchange, type RuleContext, stageCost } from '../rule.js';
 
 /** Copies of CTEs that use CTEs multiply, so only small plans are copied. */
 const MOST_COPIED_NODES = 120;
@@ -45,8 +45,14 @@ function countReads(node: Plan, name: string): number {
   return node.kind === 'recursive' && counts[1] ? Infinity : total;
 }
 
-/** Rows that are already partitioned stay so, which may save their readers an exchange. */
-function exchangeKeeping({ partitioning }: Fragment, node: With): Parameters<RuleContext['cut']>[1] {
+function isSorted(plan: Plan): boolean {
+  if (plan.kind === 'project' || plan.kind === 'filter') return isSorted(plan.input);
+  return (plan.kind === 'sort' || plan.kind === 'limit') && plan.order.length > 0;
+}
+
+/** Rows that are sorted stay so, as in DuckDB. So do rows that are partitioned, which may save their readers an exchange. */
+function exchangeKeeping({ plan, partitioning }: Fragment, node: With): Exchange {
+  if (isSorted(plan)) return { kind: 'gather' };
   const keys =
     partitioning?.scheme === 'hash' ? partitioning.keys.map((key) => key.find((id) => node.columns.includes(id))) : [];
   return keys.length > 0 && keys.every((id) => id !== undefined) ? { kind: 'hash', keys } : { kind: 'any' };

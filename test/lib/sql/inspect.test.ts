@@ -124,3 +124,21 @@ test('behind the check, the engine itself opens no other file and stays locked',
     await expect(engine.read(sql)).rejects.toThrow(/disabled|locked/);
   }
 });
+
+test.each([
+  'SELECT len(range(3000000))',
+  "SELECT length(repeat('a', 3000 * 1000))",
+  'SELECT len(generate_series(1, 3_000_000))',
+])('the constant in %s is left to a leaf', async (sql) => {
+  const { rows, stats } = await lake.query(sql);
+  expect([rows, stats.fallback]).toEqual([[['3000000']], expect.stringContaining('constant')]);
+});
+
+test.each([
+  'SELECT count(*) FROM range(3000000)',
+  'SELECT range(20240101, 20240131)',
+  'SELECT range(0, 3000000, 1000000)',
+  'SELECT len(range(i, 300000)) FROM range(2) t(i)',
+])('%s is planned as usual', async (sql) => {
+  expect((await lake.query(sql)).stats.fallback).toBeNull();
+});

@@ -19,6 +19,9 @@ test.each([
   'PIVOT (PIVOT t ON k USING sum(id) GROUP BY day) ON é USING count(*) GROUP BY day',
   'PIVOT t JOIN (SELECT id AS n FROM u) ON id = n ON k USING sum(id) GROUP BY day',
   'WITH a AS (PIVOT t ON k USING sum(id) GROUP BY day) FROM a, (PIVOT u ON k USING sum(id))',
+  'PIVOT (FROM t WHERE id < 0) ON k',
+  'WITH c AS (FROM t) PIVOT c ON nullif(k, k), day USING sum(id), count(*) GROUP BY k ORDER BY k',
+  'FROM u, (PIVOT t ON k IN (SELECT k FROM u WHERE id < 0) USING sum(id) GROUP BY day)',
   'DESCRIBE PIVOT t ON k USING sum(id)',
   'SELECT 1 AS pivot',
 ])('%s answers as in DuckDB', (sql) => lake.expectAsDuckDb(sql));
@@ -39,8 +42,12 @@ test.each([
   expectFailure(lake.query(sql), 'INVALID_QUERY', `Line 1, column ${column}:\n${sql}\n`),
 );
 
-test('a PIVOT with no values, too many values or parameters is refused', async () => {
-  await expectFailure(lake.query('PIVOT (FROM t WHERE id < 0) ON k'), 'UNSUPPORTED', 'no values');
+test('a PIVOT clause with no values, and a PIVOT with too many values or parameters is refused', async () => {
+  await expectFailure(
+    lake.query('FROM t PIVOT (sum(id) FOR k IN (SELECT k FROM u WHERE false))'),
+    'UNSUPPORTED',
+    'no values',
+  );
   await expectFailure(lake.query('PIVOT range(20000) ON range'), 'LIMIT_EXCEEDED', '10000 values');
   await expectFailure(lake.query('PIVOT (FROM t WHERE id < ?) ON k', {}, [3]), 'UNSUPPORTED', 'parameters');
 });
