@@ -13,6 +13,8 @@ import { jobListSchema, jobSchema, MEDIA_TYPES, type Page, pageSchema, type Quer
 export interface ClientOptions {
   /** Sent as `Authorization: Bearer`. */
   readonly token?: string;
+  /** Its abort ends every request of this client. Jobs go on: to cancel one, give `runQuery` a signal. */
+  readonly signal?: AbortSignal;
 }
 
 type Query = Readonly<Record<string, string | number | undefined>>;
@@ -87,7 +89,10 @@ export class NunatakClient implements JobApi {
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const headers = new Headers(init.headers);
     if (this.options.token) headers.set('authorization', `Bearer ${this.options.token}`);
-    const response = await fetch(url, { ...init, headers }).catch((error: Error) => {
+    const { signal } = this.options;
+    // Node's fetch gives up after five minutes of silence.
+    const response = await fetch(url, { ...init, headers, signal }).catch((error: Error) => {
+      signal?.throwIfAborted();
       throw new NunatakError(
         'UNAVAILABLE',
         `Cannot reach Nunatak at ${this.base.origin}: ${messageOf(error.cause ?? error)}`,

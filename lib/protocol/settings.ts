@@ -10,7 +10,8 @@ const fromText = <T extends z.ZodType>(read: (text: string) => unknown, schema: 
 
 const size = (least: number): z.ZodType<number> =>
   fromText(parseSize, z.int('expected a number of bytes, such as 1000 or 64MiB').min(least));
-const count = (most: number): z.ZodType<number> => fromText(Number, z.int('expected a whole number').min(1).max(most));
+const count = (most: number): z.ZodType<number> =>
+  fromText(Number, z.int(`expected a whole number from 1 to ${most}`).min(1).max(most));
 const flag = z.union([z.boolean(), z.stringbool()], 'expected true or false');
 const name = z.string().min(1).max(256);
 

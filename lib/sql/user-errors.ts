@@ -5,9 +5,9 @@ import { didYouMean } from '../suggest.js';
 import { EngineError } from './engine.js';
 import { linesOf } from './tokens.js';
 
+/** The rest are faults of the query. So is "Not implemented", which DuckDB also says of an unknown time zone or date part. */
 const CODES: Readonly<Record<string, ErrorCode>> = {
   'out of memory': 'LIMIT_EXCEEDED',
-  'not implemented': 'UNSUPPORTED',
   'missing extension': 'UNSUPPORTED',
   autoload: 'UNSUPPORTED',
   permission: 'FORBIDDEN',
@@ -19,7 +19,7 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
 const EXCERPT_WIDTH = 100;
 
 /** What follows these is generated SQL, or advice that a user of ours cannot take. */
-const AFTERWORD = /\n+(?:LINE \d+:|Stack Trace:|Possible solutions:|Please try installing|Use "SET )/;
+const AFTERWORD = /\n+(?:LINE \d+:|Stack Trace:|Possible solutions:|Please try installing|Use "SET )|, or SET \w+=/;
 
 /** Says what DuckDB said, without the generated SQL that it was about. Other errors pass through. */
 export function userError(error: unknown, where = ''): unknown {

@@ -1,4 +1,4 @@
-import { dirname, resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { groupBy, unique } from '../collections.js';
 import { NunatakError, unreadable } from '../errors.js';
 import type { TableReference } from '../sql/inspect.js';
@@ -8,7 +8,6 @@ import type { Child, ObjectStore } from '../storage/object-store.js';
 import { didYouMean } from '../suggest.js';
 import { isHidden, tableNameOf } from './files/data-files.js';
 import type { FileTables } from './files/file-table.js';
-import { rootOfGlob } from './files/glob.js';
 import type { Table } from './table.js';
 
 export interface CatalogConfig {
@@ -36,25 +35,6 @@ export class Catalog {
     private readonly store: ObjectStore,
     private readonly files: FileTables,
   ) {}
-
-  /** Fails when a configured location does not exist, so that a mistyped flag is seen at the start. */
-  async check(): Promise<void> {
-    const { lake, tables } = this.config;
-    for (const location of [lake ?? '', ...tables.map((table) => table.location)]) {
-      if (/^\w+:\/\//.test(location)) throw new NunatakError('UNSUPPORTED', `${location} is not on a local disk`);
-    }
-    if (lake !== undefined && !('folder' in ((await this.store.stat(lake)) ?? {}))) {
-      const advice = (await this.store.stat(lake))
-        ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.`
-        : '';
-      throw new NunatakError('NOT_FOUND', `The lake ${resolve(lake)} is not a folder${advice}`);
-    }
-    for (const { name, location } of tables) {
-      if (!(await this.store.stat(location)) && !(await rootOfGlob(this.store, location))) {
-        throw new NunatakError('NOT_FOUND', `The location of table ${name}, ${resolve(location)}, does not exist`);
-      }
-    }
-  }
 
   async schemas(): Promise<string[]> {
     const names = ['main', ...(await this.schemaFolders()).map(({ name }) => name)];
@@ -125,11 +105,15 @@ export class Catalog {
       const same = (await this.tableNames(other)).filter((each) => foldName(each) === foldName(name));
       elsewhere.push(...same.map((each) => `${other}.${each}`));
     }
+    const lake = this.config.lake === undefined ? undefined : resolve(this.config.lake);
     const hint =
+      (lake &&
+        keyOf(basename(lake)) === keyOf(name) &&
+        ` To read the whole lake as one table, use --table ${name}=${lake}.`) ||
       didYouMean(name, elsewhere.length > 0 ? elsewhere : await this.tableNames(schema)) ||
-      (this.config.lake === undefined
+      (lake === undefined
         ? ' There are no tables: start Nunatak with --lake or --table.'
-        : ` The schema ${schema} of the lake ${resolve(this.config.lake)} has no tables.`);
+        : ` The schema ${schema} of the lake ${lake} has no tables.`);
     return new NunatakError('INVALID_QUERY', `Table ${path.join('.')} does not exist.${hint}${where()}`);
   }
 

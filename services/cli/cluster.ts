@@ -4,6 +4,8 @@ import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NunatakError } from '../../lib/errors.js';
+import { DiskStore } from '../../lib/storage/disk-store.js';
+import { checkLocations } from '../../lib/tables/check-locations.js';
 import { defaultMemory, Host, stopSignal } from './host.js';
 import { lockFolder, markFolder } from './folder-lock.js';
 import { startNatsServer } from './nats-server.js';
@@ -15,6 +17,8 @@ const RESTART_DELAY_MS = 500;
 
 /** Runs every role in a process of its own, restarts one that dies, and stops them all when it is told to stop. */
 export async function runCluster(options: Options): Promise<void> {
+  const tables = options.table.map(([name, location]) => ({ name, location }));
+  await checkLocations({ lake: options.lake, tables }, new DiskStore());
   const failure = new AbortController();
   const signal = AbortSignal.any([stopSignal(), failure.signal]);
   await Host.with(options, async (host) => {

@@ -54,7 +54,7 @@ const MARKER = '.nunatak-demo';
 export async function runDemo(options: Options): Promise<void> {
   const lake = resolve(options.dir ?? join(options.stateDir, 'demo'));
   const signal = stopSignal();
-  await withJobs({ ...options, lake: await makeLake(lake), table: [] }, (api) => {
+  await withJobs({ ...options, lake: await makeLake(lake), table: [] }, signal, (api) => {
     async function* tour(): AsyncGenerator<string | Uint8Array> {
       yield `Made a sample lake of Parquet files in ${lake}\n`;
       for (const { title, sql } of TOUR) {

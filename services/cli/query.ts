@@ -12,10 +12,19 @@ import { Progress } from './progress.js';
 import { printable, renderJson, renderTable } from './render.js';
 import { readTextFile } from './text-file.js';
 
+const CANCEL_GRACE_MS = 3000;
+const OTHER_ENDINGS = new Map<string, Format>([
+  ['', 'table'],
+  ['txt', 'table'],
+  ['ndjson', 'jsonl'],
+  ['pq', 'parquet'],
+  ['parq', 'parquet'],
+  ['arrows', 'arrow'],
+]);
+
 /** `nunatak query`: runs statements in turn, and stops at the first that fails. */
 export async function runQueryCommand(sql: string | undefined, options: Options): Promise<void> {
-  const format =
-    options.format ?? FORMATS.find((it) => extname(options.output ?? '').toLowerCase() === `.${it}`) ?? 'table';
+  const format = options.format ?? formatOf(options.output ?? '');
   if (isBinary(format) && options.output === undefined && process.stdout.isTTY) {
     throw new NunatakError(
       'INVALID_QUERY',
@@ -24,7 +33,7 @@ export async function runQueryCommand(sql: string | undefined, options: Options)
   }
   const script = await readScript(sql, options);
   const signal = stopSignal();
-  await withJobs(options, async (api) => {
+  await withJobs(options, signal, async (api) => {
     await writeOutput(
       options.output,
       runStatements(api, statementsIn(script), Object.fromEntries(options.set), format, signal),
@@ -34,10 +43,17 @@ export async function runQueryCommand(sql: string | undefined, options: Options)
 }
 
 /** Gives `work` the server that `--server` names, or else services of its own, which leave nothing behind. */
-export function withJobs(options: Options, work: (api: JobApi, host: Host) => Promise<void>): Promise<void> {
+export function withJobs(
+  options: Options,
+  stop: AbortSignal,
+  work: (api: JobApi, host: Host) => Promise<void>,
+): Promise<void> {
   return Host.with({ ...options, logLevel: 'silent', scratchDir: options.scratchDir ?? tmpdir() }, async (host) => {
     if (options.server !== undefined)
-      return work(new NunatakClient(options.server, { token: process.env.NUNATAK_TOKEN }), host);
+      return work(
+        new NunatakClient(options.server, { token: process.env.NUNATAK_TOKEN, signal: afterGrace(stop) }),
+        host,
+      );
     const { startEmbedded } = await import('./roles.js');
     return work((await startEmbedded(host, { ...options, resultSeconds: 7 * 86400 }, host.scratch)).jobs, host);
   });
@@ -75,6 +91,23 @@ async function* render(api: JobApi, job: SucceededJob, format: Format): AsyncGen
   else if (columns.length > 1 || columns[0]?.name !== 'plan' || !/\bEXPLAIN\b/i.test(job.sql))
     yield* renderTable(columns, pagesOf(api, job));
   else for await (const page of pagesOf(api, job)) yield page.map(([line]) => `${printable(String(line))}\n`).join('');
+}
+
+/** Leaves a server the time to cancel the job, but does not wait for one that has stalled. */
+function afterGrace(stop: AbortSignal): AbortSignal {
+  const controller = new AbortController();
+  stop.addEventListener('abort', () => setTimeout(() => controller.abort(), CANCEL_GRACE_MS).unref());
+  return controller.signal;
+}
+
+function formatOf(path: string): Format {
+  const ending = extname(path).slice(1).toLowerCase();
+  const format = FORMATS.find((it) => it === ending) ?? OTHER_ENDINGS.get(ending);
+  if (format) return format;
+  throw new NunatakError(
+    'INVALID_QUERY',
+    `No format goes by the ending .${ending}. Give --format: ${FORMATS.join(', ')}.`,
+  );
 }
 
 function isBinary(format: Format): boolean {

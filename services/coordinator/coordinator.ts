@@ -10,6 +10,7 @@ import { EnginePool } from '../../lib/sql/engine-pool.js';
 import type { StateStore } from '../../lib/state/store.js';
 import type { ObjectStore } from '../../lib/storage/object-store.js';
 import { Catalog, type CatalogConfig } from '../../lib/tables/catalog.js';
+import { checkLocations } from '../../lib/tables/check-locations.js';
 import { FileTables } from '../../lib/tables/files/file-table.js';
 import { JobRecords } from './job-records.js';
 import { Jobs } from './jobs.js';
@@ -56,7 +57,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     await openPool('results'),
   ];
   const catalog = new Catalog(options.catalog, storage, new FileTables(storage, schemas, options.catalog.lake));
-  await catalog.check();
+  await checkLocations(options.catalog, storage);
 
   const nodes = new Nodes(context);
   const scheduler = new Scheduler(newNodeId('coordinator'), bus, nodes);

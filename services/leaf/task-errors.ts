@@ -45,7 +45,11 @@ export async function checkUnchanged(storage: ObjectStore, files: readonly Table
 /** DuckDB often does not say in which file it met a broken page, so each of the task's files is then read on its own. */
 export async function explainFailure(engine: Engine, spec: TaskSpec, error: unknown): Promise<unknown> {
   if (!(error instanceof EngineError)) return error;
-  if (ABOUT_THE_QUERY.test(error.type)) return (await findMisfit(engine, spec, error)) ?? userError(error);
+  if (ABOUT_THE_QUERY.test(error.type)) {
+    // In a stage, columns have the planner's names, which the user has never seen.
+    const message = spec.session ? error.message : error.message.replace(/ when casting from source column \w+$/m, '');
+    return (await findMisfit(engine, spec, error)) ?? userError(new EngineError(error.type, message));
+  }
   if (/No space left on device/.test(error.message)) {
     return new NunatakError('LIMIT_EXCEEDED', "A leaf's disk is full. Give it more room with --scratch-dir.");
   }

@@ -38,7 +38,9 @@ export function listFolder(store: ObjectStore, folder: string, signal?: AbortSig
       const table = join(folder, path.slice(0, found.index));
       throw new NunatakError('UNSUPPORTED', `${table} is a table in the ${format} format, which is not supported`);
     }
-    return isHidden(posix.basename(path));
+    const name = posix.basename(path);
+    // Unfinished work may be gone before it can be looked at. A partition's value may end in anything.
+    return isHidden(name) || (UNFINISHED.test(name) && !name.includes('='));
   };
   return store.list(folder, skip, signal);
 }

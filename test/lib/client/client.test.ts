@@ -90,3 +90,9 @@ it.each<[string, RequestListener, string]>([
     message: expect.stringContaining(message),
   });
 });
+
+it("stops waiting for a silent server when the client's signal aborts", async () => {
+  const controller = new AbortController();
+  const silent = new NunatakClient(await otherServer(() => controller.abort()), { signal: controller.signal });
+  await expect(runQuery(silent, { sql: 'SELECT 1' })).rejects.toMatchObject({ name: 'AbortError' });
+});

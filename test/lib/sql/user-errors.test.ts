@@ -55,3 +55,18 @@ test.each([
     expect(await messageOf(sql, shape)).not.toMatch(/SELECT|COPY|SET |read_parquet|LINE/);
   }
 });
+
+test.each(SHAPES)('a failed cast names no generated column', async (shape) => {
+  expect(await messageOf('SELECT sum(note::INTEGER) FROM orders', shape)).toMatch(
+    /INT32( when casting from source column note)?$/,
+  );
+});
+
+test("an unknown time zone in a function is the query's fault", () =>
+  expectFailure(lake.query("SELECT timezone('x/y', now())"), 'INVALID_QUERY', 'Unknown TimeZone'));
+
+test('an error does not advise a setting that cannot be changed', async () => {
+  expect(await messageOf('SELECT 1 // amount FROM orders')).toMatch(
+    /Division by zero.*to return NULL for this expression$/,
+  );
+});

@@ -140,3 +140,18 @@ describe('--table', async () => {
     await expectFailure(start({ lake: `${root}/a1.parquet` }), 'NOT_FOUND', 'use --table');
   });
 });
+
+test("a lake that is one table's folder gets the flag to use instead", async () => {
+  await lake.write('../parted/day=1/a.parquet', 'SELECT 1');
+  await expectFailure(start({ lake: lake.at('../parted') }), 'INVALID_QUERY', `--table parted=${lake.at('../parted')}`);
+  await lake.write('../flat/part-0.parquet', 'SELECT 1');
+  const rows = await start({ lake: lake.at('../flat') });
+  await expectFailure(rows('FROM flat'), 'INVALID_QUERY', `--table flat=${lake.at('../flat')}`);
+});
+
+test('an unfinished file that is gone does no harm, and a partition may be named like one', async () => {
+  await lake.write('../writing/t/name=a.tmp/a.parquet', 'SELECT 1 AS n');
+  symlinkSync('nowhere', lake.at('../writing/t/b.parquet.tmp'));
+  const rows = await start({ lake: lake.at('../writing') });
+  expect(await rows('FROM t')).toEqual([[1, 'a.tmp']]);
+});

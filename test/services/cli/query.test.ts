@@ -121,3 +121,10 @@ test('--server runs statements on a server, and Ctrl-C cancels them there', asyn
   server.child.kill('SIGTERM');
   expect(await server.ended).toMatchObject({ code: 0, stdout: '' });
 });
+
+test('-o asks for a format rather than write text under the ending of another', async () => {
+  const { code, stderr } = await run([...QUERY, '-o', 'out.xlsx', 'FROM t']);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('--format')]);
+  await run([...QUERY, '-o', 'out.ndjson', 'SELECT 1 AS a']);
+  expect(readFileSync(at('out.ndjson'), 'utf8')).toBe('{"a":1}\n');
+});
