@@ -1,6 +1,6 @@
 /** Decides which rows of a stage's sources each of its tasks reads. */
 import { present, sum } from '../collections.js';
-import { isSource, nodesOf, type Scan, type Source } from '../sql/plan.js';
+import { type Scan, type Source, sourcesOf } from '../sql/plan.js';
 import type { RowGroup } from '../tables/table.js';
 import { type Facts, factsOf } from './facts.js';
 import { keySpans, rangeBoundaries } from './key-ranges.js';
@@ -74,7 +74,7 @@ export function assignScan(
 
 /** All the scans of a stage use the ranges that suit its largest. */
 function boundariesOf(stage: Stage, facts: Pick<Facts, 'scans'>): bigint[] {
-  const [largest] = sourcesOf(stage)
+  const [largest] = sourcesOf(stage.plan)
     .flatMap((node) => (node.kind === 'scan' && node.share.kind === 'range' ? [{ node, key: node.share.column }] : []))
     .sort((a, b) => factsOf(facts, b.node).rows - factsOf(facts, a.node).rows);
   const { node, key } = present(largest, 'a scan by range');
@@ -95,8 +95,4 @@ export function assignParts<Part extends Counted & { readonly partition: number 
     for (const pieces of isForAll ? assigned : [assigned[part.partition % tasks]]) pieces?.push(entire(part));
   }
   return assigned;
-}
-
-export function sourcesOf(stage: Stage): Source[] {
-  return nodesOf(stage.plan).filter(isSource);
 }

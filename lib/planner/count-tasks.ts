@@ -1,5 +1,5 @@
 import { clamp, sum } from '../collections.js';
-import { isSource, nodesOf } from '../sql/plan.js';
+import { sourcesOf } from '../sql/plan.js';
 import { factsOf } from './facts.js';
 import type { Fragment } from './fragment.js';
 import type { RuleContext } from './rule.js';
@@ -11,9 +11,7 @@ const LARGEST_TASK = 4e9;
 
 export function countTasks(fragment: Fragment, { facts, estimate, policy }: RuleContext): number {
   if (fragment.single) return 1;
-  const shared = nodesOf(fragment.plan)
-    .filter(isSource)
-    .filter(({ share }) => share.kind !== 'whole');
+  const shared = sourcesOf(fragment.plan).filter(({ share }) => share.kind !== 'whole');
   const sizes = shared.map((source) => (source.kind === 'scan' ? factsOf(facts, source) : estimate.of(source)));
   const rows = sum(sizes, (size) => size.rows);
   const onlyPartitions = shared.every(({ share }) => share.kind === 'partition');

@@ -1,7 +1,16 @@
 import { sum } from '../collections.js';
 import { widthOf } from '../sql/column-type.js';
 import { type ColumnId, columnsIn } from '../sql/expression.js';
-import { type Defined, inputsOf, isKept, type Join, type JoinKey, outputOf, type Plan } from '../sql/plan.js';
+import {
+  type Defined,
+  inputsOf,
+  isKept,
+  isUnionAll,
+  type Join,
+  type JoinKey,
+  outputOf,
+  type Plan,
+} from '../sql/plan.js';
 import { toPredicate } from '../tables/predicate.js';
 import { type Facts, factsOf, typeOf } from './facts.js';
 import { type Domain, selectivity } from './selectivity.js';
@@ -145,7 +154,7 @@ export class Estimator {
         const all = sum(inputs, ({ rows }) => rows);
         return {
           rows: node.operator === 'UNION' ? all : input,
-          work: node.operator === 'UNION' && node.all ? 0 : all * COST.newGroup,
+          work: isUnionAll(node) ? 0 : all * COST.newGroup,
         };
       }
       case 'with':

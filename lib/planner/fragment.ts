@@ -1,7 +1,16 @@
 import { hasFloatingPoint, stateOf } from '../sql/column-type.js';
 import { type ColumnId, isVolatile } from '../sql/expression.js';
 import { ORDERLESS_AGGREGATES } from '../sql/functions.js';
-import { type Aggregate, expressionsOf, isKept, isSource, nodesOf, outputOf, type Plan } from '../sql/plan.js';
+import {
+  type Aggregate,
+  expressionsOf,
+  isKept,
+  isSource,
+  nodesOf,
+  outputOf,
+  type Plan,
+  sourcesOf,
+} from '../sql/plan.js';
 import { rewritePlan, type StageRead } from '../sql/plan.js';
 import type { Facts } from './facts.js';
 
@@ -40,7 +49,7 @@ export function whole(plan: Plan): Plan {
 
 /** Whether tasks share out any of the plan's sources. */
 export function isSplit(plan: Plan): boolean {
-  return nodesOf(plan).some((node) => isSource(node) && node.share.kind !== 'whole');
+  return sourcesOf(plan).some(({ share }) => share.kind !== 'whole');
 }
 
 /** Whether rows that agree on all these columns are sure to meet in one task. */

@@ -3,7 +3,7 @@
  * keeps such rows in order by buffering all that its writer is behind with, which can be gigabytes.
  */
 import { sum } from '../collections.js';
-import { inputsOf, nodesOf, type Plan } from '../sql/plan.js';
+import { inputsOf, isUnionAll, nodesOf, type Plan } from '../sql/plan.js';
 import { type Facts, factsOf } from './facts.js';
 
 type Scans = Pick<Facts, 'scans'>;
@@ -33,7 +33,7 @@ function flows(node: Plan, facts: Scans): boolean {
         scannedRows(node.right, facts) <= FEW_ROWS
       );
     case 'setOperation':
-      return node.operator === 'UNION' && node.all && node.inputs.every((input) => flows(input, facts));
+      return isUnionAll(node) && node.inputs.every((input) => flows(input, facts));
     default:
       return (
         /^(scan|stageRead|filter|project|unnest|generate)$/.test(node.kind) &&

@@ -1,5 +1,14 @@
 import { type ColumnId, columnsIn } from '../sql/expression.js';
-import { expressionsOf, inputsOf, keeping, outputOf, type Plan, type Relation, withInputs } from '../sql/plan.js';
+import {
+  expressionsOf,
+  inputsOf,
+  isUnionAll,
+  keeping,
+  outputOf,
+  type Plan,
+  type Relation,
+  withInputs,
+} from '../sql/plan.js';
 
 /**
  * Leaves every node with only the columns that something above it uses, so that scans read no others and any node's output
@@ -31,7 +40,7 @@ function dropDefinitions(node: Plan, wanted: ReadonlySet<ColumnId>): Plan {
     case 'window':
       return { ...node, calls: used(node.calls) };
     case 'setOperation': {
-      if (node.operator !== 'UNION' || !node.all) return node;
+      if (!isUnionAll(node)) return node;
       const isUsed = (_: ColumnId, index: number): boolean => wanted.has(node.columns[index] ?? '');
       return {
         ...node,

@@ -95,7 +95,7 @@ export function mapOrder(order: readonly Ordering[], map: Mapper): Ordering[] {
   return order.map((ordering) => ({ ...ordering, expression: map(ordering.expression) }));
 }
 
-export function mapArguments(node: Call, map: Mapper): Call {
+function mapArguments(node: Call, map: Mapper): Call {
   return {
     ...node,
     args: node.args.map((argument) => map(argument)),
@@ -104,7 +104,7 @@ export function mapArguments(node: Call, map: Mapper): Call {
   };
 }
 
-export function mapOperands(node: Expression, map: Mapper): Expression {
+function mapOperands(node: Expression, map: Mapper): Expression {
   switch (node.kind) {
     case 'column':
     case 'variable':
@@ -136,7 +136,7 @@ export function rewrite(node: Expression, replace: (node: Expression) => Express
   return replace(node) ?? mapOperands(node, (operand) => rewrite(operand, replace));
 }
 
-export function findAll(root: Expression, matches: (node: Expression) => boolean): Expression[] {
+function findAll(root: Expression, matches: (node: Expression) => boolean): Expression[] {
   const found: Expression[] = [];
   rewrite(root, (node) => void (matches(node) && found.push(node)));
   return found;

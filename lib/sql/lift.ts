@@ -1,4 +1,4 @@
-import { present } from '../collections.js';
+import { present, unique } from '../collections.js';
 import { column, type ColumnId, columnsIn, conjunctsOf, type Expression, isVolatile } from './expression.js';
 import { SAFE_TABLE_FUNCTIONS } from './functions.js';
 import { CannotLift, liftCall, liftExpression, lookUp } from './lift-expression.js';
@@ -64,7 +64,7 @@ class Lifter {
         kind: 'with',
         name,
         definition: definition.plan,
-        columns: [...new Set(definition.columns)],
+        columns: unique(definition.columns),
         input,
       }),
       body.plan,

@@ -2,6 +2,7 @@
  * The columns of a PIVOT without a list of values depend on the data. DuckDB would run several statements for it, so we find
  * such a PIVOT, run a query for its values, and write them into the text as an IN list.
  */
+import { unique } from '../collections.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import type { Engine } from './engine.js';
@@ -80,7 +81,7 @@ export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenP
         throw new NunatakError('LIMIT_EXCEEDED', `A PIVOT can make columns of at most ${LIMITS.pivotValues} values`);
       }
       if (list.length === 0) return withoutValues(query, gap);
-      return fill(query, [gap], () => [...new Set(list)].map(quoteText).join(', '));
+      return fill(query, [gap], () => unique(list).map(quoteText).join(', '));
     },
   };
 }

@@ -304,6 +304,15 @@ export function isSource(node: Plan): node is Source {
   return node.kind === 'scan' || node.kind === 'stageRead';
 }
 
+export function sourcesOf(root: Plan): Source[] {
+  return nodesOf(root).filter(isSource);
+}
+
+/** The one set operation that compares no rows. */
+export function isUnionAll({ operator, all }: SetOperation): boolean {
+  return operator === 'UNION' && all;
+}
+
 export function outputOf(node: Plan): readonly ColumnId[] {
   switch (node.kind) {
     case 'scan':

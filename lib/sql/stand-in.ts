@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
+import { TRAILER_BYTES, zigZag } from '../parquet-format.js';
 import type { Engine } from './engine.js';
 import { escapeGlob, quoteName, quoteText } from './quote.js';
 
@@ -19,7 +20,6 @@ export interface TableShape {
 
 /** In the footer of an empty file: `num_rows` is 0, and the list of row groups that follows it is empty. */
 const NO_ROWS = Buffer.from([0x16, 0x00, 0x19, 0x0c]);
-const TRAILER_BYTES = 8;
 
 /** Statements that make `query` readable under a table's name. */
 export function createView({ schema, name }: TableName, query: string): string[] {
@@ -27,7 +27,7 @@ export function createView({ schema, name }: TableName, query: string): string[]
   return schema === 'main' ? [view] : [createSchema(schema), view];
 }
 
-export function createSchema(schema: string): string {
+function createSchema(schema: string): string {
   return `CREATE SCHEMA IF NOT EXISTS ${quoteName('lake', schema)}`;
 }
 
@@ -93,11 +93,7 @@ function selectFrom(path: string, { columns }: TableShape): string {
 function claimRows(empty: Buffer, rows: number): Buffer {
   const at = empty.lastIndexOf(NO_ROWS) + 1;
   if (at === 0) throw new Error('The row count is not where it belongs in an empty Parquet file');
-  // Thrift writes it as a zigzag varint.
-  const count: number[] = [];
-  for (let rest = BigInt(rows) * 2n; rest > 0n || count.length === 0; rest >>= 7n) {
-    count.push(Number(rest & 0x7fn) | (rest > 0x7fn ? 0x80 : 0));
-  }
+  const count = zigZag(rows);
   const file = Buffer.concat([empty.subarray(0, at), Buffer.from(count), empty.subarray(at + 1)]);
   const lengthAt = file.length - TRAILER_BYTES;
   file.writeUInt32LE(file.readUInt32LE(lengthAt) + count.length - 1, lengthAt);

@@ -4,7 +4,7 @@ import { present } from '../collections.js';
 import { LIMITS } from '../limits.js';
 import { hasVariant, isCollated, type PlanTypes } from './column-type.js';
 import { columnsIn } from './expression.js';
-import { isKept, nodesOf, type Plan } from './plan.js';
+import { isKept, isUnionAll, nodesOf, type Plan } from './plan.js';
 
 /**
  * A set operation in a correlated subquery compares its own columns by their collation, and the correlated ones without. The
@@ -17,8 +17,7 @@ export function whyNotPrinted(plan: Plan, types: PlanTypes): string | undefined 
     (node) => node.kind === 'join' && node.keys.some((key) => key.nullsMatch && [key.left, key.right].some(collated)),
   );
   const comparesRows = (node: Plan): boolean =>
-    ((node.kind === 'setOperation' && !(node.operator === 'UNION' && node.all)) || node.kind === 'recursive') &&
-    node.columns.some(collated);
+    ((node.kind === 'setOperation' && !isUnionAll(node)) || node.kind === 'recursive') && node.columns.some(collated);
   return isCorrelated && nodes.some(comparesRows) ? 'a set operation is correlated on collated text' : undefined;
 }
 

@@ -37,7 +37,7 @@ export class Catalog {
   ) {}
 
   async schemas(): Promise<string[]> {
-    const names = ['main', ...(await this.schemaFolders()).map(({ name }) => name)];
+    const names = ['main', ...schemaFolders(await this.children(this.config.lake)).map(({ name }) => name)];
     return [...groupBy(names, foldName).values()].flatMap((spellings) => spellings.slice(0, 1)).sort();
   }
 
@@ -120,9 +120,10 @@ export class Catalog {
   private async entries(schema: string): Promise<Entry[]> {
     const { lake, tables } = this.config;
     const explicit = schema === 'main' ? tables : [];
-    const folders = (await this.schemaFolders()).filter(({ name }) => foldName(name) === foldName(schema));
-    const locations = [schema === 'main' ? lake : undefined, ...folders.map(({ location }) => location)];
-    const children = (await Promise.all(locations.map((it) => this.children(it)))).flat().flatMap((child) => {
+    const top = await this.children(lake);
+    const folders = schemaFolders(top).filter(({ name }) => foldName(name) === foldName(schema));
+    const below = await Promise.all(folders.map(({ location }) => this.children(location)));
+    const children = [schema === 'main' ? top : [], ...below].flat().flatMap((child) => {
       const name =
         isHidden(child.name) || (child.isFolder && SCHEMA_FOLDER.test(child.name)) ? undefined : tableNameOf(child);
       const taken = explicit.some((table) => keyOf(table.name) === keyOf(name ?? ''));
@@ -131,14 +132,14 @@ export class Catalog {
     return [...explicit, ...children].map(({ name, location }) => ({ name: { schema, name }, location }));
   }
 
-  /** Each is named as its schema. */
-  private async schemaFolders(): Promise<Child[]> {
-    return (await this.children(this.config.lake))
-      .filter(({ name, isFolder }) => isFolder && SCHEMA_FOLDER.test(name) && !isHidden(name))
-      .map((child) => ({ ...child, name: child.name.replace(SCHEMA_FOLDER, '') }));
-  }
-
   private async children(folder: string | undefined): Promise<Child[]> {
     return folder === undefined ? [] : this.store.children(folder).catch(unreadable('the lake'));
   }
+}
+
+/** Those of the lake's children that are schemas, each named as its schema. */
+function schemaFolders(children: readonly Child[]): Child[] {
+  return children
+    .filter(({ name, isFolder }) => isFolder && SCHEMA_FOLDER.test(name) && !isHidden(name))
+    .map((child) => ({ ...child, name: child.name.replace(SCHEMA_FOLDER, '') }));
 }

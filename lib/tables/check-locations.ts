@@ -10,26 +10,25 @@ export async function checkLocations({ lake, tables }: CatalogConfig, store: Obj
   for (const location of [lake ?? '', ...tables.map((table) => table.location)]) {
     if (/^\w+:\/\//.test(location)) throw new NunatakError('UNSUPPORTED', `${location} is not on a local disk`);
   }
-  if (lake !== undefined && !('folder' in ((await store.stat(lake)) ?? {}))) {
-    const advice = (await store.stat(lake))
-      ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.`
-      : '';
-    throw new NunatakError('NOT_FOUND', `The lake ${resolve(lake)} is not a folder${advice}`);
-  }
-  const children = lake === undefined ? [] : await store.children(lake).catch(unreadable('the lake'));
-  const candidates = children.filter((child) => !isHidden(child.name) && tableNameOf(child));
-  if (
-    lake !== undefined &&
-    candidates.length > 0 &&
-    candidates.every(({ name, isFolder }) => isFolder && name.includes('='))
-  ) {
-    const folder = resolve(lake);
-    const advice = `Use --table ${basename(folder)}=${folder}, or --lake ${dirname(folder)}.`;
-    throw new NunatakError('INVALID_QUERY', `${folder} holds the partitions of one table, not tables. ${advice}`);
-  }
+  if (lake !== undefined) await checkLake(lake, store);
   for (const { name, location } of tables) {
     if (!(await store.stat(location)) && !(await rootOfGlob(store, location))) {
       throw new NunatakError('NOT_FOUND', `The location of table ${name}, ${resolve(location)}, does not exist`);
     }
+  }
+}
+
+async function checkLake(lake: string, store: ObjectStore): Promise<void> {
+  const folder = resolve(lake);
+  const found = await store.stat(lake);
+  if (!found || !('folder' in found)) {
+    const advice = found ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.` : '';
+    throw new NunatakError('NOT_FOUND', `The lake ${folder} is not a folder${advice}`);
+  }
+  const children = await store.children(lake).catch(unreadable('the lake'));
+  const candidates = children.filter((child) => !isHidden(child.name) && tableNameOf(child));
+  if (candidates.length > 0 && candidates.every(({ name, isFolder }) => isFolder && name.includes('='))) {
+    const advice = `Use --table ${basename(folder)}=${folder}, or --lake ${dirname(folder)}.`;
+    throw new NunatakError('INVALID_QUERY', `${folder} holds the partitions of one table, not tables. ${advice}`);
   }
 }

@@ -9,7 +9,7 @@ import { checkLocations } from '../../lib/tables/check-locations.js';
 import { defaultMemory, Host, stopSignal } from './host.js';
 import { lockFolder, markFolder } from './folder-lock.js';
 import { startNatsServer } from './nats-server.js';
-import type { Options } from './options.js';
+import { catalogOf, type Options } from './options.js';
 import type { Role } from './roles.js';
 
 const STOP_TIMEOUT_MS = 10_000;
@@ -17,8 +17,7 @@ const RESTART_DELAY_MS = 500;
 
 /** Runs every role in a process of its own, restarts one that dies, and stops them all when it is told to stop. */
 export async function runCluster(options: Options): Promise<void> {
-  const tables = options.table.map(([name, location]) => ({ name, location }));
-  await checkLocations({ lake: options.lake, tables }, new DiskStore());
+  await checkLocations(catalogOf(options), new DiskStore());
   const failure = new AbortController();
   const signal = AbortSignal.any([stopSignal(), failure.signal]);
   await Host.with(options, async (host) => {

@@ -3,6 +3,7 @@ import { availableParallelism, homedir } from 'node:os';
 import { join } from 'node:path';
 import { InvalidArgumentError, Option } from 'commander';
 import { parseSize } from '../../lib/sizes.js';
+import type { CatalogConfig } from '../../lib/tables/catalog.js';
 
 export const FORMATS = ['table', 'csv', 'json', 'jsonl', 'parquet', 'arrow'] as const;
 export type Format = (typeof FORMATS)[number];
@@ -35,6 +36,10 @@ export interface Options {
 }
 
 export type Flag = keyof Options;
+
+export function catalogOf({ lake, table }: Pick<Options, 'lake' | 'table'>): CatalogConfig {
+  return { lake, tables: table.map(([name, location]) => ({ name, location })) };
+}
 
 /** A config file's paths are relative to that file. */
 export const PATH_FLAGS: readonly string[] = [

@@ -6,7 +6,7 @@ import { formatCount, formatSize } from '../../lib/sizes.js';
 const BAR_WIDTH = 20;
 
 /** Later stages are planned as earlier ones end, so the bar shows the stages that are known so far. */
-export function progressLine({ state, stats }: JobSummary, elapsedMs: number): string {
+function progressLine({ state, stats }: JobSummary, elapsedMs: number): string {
   const seconds = `${(elapsedMs / 1000).toFixed(1)} s`;
   const tasks = sum(stats.stages, (stage) => stage.tasks);
   if (state === 'queued') return `${tasks > 0 ? 'Waiting for a slot' : 'Planning'}, ${seconds}`;

@@ -43,19 +43,12 @@ export async function runQueryCommand(sql: string | undefined, options: Options)
 }
 
 /** Gives `work` the server that `--server` names, or else services of its own, which leave nothing behind. */
-export function withJobs(
-  options: Options,
-  stop: AbortSignal,
-  work: (api: JobApi, host: Host) => Promise<void>,
-): Promise<void> {
+export function withJobs(options: Options, stop: AbortSignal, work: (api: JobApi) => Promise<void>): Promise<void> {
   return Host.with({ ...options, logLevel: 'silent', scratchDir: options.scratchDir ?? tmpdir() }, async (host) => {
     if (options.server !== undefined)
-      return work(
-        new NunatakClient(options.server, { token: process.env.NUNATAK_TOKEN, signal: afterGrace(stop) }),
-        host,
-      );
+      return work(new NunatakClient(options.server, { token: process.env.NUNATAK_TOKEN, signal: afterGrace(stop) }));
     const { startEmbedded } = await import('./roles.js');
-    return work((await startEmbedded(host, { ...options, resultSeconds: 7 * 86400 }, host.scratch)).jobs, host);
+    return work((await startEmbedded(host, { ...options, resultSeconds: 7 * 86400 }, host.scratch)).jobs);
   });
 }
 

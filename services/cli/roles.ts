@@ -17,7 +17,7 @@ import { type Coordinator, startCoordinator } from '../coordinator/coordinator.j
 import { Leaf } from '../leaf/leaf.js';
 import { Shuffle } from '../shuffle/shuffle.js';
 import { defaultMemory, Host, stopSignal } from './host.js';
-import type { Options } from './options.js';
+import { catalogOf, type Options } from './options.js';
 
 export type Role = 'coordinator' | 'leaf' | 'shuffle';
 
@@ -58,7 +58,7 @@ async function addCoordinator(
   state: StateStore,
 ): Promise<Coordinator> {
   const coordinator = await startCoordinator(await host.contextFor('coordinator', bus), {
-    catalog: { lake: options.lake, tables: options.table.map(([name, location]) => ({ name, location })) },
+    catalog: catalogOf(options),
     storage: new DiskStore(),
     resultMs: options.resultSeconds * 1000,
     state,

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { NunatakError } from '../../lib/errors.js';
 import { hasEnded, type JobSummary, type QueryRequest, shortErrorBody } from '../../lib/protocol/job.js';
 import type { Settings } from '../../lib/protocol/settings.js';
-import { emptyStats, type JobRecord, type JobRecords, newJobId } from './job-records.js';
+import { type JobRecord, type JobRecords, newJob } from './job-records.js';
 import type { StoredResult } from './result-reader.js';
 import { type Collaborators, StatementRunner } from './statement-runner.js';
 
@@ -30,21 +30,7 @@ export class ActiveJob {
     private readonly records: JobRecords,
     private readonly log: Logger,
   ) {
-    const now = new Date();
-    this.job = {
-      id: newJobId(now.getTime()),
-      state: 'queued',
-      sql: request.sql,
-      user: 'anonymous',
-      createdAt: now.toISOString(),
-      startedAt: null,
-      endedAt: null,
-      resultExpiresAt: null,
-      rowsAffected: null,
-      settingsChanged: null,
-      error: null,
-      stats: emptyStats(),
-    };
+    this.job = newJob(request.sql, Date.now());
     const { id: jobId, sql, stats } = this.job;
     const parameters = Object.keys(request.params ?? []).length > 0 ? (request.params ?? undefined) : undefined;
     const onTaskStart = (): void => {

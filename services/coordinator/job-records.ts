@@ -17,6 +17,8 @@ const claimSchema = z.object({ jobId: z.string(), request: z.string() });
 
 export type JobRecord = z.infer<typeof jobRecordSchema>;
 
+export const COORDINATOR_STOPPED = 'The coordinator stopped while the query ran. Run it again.';
+
 const JOB_FORMAT = 1;
 const JOB_ID = /^[0-9a-z]{9}-[0-9a-f]{12}$/;
 /** A record has to fit in one NATS message. */
@@ -33,6 +35,23 @@ export function newJobId(now: number): string {
 
 function timeOfJob(id: string): number {
   return parseInt(id.slice(0, 9), 36);
+}
+
+export function newJob(sql: string, now: number): JobSummary {
+  return {
+    id: newJobId(now),
+    state: 'queued',
+    sql,
+    user: 'anonymous',
+    createdAt: new Date(now).toISOString(),
+    startedAt: null,
+    endedAt: null,
+    resultExpiresAt: null,
+    rowsAffected: null,
+    settingsChanged: null,
+    error: null,
+    stats: emptyStats(),
+  };
 }
 
 export function emptyStats(): JobStats {
@@ -76,10 +95,7 @@ export class JobRecords {
   async find(id: string, now: number): Promise<JobRecord | undefined> {
     const record = JOB_ID.test(id) ? (await this.jobs.get(id))?.value : undefined;
     if (!record || hasEnded(record.job) || record.aliveUntil > now) return record;
-    const error = {
-      code: 'UNAVAILABLE',
-      message: 'The coordinator stopped while the query ran. Run it again.',
-    } as const;
+    const error = { code: 'UNAVAILABLE', message: COORDINATOR_STOPPED } as const;
     return {
       ...record,
       job: { ...record.job, state: 'failed', error, endedAt: new Date(record.aliveUntil).toISOString() },

@@ -11,7 +11,7 @@ import type { ServiceContext } from '../../lib/service/context.js';
 import { checkSqlSize } from '../../lib/sql/statement.js';
 import { ActiveJob, HEARTBEAT_MS } from './active-job.js';
 import { download } from './downloads.js';
-import type { JobRecord, JobRecords } from './job-records.js';
+import { COORDINATOR_STOPPED, type JobRecord, type JobRecords } from './job-records.js';
 import type { StoredResult } from './result-reader.js';
 import type { Collaborators } from './statement-runner.js';
 
@@ -146,8 +146,7 @@ export class Jobs implements JobApi {
     this.isStopping = true;
     await Promise.allSettled(this.admissions);
     const active = [...this.active.values()];
-    for (const { job } of active)
-      job.fail(new NunatakError('UNAVAILABLE', 'The coordinator stopped while the query ran. Run it again.'));
+    for (const { job } of active) job.fail(new NunatakError('UNAVAILABLE', COORDINATOR_STOPPED));
     await Promise.all(active.map(({ done }) => done));
     for (const stop of this.stops.splice(0)) stop();
   }

@@ -53,16 +53,7 @@ export class Nodes extends EventEmitter<Events> {
 
   /** Waits until there is somewhere to run. */
   async capacity(signal: AbortSignal): Promise<Capacity> {
-    for (
-      const deadline = this.canRunTasks ? undefined : AbortSignal.timeout(WAIT_FOR_NODES_MS);
-      deadline && !this.canRunTasks;
-    ) {
-      await once(this, 'renewed', { signal: AbortSignal.any([signal, deadline]) }).catch(() => {
-        signal.throwIfAborted();
-        const role = this.leaves.size === 0 ? 'leaf' : 'shuffle';
-        throw new NunatakError('UNAVAILABLE', `No ${role} node is running. Start one with: nunatak ${role} --nats URL`);
-      });
-    }
+    if (!this.canRunTasks) await this.waitForNodes(signal);
     const leaves = [...this.leaves.values()];
     return {
       leaves: leaves.length,
@@ -83,6 +74,17 @@ export class Nodes extends EventEmitter<Events> {
     const address = choice[this.nextShuffle++ % choice.length]?.[1];
     if (address === undefined) throw new NunatakError('UNAVAILABLE', 'No shuffle node is running');
     return address;
+  }
+
+  private async waitForNodes(signal: AbortSignal): Promise<void> {
+    const deadline = AbortSignal.timeout(WAIT_FOR_NODES_MS);
+    while (!this.canRunTasks) {
+      await once(this, 'renewed', { signal: AbortSignal.any([signal, deadline]) }).catch(() => {
+        signal.throwIfAborted();
+        const role = this.leaves.size === 0 ? 'leaf' : 'shuffle';
+        throw new NunatakError('UNAVAILABLE', `No ${role} node is running. Start one with: nunatak ${role} --nats URL`);
+      });
+    }
   }
 
   private hear({ id, version, ended, node }: Lease): void {

@@ -4,6 +4,7 @@
  */
 import { deserializeTCompactProtocol, readVarInt, readZigZagBigInt } from 'hyparquet/src/thrift.js';
 import { sum } from '../../lib/collections.js';
+import { TRAILER_BYTES, varInt, zigZag } from '../../lib/parquet-format.js';
 import { type RawRowGroup, readFooterBytes, type ReadRange, spanOf } from '../../lib/tables/files/parquet-footer.js';
 
 interface RowGroup {
@@ -35,7 +36,6 @@ export interface Excerpt {
 
 /** In Thrift's compact protocol: the headers of a field that follows the one before, and of a long list of structs. */
 const [NEXT_I32, NEXT_I64, NEXT_LIST, LONG_LIST] = [0x15, 0x16, 0x19, 0xfc];
-const TRAILER_BYTES = 8;
 
 /** For a file that DuckDB wrote, whose footer begins with the version, the schema, the count of rows and the row groups. */
 export async function readLayout(name: string, size: number, read: ReadRange): Promise<PartLayout> {
@@ -75,7 +75,7 @@ export async function excerptOf(layout: PartLayout, from: number, to: number, re
   const rows = sum(kept, (group) => group.rows);
   const body = Buffer.concat([
     layout.before,
-    Uint8Array.of(NEXT_I64, ...varInt(2 * rows), NEXT_LIST, LONG_LIST, ...varInt(kept.length)),
+    Uint8Array.of(NEXT_I64, ...zigZag(rows), NEXT_LIST, LONG_LIST, ...varInt(kept.length)),
     await read(first.entryStart, last.entryEnd - first.entryStart),
     layout.after,
   ]);
@@ -86,8 +86,4 @@ export async function excerptOf(layout: PartLayout, from: number, to: number, re
     footer: Buffer.concat([body, trailer]),
     firstRow: first.firstRow,
   };
-}
-
-function varInt(value: number): number[] {
-  return value < 128 ? [value] : [128 + (value % 128), ...varInt(Math.floor(value / 128))];
 }

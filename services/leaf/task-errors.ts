@@ -61,15 +61,9 @@ export async function explainFailure(engine: Engine, spec: TaskSpec, error: unkn
 
   for (const { location, width, rows } of files) {
     const select = Array.from({ length: width }, (_, position) => fileColumn(position));
-    const columns = select.map((name) => ({ name, prototype: 'NULL' }));
-    const all = readFilesSql({
-      columns,
-      groups: [{ width, constants: [], select, files: [{ path: location, rows }] }],
-    });
-    const failure = await engine.read(`SELECT max(hash(COLUMNS(*))) FROM (${all})`).catch((cause: unknown) => cause);
+    const failure = await failureOfReading(engine, { location, width, rows }, select);
     // A fault in a column that the query does not read is not what stopped it.
-    if (failure instanceof EngineError && failure.type === error.type) return corrupt(location, failure);
-    engine.signal?.throwIfAborted();
+    if (failure?.type === error.type) return corrupt(location, failure);
   }
   return userError(error);
 }
@@ -84,13 +78,8 @@ async function findMisfit(engine: Engine, spec: TaskSpec, error: EngineError): P
       for (const { source, rows } of files) {
         if (!('location' in source)) continue;
         const { location } = source;
-        const values = readFilesSql({
-          columns: [{ name: 'v', prototype: 'NULL' }],
-          groups: [{ width, constants: [], select: [cast], files: [{ path: location, rows }] }],
-        });
-        const failure = await engine.read(`SELECT max(hash(v)) FROM (${values})`).catch((cause: unknown) => cause);
-        engine.signal?.throwIfAborted();
-        if (!(failure instanceof EngineError) || reasonOf(failure) !== reasonOf(error)) continue;
+        const failure = await failureOfReading(engine, { location, width, rows }, [cast]);
+        if (!failure || reasonOf(failure) !== reasonOf(error)) continue;
         const file = await engine.read(`FROM read_parquet(${quoteText(escapeGlob(location))}) LIMIT 0`);
         const column = `Column ${file.columnName(position)} of ${location}`;
         return new NunatakError('BAD_DATA', `${column} does not fit the table's other files: ${reasonOf(failure)}`);
@@ -98,4 +87,19 @@ async function findMisfit(engine: Engine, spec: TaskSpec, error: EngineError): P
     }
   }
   return undefined;
+}
+
+/** Evaluates `select` on every row that the task was given of one file. */
+async function failureOfReading(
+  engine: Engine,
+  { location, width, rows }: Omit<TableFile, 'version'>,
+  select: readonly string[],
+): Promise<EngineError | undefined> {
+  const values = readFilesSql({
+    columns: select.map((_, position) => ({ name: `v${position}`, prototype: 'NULL' })),
+    groups: [{ width, constants: [], select, files: [{ path: location, rows }] }],
+  });
+  const outcome = await engine.read(`SELECT max(hash(COLUMNS(*))) FROM (${values})`).catch((cause: unknown) => cause);
+  engine.signal?.throwIfAborted();
+  return outcome instanceof EngineError ? outcome : undefined;
 }

@@ -36,13 +36,13 @@ export class ShuffleStore implements ShuffleClient {
   ) {}
 
   async write({ run: id, name }: ObjectRef, length: number, body: AsyncIterable<Uint8Array>): Promise<void> {
-    const refused = new NunatakError('CONFLICT', `Run ${id} has ended`);
-    if (this.endedRuns.has(id)) throw refused;
+    const refused = (): NunatakError => new NunatakError('CONFLICT', `Run ${id} has ended`);
+    if (this.endedRuns.has(id)) throw refused();
     const fits = this.usage.memoryBytes + length <= this.memoryBudget;
     const stored = await (fits ? this.toMemory(length, body) : this.toDisk(length, body));
     if (this.endedRuns.has(id) || this.runs.get(id)?.objects.has(name)) {
       await this.free(stored);
-      if (this.endedRuns.has(id)) throw refused;
+      if (this.endedRuns.has(id)) throw refused();
       return;
     }
     const run = this.runs.get(id) ?? { objects: new Map<string, Stored>(), expiresAt: 0, hasEnded: false };

@@ -8,13 +8,18 @@ export interface Answer {
   rows: unknown[][];
 }
 
-const text = (value: string) => `'${value.replaceAll("'", "''")}'`;
+export const literal = (value: string) => `'${value.replaceAll("'", "''")}'`;
 
 /** Plain DuckDB, which shares no code with the product: it writes tests' files and gives the right answers. */
 export async function openDuckDb() {
   const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false', threads: '1' });
   const connection = await instance.connect();
   await connection.run("SET TimeZone = 'UTC'");
+  /** Makes a view of one folder in a lake. */
+  const attach = async (lake: string, name: string) => {
+    const files = literal(join(lake, name, '**', '*.parquet'));
+    await connection.run(`CREATE OR REPLACE VIEW "${name}" AS FROM read_parquet(${files}, union_by_name = true)`);
+  };
   return {
     async answer(sql: string): Promise<Answer> {
       const result = await connection.runAndReadAll(sql);
@@ -23,14 +28,11 @@ export async function openDuckDb() {
     },
     async write(path: string, query: string, options = '') {
       mkdirSync(dirname(path), { recursive: true });
-      await connection.run(`COPY (${query}) TO ${text(path)} (FORMAT parquet${options && `, ${options}`})`);
+      await connection.run(`COPY (${query}) TO ${literal(path)} (FORMAT parquet${options && `, ${options}`})`);
     },
-    /** Makes a view of each folder in a lake. */
+    attach,
     async attachLake(lake: string) {
-      for (const name of readdirSync(lake)) {
-        const files = text(join(lake, name, '**', '*.parquet'));
-        await connection.run(`CREATE OR REPLACE VIEW "${name}" AS FROM read_parquet(${files}, union_by_name = true)`);
-      }
+      for (const name of readdirSync(lake)) await attach(lake, name);
     },
     close() {
       connection.closeSync();

@@ -1,6 +1,7 @@
 import { mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
 import { pagesOf, runQuery } from '../../lib/client/run-query.js';
 import type { JobApi, QueryRequest } from '../../lib/protocol/job.js';
 import { Host } from '../../services/cli/host.js';
@@ -18,6 +19,13 @@ export const PLAN_SHAPES = {
 export function temporaryFolder() {
   const path = realpathSync(mkdtempSync(join(tmpdir(), 'nunatak-test-')));
   return { path, remove: () => rmSync(path, { recursive: true, force: true }) };
+}
+
+/** A folder that lasts until the end of the running test. */
+export function stateFolder() {
+  const folder = temporaryFolder();
+  onTestFinished(folder.remove);
+  return folder.path;
 }
 
 export function filesUnder(folder: string) {

@@ -1,4 +1,5 @@
 /** What each type of join allows to be done with its sides. */
+import { unique } from '../../collections.js';
 import { isHashable, isNested, sameType } from '../../sql/column-type.js';
 import type { Join, JoinKey, JoinType } from '../../sql/plan.js';
 import { type Facts, typeOf } from '../facts.js';
@@ -69,7 +70,7 @@ export function partitioningAfter(node: Join, sides: Partial<Record<Side, Partit
     const columns = intact.flatMap((partitioning) => partitioning.keys[index] ?? []);
     const equal =
       node.type === 'INNER' ? node.keys.filter((key) => columns.includes(key.left) || columns.includes(key.right)) : [];
-    return [...new Set([...columns, ...equal.flatMap(({ left, right }) => [left, right])])];
+    return unique([...columns, ...equal.flatMap(({ left, right }) => [left, right])]);
   });
   return { scheme: first.scheme, keys };
 }

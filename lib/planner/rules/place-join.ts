@@ -1,5 +1,5 @@
 import { sum } from '../../collections.js';
-import { isSource, type Join, type JoinKey, nodesOf, type Plan } from '../../sql/plan.js';
+import { type Join, type JoinKey, type Plan, sourcesOf } from '../../sql/plan.js';
 import { COST } from '../estimate.js';
 import { type Fragment, isRepeatable, plainRead, single, spread, whole } from '../fragment.js';
 import { splitByRange } from '../key-ranges.js';
@@ -87,7 +87,7 @@ function broadcast(
   if (!canReplicate(node, side) || (bytes > policy.broadcastLimitBytes && !isOnlyWay)) return undefined;
 
   // What a task computes for itself is never measured, so its sources must be within the limit whatever the filters do.
-  const sourceBytes = sum(nodesOf(copied.plan).filter(isSource), (source) => estimate.of(source).bytes);
+  const sourceBytes = sum(sourcesOf(copied.plan), (source) => estimate.of(source).bytes);
   const isBounded = isOnlyWay || sourceBytes <= policy.broadcastLimitBytes;
   const canCompute = isBounded && (other.single || isRepeatable(copied.plan, facts));
   const moving = bytes * (COST.writeByte / policy.parallelism + COST.readByte);

@@ -1,6 +1,6 @@
 import { sum } from '../../collections.js';
 import { isCollated, isHashable, sameType } from '../../sql/column-type.js';
-import { type SetOperation, withInputs } from '../../sql/plan.js';
+import { isUnionAll, type SetOperation, withInputs } from '../../sql/plan.js';
 import { typeOf } from '../facts.js';
 import { type Fragment, single, spread, whole } from '../fragment.js';
 import { isBetterInOneTask, placeInOneTask, type Placement, type RuleContext } from '../rule.js';
@@ -15,7 +15,7 @@ import { isBetterInOneTask, placeInOneTask, type Placement, type RuleContext } f
  */
 export function placeSetOperation(node: SetOperation, inputs: readonly Fragment[], context: RuleContext): Placement {
   if (inputs.every((input) => input.single)) return single(node);
-  const isConcatenation = node.operator === 'UNION' && node.all;
+  const isConcatenation = isUnionAll(node);
   if (isConcatenation && !inputs.some((input) => input.single)) return spread(node);
 
   const moved = sum(inputs, ({ plan }) => (isConcatenation ? 0 : context.estimate.of(plan).bytes));

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { sep } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
+import { sum } from '../../collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import type { EnginePool } from '../../sql/engine-pool.js';
 import type { Sandbox } from '../../sql/engine.js';
@@ -56,7 +57,7 @@ export class FileTables {
     const snapshot = await this.engines.use(access, signal, (engine) =>
       snapshotOfFiles(engine, { name, version, access }, files),
     );
-    this.snapshots.set(key, snapshot, { size: files.reduce((total, { footer }) => total + countChunks(footer), 0) });
+    this.snapshots.set(key, snapshot, { size: sum(files, ({ footer }) => countChunks(footer)) });
     return snapshot;
   }
 

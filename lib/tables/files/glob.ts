@@ -4,7 +4,7 @@ import picomatch from 'picomatch';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import { isHidden } from './data-files.js';
 
-export function isGlob(location: string): boolean {
+function isGlob(location: string): boolean {
   return /[*?[{]/.test(location);
 }
 

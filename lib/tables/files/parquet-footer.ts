@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
+import { sum } from '../../collections.js';
 import { messageOf, NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
+import { TRAILER_BYTES } from '../../parquet-format.js';
 
 /**
  * The structures of parquet.thrift, by field number. They are read raw because the library's own conversion rounds
@@ -74,7 +76,6 @@ export interface Footer {
   readonly rowGroups: readonly FooterRowGroup[];
 }
 
-const TRAILER_BYTES = 8;
 const FIRST_READ_BYTES = 64 * 1024;
 
 export type ReadRange = (offset: number, length: number) => Promise<Buffer>;
@@ -144,7 +145,7 @@ function convert(raw: RawFooter): Footer {
     const leaves = leavesOf(group);
     if (leaves.length !== (tops.at(-1)?.to ?? 0)) throw new Error('a row group does not match the schema');
     const chunks = tops.map(({ column, from, to }): FooterChunk => {
-      const bytes = leaves.slice(from, to).reduce((total, leaf) => total + leaf.bytes, 0);
+      const bytes = sum(leaves.slice(from, to), (leaf) => leaf.bytes);
       const statistics = column.physical && leaves[from]?.statistics;
       if (!statistics) return { bytes };
       const signedOrder = !statistics.field_5 && !statistics.field_6;

@@ -1,22 +1,12 @@
-import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { isLongPrefix } from '../../../lib/planner/large-pipeline.js';
-import { openDuckDb } from '../../support/duckdb.js';
-import { startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
+import { openLake } from '../tables/lake.js';
 import { usePlanner } from './planning.js';
 
 const plan = usePlanner();
-const lake = temporaryFolder();
-let warehouse: Warehouse;
-
-beforeAll(async () => {
-  const duckDb = await openDuckDb();
-  await duckDb.write(join(lake.path, 'large.parquet'), 'SELECT i, hash(i) AS h FROM range(1500000) t(i)');
-  await duckDb.write(join(lake.path, 'small.parquet'), 'SELECT i FROM range(100) t(i)');
-  duckDb.close();
-  warehouse = await startWarehouse({ lake: lake.path, slots: 2 });
-});
-afterAll(() => warehouse.stop().finally(lake.remove));
+const { warehouse, write } = await openLake();
+await write('large.parquet', 'SELECT i, hash(i) AS h FROM range(1500000) t(i)');
+await write('small.parquet', 'SELECT i FROM range(100) t(i)');
 
 test.each([
   ['FROM large', 'Stage 1: 2 tasks -> result'],

@@ -2,8 +2,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { NunatakClient } from '../../../lib/client/index.js';
 import { Engine } from '../../../lib/sql/engine.js';
+import { literal } from '../../support/duckdb.js';
 import { queryAll } from '../../support/warehouse.js';
-import { expectFailure, literal, openLake } from '../tables/lake.js';
+import { expectFailure, openLake } from '../tables/lake.js';
 
 const lake = await openLake();
 await lake.write('t.parquet', 'SELECT 1 AS id');

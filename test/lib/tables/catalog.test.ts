@@ -1,7 +1,8 @@
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { literal } from '../../support/duckdb.js';
 import { startWarehouse } from '../../support/warehouse.js';
-import { expectFailure, literal, openLake, SHAPES } from './lake.js';
+import { expectFailure, openLake, SHAPES } from './lake.js';
 
 const lake = await openLake();
 

@@ -6,8 +6,6 @@ import { PLAN_SHAPES, startWarehouse, temporaryFolder } from '../../support/ware
 
 export const SHAPES = [PLAN_SHAPES.oneTask, PLAN_SHAPES.broadcast];
 
-export const literal = (text: string) => `'${text.replaceAll("'", "''")}'`;
-
 /** An empty lake with a warehouse over it and plain DuckDB beside it, until the end of the test file. */
 export async function openLake() {
   const folder = temporaryFolder();
@@ -33,10 +31,7 @@ export async function openLake() {
       writeFileSync(at(name), content);
     },
     /** Shows plain DuckDB a folder of the lake as a table. */
-    async attach(table: string) {
-      const files = literal(join(path, table, '**', '*.parquet'));
-      await duck.answer(`CREATE OR REPLACE VIEW "${table}" AS FROM read_parquet(${files}, union_by_name = true)`);
-    },
+    attach: (table: string) => duck.attach(path, table),
     async expectAsDuckDb(sql: string, reference = sql) {
       const expected = await duck.answer(reference);
       for (const shape of SHAPES) expectSameAnswer(await warehouse.query(sql, shape), expected);

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { expectSameAnswer } from '../../support/duckdb.js';
+import { expectSameAnswer, literal } from '../../support/duckdb.js';
 import { PLAN_SHAPES } from '../../support/warehouse.js';
-import { literal, openLake, SHAPES } from './lake.js';
+import { openLake, SHAPES } from './lake.js';
 
 const lake = await openLake();
 

@@ -3,6 +3,7 @@ import { tableFromIPC } from 'apache-arrow';
 import { afterAll, expect, test } from 'vitest';
 import { NunatakClient } from '../../../lib/client/index.js';
 import { openDuckDb } from '../../support/duckdb.js';
+import { ENDLESS_SQL } from '../../support/waiting.js';
 import { openWorkplace } from './command.js';
 
 const { at, put, run, start } = openWorkplace();
@@ -14,7 +15,6 @@ put('terminal.cjs', 'process.stderr.isTTY = true;');
 
 const QUERY = ['query', '--lake', 'lake'];
 const ON_A_TERMINAL = { node: ['--require', at('terminal.cjs')] };
-const ENDLESS = 'SELECT max(hash(range)) FROM range(1000000000000000)';
 
 test.each([
   ['table', ' id | note\n----+-------\n  1 | a,"é"\n 20 | NULL\n(2 rows)\n'],
@@ -91,7 +91,7 @@ test('a reader that closes the pipe ends the command quietly', async () => {
 });
 
 test('a terminal shows progress, and Ctrl-C clears it, stops the query and leaves no files', async () => {
-  const { child, ended, untilStderr } = start(['query', ENDLESS], ON_A_TERMINAL);
+  const { child, ended, untilStderr } = start(['query', ENDLESS_SQL], ON_A_TERMINAL);
   await untilStderr(/\r\[\.+\] stage 1, 0 of 1 task/);
   child.kill('SIGINT');
   const { code, stdout, stderr } = await ended;
@@ -112,11 +112,11 @@ test('--server runs statements on a server, and Ctrl-C cancels them there', asyn
   const local = await run(['query', '--table', 'own=lake/sales.db/t.parquet', '--format', 'csv', 'FROM own'], { env });
   expect(local.stdout).toBe('id\n3\n');
 
-  const { child, ended, untilStderr } = start(['query', '--server', url, ENDLESS], ON_A_TERMINAL);
+  const { child, ended, untilStderr } = start(['query', '--server', url, ENDLESS_SQL], ON_A_TERMINAL);
   await untilStderr(/stage 1/);
   child.kill('SIGINT');
   expect((await ended).code).toBe(130);
-  expect((await new NunatakClient(url).list({ state: 'cancelled' })).queries).toMatchObject([{ sql: ENDLESS }]);
+  expect((await new NunatakClient(url).list({ state: 'cancelled' })).queries).toMatchObject([{ sql: ENDLESS_SQL }]);
 
   server.child.kill('SIGTERM');
   expect(await server.ended).toMatchObject({ code: 0, stdout: '' });

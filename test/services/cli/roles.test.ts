@@ -6,13 +6,7 @@ import { startNats } from '../../support/nats.js';
 import { describeWithNats } from '../../support/programs.js';
 import { launch, scrape, startServer } from '../../support/servers.js';
 import { ENDLESS_SQL, eventually } from '../../support/waiting.js';
-import { startWarehouse, temporaryFolder } from '../../support/warehouse.js';
-
-function stateFolder() {
-  const folder = temporaryFolder();
-  onTestFinished(folder.remove);
-  return folder.path;
-}
+import { startWarehouse, stateFolder } from '../../support/warehouse.js';
 
 async function start(...command: Parameters<typeof startServer>) {
   const server = await startServer(...command);

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, it } from 'vitest';
 import type { JobSummary } from '../../../lib/protocol/job.js';
 import { FileStore } from '../../../lib/state/file-store.js';
-import { emptyStats, JobRecords, newJobId } from '../../../services/coordinator/job-records.js';
+import { JobRecords, newJob, newJobId } from '../../../services/coordinator/job-records.js';
 import { temporaryFolder } from '../../support/warehouse.js';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
@@ -17,21 +17,7 @@ beforeEach(() => {
 afterEach(() => folder.remove());
 
 function jobAt(time: number, changes: Partial<JobSummary> = {}): JobSummary {
-  return {
-    id: newJobId(time),
-    state: 'succeeded',
-    sql: 'SELECT 1',
-    user: 'anonymous',
-    createdAt: new Date(time).toISOString(),
-    startedAt: null,
-    endedAt: null,
-    resultExpiresAt: null,
-    rowsAffected: null,
-    settingsChanged: null,
-    error: null,
-    stats: emptyStats(),
-    ...changes,
-  };
+  return { ...newJob('SELECT 1', time), state: 'succeeded', ...changes };
 }
 
 async function add(time: number, changes: Partial<JobSummary> = {}) {

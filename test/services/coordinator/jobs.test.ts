@@ -8,7 +8,14 @@ import { FileStore } from '../../../lib/state/file-store.js';
 import { HEARTBEAT_MS } from '../../../services/coordinator/active-job.js';
 import { openDuckDb } from '../../support/duckdb.js';
 import { ENDLESS_SQL, eventually } from '../../support/waiting.js';
-import { filesUnder, PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
+import {
+  filesUnder,
+  PLAN_SHAPES,
+  startWarehouse,
+  stateFolder,
+  temporaryFolder,
+  type Warehouse,
+} from '../../support/warehouse.js';
 
 const lake = temporaryFolder();
 beforeAll(async () => {
@@ -26,12 +33,6 @@ async function start(options: Parameters<typeof startWarehouse>[0] = {}) {
   const warehouse = await startWarehouse({ lake: lake.path, ...options });
   onTestFinished(warehouse.stop);
   return warehouse;
-}
-
-function stateFolder() {
-  const folder = temporaryFolder();
-  onTestFinished(folder.remove);
-  return folder.path;
 }
 
 async function leftovers({ metric, scratch }: Warehouse) {

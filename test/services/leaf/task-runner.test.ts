@@ -1,29 +1,13 @@
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { type DuckDb, openDuckDb } from '../../support/duckdb.js';
-import { PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
+import { expect, test } from 'vitest';
+import { openLake } from '../../lib/tables/lake.js';
+import { PLAN_SHAPES, startWarehouse, stateFolder } from '../../support/warehouse.js';
 
-const lake = temporaryFolder();
-let duckDb: DuckDb;
-let warehouse: Warehouse;
-
-beforeAll(async () => {
-  duckDb = await openDuckDb();
-  await duckDb.write(join(lake.path, 'numbers.parquet'), "SELECT i, 'n' || i AS name FROM range(300000) t(i)");
-  warehouse = await startWarehouse({ lake: lake.path });
-});
-
-afterAll(async () => {
-  await warehouse.stop();
-  duckDb.close();
-  lake.remove();
-});
+const lake = await openLake();
+await lake.write('numbers.parquet', "SELECT i, 'n' || i AS name FROM range(300000) t(i)");
 
 test('a task takes the top rows of its part of a file, with columns that the order does not use', async () => {
-  const { rows, stats } = await warehouse.query(
-    'SELECT name FROM numbers ORDER BY i DESC LIMIT 2',
-    PLAN_SHAPES.broadcast,
-  );
+  const { rows, stats } = await lake.query('SELECT name FROM numbers ORDER BY i DESC LIMIT 2', PLAN_SHAPES.broadcast);
   expect(rows).toEqual([['n299999'], ['n299998']]);
   expect(stats.stages[0]?.tasks).toBe(3);
 });
@@ -48,8 +32,7 @@ test('a value that is larger than its slot is refused, and the leaf goes on', as
 });
 
 test('a scratch folder may have the characters of a glob in its name', async () => {
-  const state = temporaryFolder();
-  const odd = await startWarehouse({ lake: lake.path, stateDir: join(state.path, 'state [1]') });
+  const odd = await startWarehouse({ lake: lake.path, stateDir: join(stateFolder(), 'state [1]') });
   const query = odd.query('SELECT count(DISTINCT i % 7) FROM numbers', PLAN_SHAPES.partitioned);
-  expect((await query.finally(odd.stop).finally(state.remove)).rows).toEqual([['7']]);
+  expect((await query.finally(odd.stop)).rows).toEqual([['7']]);
 });
