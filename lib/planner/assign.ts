@@ -1,12 +1,12 @@
 /** Decides which rows of a stage's sources each of its tasks reads. */
 import { present, sum } from '../collections.js';
 import { type Scan, type Source, sourcesOf } from '../sql/plan.js';
-import type { RowGroup } from '../tables/table.js';
+import type { Split } from '../tables/table.js';
 import { type Facts, factsOf } from './facts.js';
 import { keySpans, rangeBoundaries } from './key-ranges.js';
 import type { HashOutput, Stage } from './stage.js';
 
-/** Rows `from` up to `to` of a row group or part. */
+/** Rows `from` up to `to` of a split or part. */
 export interface Piece<Unit> {
   readonly unit: Unit;
   readonly from: number;
@@ -22,7 +22,7 @@ interface Counted {
   readonly rows: number;
 }
 
-/** A cut moves to the edge of a row group when that changes a task's size by no more than this share. */
+/** A cut moves to the edge of a split when that changes a task's size by no more than this share. */
 const SNAP = 0.25;
 
 export function entire<Unit extends Counted>(unit: Unit): Piece<Unit> {
@@ -49,17 +49,16 @@ export function slice<Unit extends Counted>(units: readonly Unit[], tasks: numbe
   return slices;
 }
 
-/** For each task, its row groups of a scan and, where they hold other tasks' keys too, its range. */
+/** For each task, its splits of a scan and, where they hold other tasks' keys too, its range. */
 export function assignScan(
   scan: Scan,
   stage: Stage,
   facts: Pick<Facts, 'scans'>,
-): { pieces: Piece<RowGroup>[]; range?: KeyRange }[] {
-  const { rowGroups } = factsOf(facts, scan);
+): { pieces: Piece<Split>[]; range?: KeyRange }[] {
+  const { splits } = factsOf(facts, scan);
   const { share } = scan;
-  if (share.kind === 'slice') return slice(rowGroups, stage.tasks).map((pieces) => ({ pieces }));
-  if (share.kind !== 'range' || stage.tasks === 1)
-    return Array(stage.tasks).fill({ pieces: rowGroups.map(entire) }) as [];
+  if (share.kind === 'slice') return slice(splits, stage.tasks).map((pieces) => ({ pieces }));
+  if (share.kind !== 'range' || stage.tasks === 1) return Array(stage.tasks).fill({ pieces: splits.map(entire) }) as [];
 
   const spans = present(keySpans(scan, share.column, facts), 'the bounds of a key');
   const boundaries = boundariesOf(stage, facts);
@@ -68,7 +67,7 @@ export function assignScan(
     const overlapping = spans.filter(
       ({ min, max }) => (from === undefined || max >= from) && (to === undefined || min < to),
     );
-    return { pieces: overlapping.map(({ rowGroup }) => entire(rowGroup)), range: { from, to } };
+    return { pieces: overlapping.map(({ split }) => entire(split)), range: { from, to } };
   });
 }
 

@@ -2,7 +2,6 @@ import { formatCount, formatSize } from '../sizes.js';
 import { column, type ColumnId, mapOrder, type Ordering } from '../sql/expression.js';
 import { type Defined, inputsOf, nodesOf, type Plan, type Share } from '../sql/plan.js';
 import { printOrder } from '../sql/print-expression.js';
-import { unique } from '../collections.js';
 import { ColumnNames, isRenaming } from './column-names.js';
 import { type Facts, factsOf } from './facts.js';
 import type { Stage } from './stage.js';
@@ -53,9 +52,9 @@ class Writer {
     const by = (keys: readonly ColumnId[]): string => (keys.length > 0 ? ` by ${this.list(keys)}` : '');
     switch (node.kind) {
       case 'scan': {
-        const { table, rowGroups, bytes } = factsOf(this.facts, node);
-        const files = `${unique(rowGroups.map(({ file }) => file)).length} of ${formatCount(table.fileCount, 'file')}`;
-        const size = `${files}, ${formatCount(rowGroups.length, 'row group')}, ${formatSize(bytes)}`;
+        const { table, files, rows, bytes, isUpperBound } = factsOf(this.facts, node);
+        const share = `${files} of ${formatCount(table.fileCount, 'file')}`;
+        const size = `${isUpperBound ? 'at most ' : ''}${share}, ${formatCount(rows, 'row')}, ${formatSize(bytes)}`;
         return `Scan ${table.name.name}${isParallel ? this.share(node.share) : ''}: ${size} [${this.list(node.columns.map(({ id }) => id))}]`;
       }
       case 'stageRead':

@@ -1,15 +1,22 @@
-import { present, sum } from '../collections.js';
+import { present, sum, unique } from '../collections.js';
 import type { ColumnType, PlanTypes } from '../sql/column-type.js';
 import type { ColumnId } from '../sql/expression.js';
 import type { Scan } from '../sql/plan.js';
-import type { RowGroup, Snapshot } from '../tables/table.js';
+import { isRemote } from '../storage/locations.js';
+import type { Snapshot, Split } from '../tables/table.js';
 
 /** What a scan has left to read after pruning. */
 export interface ScanFacts {
   readonly table: Pick<Snapshot, 'name' | 'rows' | 'columns' | 'fileCount'>;
-  readonly rowGroups: readonly RowGroup[];
+  /** Its files are still being found. It has no splits yet, and its sizes are the most that they can be. */
+  readonly isUpperBound: boolean;
+  /** See `streamed-scans.ts`. */
+  readonly isStreamed: boolean;
+  readonly splits: readonly Split[];
+  readonly files: number;
   readonly rows: number;
   readonly bytes: number;
+  readonly remoteBytes: number;
 }
 
 /** All that the planner is told about a query, beside its plan. */
@@ -18,16 +25,27 @@ export interface Facts {
   readonly scans: ReadonlyMap<number, ScanFacts>;
 }
 
-export function bytesOf(scan: Scan, rowGroup: RowGroup): number {
-  return sum(scan.columns, ({ position }) => rowGroup.columnBytes[position] ?? 0);
+const FOOTER_BYTES = 8192;
+
+export function bytesOf(scan: Scan, split: Split): number {
+  return sum(scan.columns, ({ position }) => split.columnBytes[position] ?? 0) + (split.extraBytes ?? 0);
 }
 
-export function scanFacts(scan: Scan, table: ScanFacts['table'], rowGroups: readonly RowGroup[]): ScanFacts {
+/** The room that a split takes in a leaf's mirror. */
+export function remoteBytesOf(scan: Scan, split: Split): number {
+  return isRemote(split.file.location) ? bytesOf(scan, split) + FOOTER_BYTES : 0;
+}
+
+export function scanFacts(scan: Scan, table: ScanFacts['table'], splits: readonly Split[]): ScanFacts {
   return {
     table,
-    rowGroups,
-    rows: sum(rowGroups, ({ rows }) => rows),
-    bytes: sum(rowGroups, (it) => bytesOf(scan, it)),
+    isUpperBound: false,
+    isStreamed: false,
+    splits,
+    files: unique(splits.map(({ file }) => file)).length,
+    rows: sum(splits, ({ rows }) => rows),
+    bytes: sum(splits, (it) => bytesOf(scan, it)),
+    remoteBytes: sum(splits, (it) => remoteBytesOf(scan, it)),
   };
 }
 

@@ -6,31 +6,31 @@ import { sum } from '../collections.js';
 import type { ColumnId } from '../sql/expression.js';
 import { outputOf, type Plan, type Scan } from '../sql/plan.js';
 import { isInteger } from '../tables/bounds.js';
-import type { RowGroup } from '../tables/table.js';
+import type { Split } from '../tables/table.js';
 import { type Facts, factsOf } from './facts.js';
 import { type Fragment, isSplit, spread } from './fragment.js';
 import type { RuleContext } from './rule.js';
 
 export interface KeySpan {
-  readonly rowGroup: RowGroup;
+  readonly split: Split;
   readonly min: bigint;
   readonly max: bigint;
 }
 
-const FEWEST_ROW_GROUPS = 2;
-/** How many row groups may hold one key, on average. */
+const FEWEST_SPLITS = 2;
+/** How many splits may hold one key, on average. */
 const MOST_OVERLAP = 1.2;
 
-/** The keys that each row group holds, if they are integers, known, and never NULL. */
+/** The keys that each split holds, if they are integers, known, and never NULL. */
 export function keySpans(scan: Scan, key: ColumnId, facts: Pick<Facts, 'scans'>): KeySpan[] | undefined {
-  const { table, rowGroups } = factsOf(facts, scan);
+  const { table, splits, isStreamed } = factsOf(facts, scan);
   const position = scan.columns.find(({ id }) => id === key)?.position ?? -1;
-  if (!isInteger(table.columns[position]?.type ?? '')) return undefined;
+  if (isStreamed || !isInteger(table.columns[position]?.type ?? '')) return undefined;
   const spans: KeySpan[] = [];
-  for (const rowGroup of rowGroups) {
-    const { min, max, nulls } = rowGroup.bounds[position] ?? {};
+  for (const split of splits) {
+    const { min, max, nulls } = split.bounds[position] ?? {};
     if (typeof min !== 'bigint' || typeof max !== 'bigint' || nulls !== 0) return undefined;
-    spans.push({ rowGroup, min, max });
+    spans.push({ split, min, max });
   }
   return spans;
 }
@@ -84,7 +84,7 @@ function rangeOn(node: Plan, key: ColumnId, context: RuleContext): Plan | undefi
 
 function isOrderedBy(scan: Scan, key: ColumnId, { facts, policy }: RuleContext): boolean {
   const spans = keySpans(scan, key, facts) ?? [];
-  if (spans.length < Math.max(FEWEST_ROW_GROUPS, policy.parallelism)) return false;
+  if (spans.length < Math.max(FEWEST_SPLITS, policy.parallelism)) return false;
   const lowest = spans.reduce((least, { min }) => (min < least ? min : least), spans[0]?.min ?? 0n);
   const highest = spans.reduce((most, { max }) => (max > most ? max : most), lowest);
   const range = Number(highest - lowest);
@@ -94,19 +94,19 @@ function isOrderedBy(scan: Scan, key: ColumnId, { facts, policy }: RuleContext):
 /** The keys at which one task's range ends and the next begins, chosen to give tasks about as many rows. */
 export function rangeBoundaries(spans: readonly KeySpan[], tasks: number): bigint[] {
   const ordered = spans.toSorted((a, b) => (a.min < b.min ? -1 : a.min > b.min ? 1 : 0));
-  const total = sum(ordered, ({ rowGroup }) => rowGroup.rows);
+  const total = sum(ordered, ({ split }) => split.rows);
   const boundaries: bigint[] = [];
   let before = 0;
-  for (const { rowGroup, min, max } of ordered) {
-    for (let next = boundaries.length + 1; next < tasks && (next * total) / tasks < before + rowGroup.rows; next++) {
-      const into = ((next * total) / tasks - before) / rowGroup.rows;
-      // Two tasks both read the row group in which a boundary falls, so with many row groups it moves to an edge.
+  for (const { split, min, max } of ordered) {
+    for (let next = boundaries.length + 1; next < tasks && (next * total) / tasks < before + split.rows; next++) {
+      const into = ((next * total) / tasks - before) / split.rows;
+      // Two tasks both read the split in which a boundary falls, so with many splits it moves to an edge.
       const share = ordered.length >= 8 * tasks ? Math.round(into) : into;
       const key = min + BigInt(Math.round(share * Number(max - min + 1n)));
       const previous = boundaries.at(-1) ?? key;
       boundaries.push(key > previous ? key : previous);
     }
-    before += rowGroup.rows;
+    before += split.rows;
   }
   return boundaries;
 }

@@ -7,6 +7,8 @@ export interface Capacity {
   readonly slots: number;
   /** Of the smallest slot. */
   readonly slotMemoryBytes: number;
+  /** Of the smallest mirror. */
+  readonly mirrorBytes: number;
 }
 
 export interface PlannerSettings {
@@ -25,6 +27,8 @@ export interface Policy {
   /** The same for every exchange of a query, so that any two can be joined. A task may read several partitions. */
   readonly partitions: number;
   readonly broadcastLimitBytes: number;
+  /** The remote bytes that a task is given of a streamed scan: few enough for every slot of a leaf to have one running. */
+  readonly taskMirrorBytes: number;
 }
 
 const MIB = 1024 * 1024;
@@ -49,6 +53,7 @@ export function choosePolicy(settings: PlannerSettings, capacity: Capacity, inpu
     maxTasks,
     partitions,
     broadcastLimitBytes: settings.broadcast_limit_bytes ?? Math.min(512 * MIB, capacity.slotMemoryBytes / 8),
+    taskMirrorBytes: capacity.mirrorBytes / (2 * Math.ceil(slots / capacity.leaves)),
   };
 }
 

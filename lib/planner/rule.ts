@@ -6,10 +6,11 @@ import { COST, type Estimator } from './estimate.js';
 import { type Facts, typeOf } from './facts.js';
 import { type Fragment, isSplit, plainRead, single, spread, whole } from './fragment.js';
 import type { Policy } from './policy.js';
+import { hasStreamedScan } from './streamed-scans.js';
 
 /** How a stage's output is to reach its consumers. */
 export type Exchange =
-  | { readonly kind: 'gather' }
+  | { readonly kind: 'gather'; readonly enoughRows?: number }
   | { readonly kind: 'any' }
   | { readonly kind: 'hash'; readonly keys: readonly ColumnId[]; readonly sharesNulls?: boolean };
 
@@ -35,6 +36,7 @@ export function stageCost({ policy }: RuleContext): number {
 /** Whether it is as fast to do all of `plan` in one task as to share it out and move `movedBytes`. */
 export function isBetterInOneTask(plan: Plan, movedBytes: number, context: RuleContext): boolean {
   const { forcedTaskBytes, parallelism } = context.policy;
+  if (hasStreamedScan(plan, context.facts)) return false;
   if (forcedTaskBytes !== undefined) return movedBytes <= forcedTaskBytes && fitsOneTask(plan, context);
   const { work } = context.estimate.of(plan);
   // A saving that is small beside the estimate's error is not worth running a large plan on one slot.
@@ -44,7 +46,7 @@ export function isBetterInOneTask(plan: Plan, movedBytes: number, context: RuleC
 
 /** Whether a stage of this plan would get one task, which then has all its rows without an exchange. */
 function fitsOneTask(plan: Plan, context: RuleContext): boolean {
-  return isSplit(plan) && countTasks(spread(plan), context) === 1;
+  return isSplit(plan) && !hasStreamedScan(plan, context.facts) && countTasks(spread(plan), context) === 1;
 }
 
 /** Brings all of a fragment's rows to one task. */

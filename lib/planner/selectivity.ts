@@ -52,9 +52,9 @@ export function selectivity(predicate: Predicate, domainOf: (id: ColumnId) => Do
     case 'unknown': {
       const { expression } = predicate;
       const isNegation =
-        expression.kind === 'call'
+        expression?.kind === 'call'
           ? expression.name.startsWith('!')
-          : expression.kind === 'operation' && /^(NOT|<>|IS DISTINCT)/.test(expression.operator);
+          : expression?.kind === 'operation' && /^(NOT|<>|IS DISTINCT)/.test(expression.operator);
       return isNegation ? 1 - UNKNOWN : UNKNOWN;
     }
   }

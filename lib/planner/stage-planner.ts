@@ -57,16 +57,21 @@ export class StagePlanner implements RuleContext {
       exchange.kind === 'hash'
         ? { keys: exchange.keys, partitions, sharesNulls: exchange.sharesNulls ?? false }
         : undefined;
+    const enoughRows = exchange.kind === 'gather' ? exchange.enoughRows : undefined;
     return {
       kind: 'stageRead',
-      stage: this.addStage(fragment, columns, { hash, isResult: false }).id,
+      stage: this.addStage(fragment, columns, { hash, enoughRows, isResult: false }).id,
       columns: columns.map((id, position) => ({ id, position })),
       share: { kind: 'whole' },
       gathered: exchange.kind === 'gather',
     };
   }
 
-  private addStage(fragment: Fragment, columns: readonly ColumnId[], output: Pick<Stage, 'hash' | 'isResult'>): Stage {
+  private addStage(
+    fragment: Fragment,
+    columns: readonly ColumnId[],
+    output: Pick<Stage, 'hash' | 'enoughRows' | 'isResult'>,
+  ): Stage {
     const { plan } = fragment;
     const tasks = countTasks(fragment, this);
     const stage = {

@@ -8,7 +8,7 @@ export interface HashOutput {
   readonly sharesNulls: boolean;
 }
 
-/** One SELECT, run by `tasks` tasks that each read their share of its sources. */
+/** One SELECT, run by `tasks` tasks that each read their share of its sources. A streamed scan may make it more or fewer. */
 export interface Stage {
   readonly id: number;
   readonly plan: Plan;
@@ -18,5 +18,7 @@ export interface Stage {
   readonly hash?: HashOutput;
   /** Its parts, in the order of their tasks, are the query's result. */
   readonly isResult: boolean;
+  /** Its consumer wants no more than its first so many rows. */
+  readonly enoughRows?: number;
   readonly estimatedRows: number;
 }

@@ -47,6 +47,11 @@ const statsSchema = z.object({
   fallback: z.string().nullable(),
   filesTotal: z.number(),
   filesScanned: z.number(),
+  manifestsTotal: z.number(),
+  manifestsOpened: z.number(),
+  /** Those that were not in memory. */
+  manifestsParsed: z.number(),
+  manifestsParsedOnLeaves: z.number(),
   bytesScanned: z.number(),
   bytesFromOrigin: z.number(),
   bytesShuffled: z.number(),

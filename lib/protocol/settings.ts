@@ -30,6 +30,7 @@ const settingsSchema = z.object({
   time_zone: name.default('UTC'),
   timeout_ms: count(MOST_TIMEOUT_MS).optional(),
   max_bytes_scanned: size(0).optional(),
+  metadata_planning: z.enum(['auto', 'coordinator', 'leaves']).default('auto'),
   reservation: z.literal('default', 'the only reservation is "default"').default('default'),
   pool: z.literal('default', 'the only pool is "default"').default('default'),
 });

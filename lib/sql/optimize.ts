@@ -5,7 +5,7 @@ import { CannotLift } from './lift-expression.js';
 import { lift } from './lift.js';
 import type { Parameters } from './parameters.js';
 import type { Relation } from './plan.js';
-import type { StandIns, TableShape } from './stand-in.js';
+import type { SchemaName, StandIns, TableShape } from './stand-in.js';
 import type { Query } from './statement.js';
 import { parseQuery } from './syntax.js';
 import type { TypeProbe } from './type-probe.js';
@@ -20,8 +20,7 @@ const MISLED_BY_STAND_INS = 'statistics_propagation,late_materialization,in_clau
  */
 const MAY_FETCH_BY_ROW_NUMBER = 'top_n_window_elimination';
 
-export interface Session {
-  readonly schema: string;
+export interface Session extends SchemaName {
   readonly timeZone: string;
   readonly parameters?: Parameters;
 }
@@ -50,7 +49,7 @@ export async function optimize(
   fallback?: string,
 ): Promise<Optimized> {
   await engine.configure({ TimeZone: session.timeZone, disabled_optimizers: MISLED_BY_STAND_INS });
-  return tools.standIns.use(engine, tables, session.schema, async (standIns) => {
+  return tools.standIns.use(engine, tables, session, async (standIns) => {
     const columns: ResultColumn[] = [];
     for (const [name, type] of await describe(engine, query, session)) {
       if (/\bAGGREGATE_STATE\b|^TYPE$/.test(type)) {

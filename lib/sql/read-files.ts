@@ -1,6 +1,9 @@
+import { z } from 'zod';
 import { runsOf } from '../collections.js';
 import { FILLER } from './print-plan.js';
 import { escapeGlob, quoteList, quoteName } from './quote.js';
+
+export const rowRangeSchema = z.tuple([z.number(), z.number()]).readonly();
 
 export interface FileRead {
   readonly path: string;
@@ -21,9 +24,14 @@ export interface FileGroup<File = FileRead> {
   readonly files: readonly File[];
 }
 
+export interface OutputColumn {
+  readonly name: string;
+  /** SQL for a NULL of its type. */
+  readonly prototype: string;
+}
+
 export interface FileRelation<File = FileRead> {
-  /** Each column's name, and SQL for a NULL of its type. */
-  readonly columns: readonly { readonly name: string; readonly prototype: string }[];
+  readonly columns: readonly OutputColumn[];
   readonly groups: readonly FileGroup<File>[];
 }
 

@@ -2,7 +2,7 @@ import type { ColumnType } from './column-type.js';
 import { encodeColumn } from './exchange-encoding.js';
 import type { ColumnId } from './expression.js';
 import { FILLER } from './print-plan.js';
-import { quoteText } from './quote.js';
+import { quoteList } from './quote.js';
 import { fileColumn } from './read-files.js';
 
 /** The select list that stores a stage's columns in a part. */
@@ -31,7 +31,14 @@ export function storeResultSql(query: string, types: readonly ColumnType[]): str
   return `SELECT ${storedList(columns).join(', ')} FROM (${query}\n) result(${columns.map(({ value }) => value).join(', ')})`;
 }
 
-/** A query for one column of given text. */
-export function linesSql(lines: readonly string[]): string {
-  return `SELECT unnest(CAST([${lines.map(quoteText).join(', ')}] AS VARCHAR[]))`;
+export interface GivenColumn {
+  readonly name: string;
+  readonly type: string;
+  /** As text that DuckDB casts to the type. */
+  readonly values: readonly (string | null)[];
+}
+
+/** A query for columns of given values. */
+export function columnsSql(columns: readonly GivenColumn[]): string {
+  return `SELECT ${columns.map(({ type, values }) => `unnest(CAST(${quoteList(values)} AS ${type}[]))`).join(', ')}`;
 }

@@ -6,8 +6,12 @@ import { TRAILER_BYTES, zigZag } from '../parquet-format.js';
 import type { Engine } from './engine.js';
 import { escapeGlob, quoteName, quoteText } from './quote.js';
 
-export interface TableName {
+export interface SchemaName {
+  readonly catalog: string;
   readonly schema: string;
+}
+
+export interface TableName extends SchemaName {
   readonly name: string;
 }
 
@@ -47,7 +51,7 @@ export class StandIns {
   async use<T>(
     engine: Engine,
     tables: readonly TableShape[],
-    schema: string,
+    current: SchemaName,
     work: (paths: string[]) => Promise<T>,
   ): Promise<T> {
     const files = tables.map((table) => ({ table, path: join(this.directory, `stand-in-${randomUUID()}.parquet`) }));
@@ -55,7 +59,7 @@ export class StandIns {
       for (const { table, path } of files)
         await writeFile(path, claimRows(await this.empty(engine, table, path), table.rows));
       const views = files.flatMap(({ table, path }) => createView(table.name, selectFrom(path, table)));
-      return await engine.withViews([...views, ...useSchema(schema)], () =>
+      return await engine.withViews([...views, ...useSchema(current)], () =>
         work(files.map(({ path }) => escapeGlob(path))),
       );
     } finally {
@@ -77,7 +81,7 @@ export class StandIns {
   }
 }
 
-export function useSchema(schema: string): string[] {
+export function useSchema({ schema }: SchemaName): string[] {
   return schema === 'main' ? [] : [createSchema(schema), `USE ${quoteName('lake', schema)}`];
 }
 

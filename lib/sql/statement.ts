@@ -14,7 +14,7 @@ export type Statement =
   | {
       readonly kind: 'query';
       readonly query: Query;
-      readonly explain?: 'plan' | 'analyze';
+      readonly explain?: 'plan' | 'analyze' | 'estimate';
       readonly mayPivot: boolean;
       /** The names and numbers that follow a `$`. */
       readonly parameterNames: readonly string[];
@@ -87,12 +87,12 @@ export function readStatement(sql: string): Statement {
   }
   if (rest === 'SHOW SCHEMAS') return { kind: 'showSchemas' };
 
-  const explain = /^EXPLAIN( ANALY[SZ]E| \( ANALY[SZ]E \))?(?= |$)/.exec(rest);
+  const explain = /^EXPLAIN( ESTIMATE| ANALY[SZ]E| \( ANALY[SZ]E \))?(?= |$)/.exec(rest);
   if (
     explain &&
-    /^EXPLAIN (ANALY[SZ]E )?(ESTIMATE\b|VERBOSE\b|\( (FORMAT\b|SQL\b|VERBOSE\b|ANALY[SZ]E [^)]))/.test(rest)
+    /^EXPLAIN (ANALY[SZ]E )?((?<!N )ESTIMATE\b|VERBOSE\b|\( (FORMAT\b|SQL\b|VERBOSE\b|ANALY[SZ]E [^)]))/.test(rest)
   ) {
-    throw new NunatakError('UNSUPPORTED', 'EXPLAIN takes no option other than ANALYZE');
+    throw new NunatakError('UNSUPPORTED', 'EXPLAIN takes no option other than ANALYZE or ESTIMATE');
   }
   const inner = tokens.slice(explain?.[0].split(' ').length ?? 0);
   const [first] = inner;
@@ -108,7 +108,7 @@ export function readStatement(sql: string): Statement {
   return {
     kind: 'query',
     query: { sql: text, origin: { text: sql, indexOf } },
-    explain: explain ? (explain[1] ? 'analyze' : 'plan') : undefined,
+    explain: explain ? (explain[1] === ' ESTIMATE' ? 'estimate' : explain[1] ? 'analyze' : 'plan') : undefined,
     mayPivot: words.some((word) => word === 'PIVOT' || word === 'PIVOT_WIDER'),
     parameterNames: unique(tokens.flatMap(({ text }, at) => (words[at - 1] === '$' ? [unquote(text)] : []))),
   };

@@ -13,6 +13,11 @@ import type { Table } from './table.js';
 export interface CatalogConfig {
   readonly lake?: string;
   readonly tables: readonly { readonly name: string; readonly location: string }[];
+  readonly catalogs?: readonly {
+    readonly name: string;
+    readonly url: string;
+    readonly properties?: Readonly<Record<string, string>>;
+  }[];
 }
 
 const CATALOG = 'lake';
@@ -129,7 +134,10 @@ export class Catalog {
       const taken = explicit.some((table) => keyOf(table.name) === keyOf(name ?? ''));
       return name && !taken ? [{ name, location: child.location }] : [];
     });
-    return [...explicit, ...children].map(({ name, location }) => ({ name: { schema, name }, location }));
+    return [...explicit, ...children].map(({ name, location }) => ({
+      name: { catalog: CATALOG, schema, name },
+      location,
+    }));
   }
 
   private async children(folder: string | undefined): Promise<Child[]> {

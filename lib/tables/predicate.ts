@@ -1,15 +1,22 @@
+import { present } from '../collections.js';
 import type { ColumnId, Expression, Operator } from '../sql/expression.js';
+import type { SourceColumn } from '../sql/plan.js';
 import { type Bounds, decimalScale, isInteger, isTimestamp, parseValue, type Value } from './bounds.js';
 
 export type Order = '=' | '<>' | '<' | '<=' | '>' | '>=';
 
 /** As much of a condition as bounds can decide. It holds for every row that meets the condition. */
-export type Predicate =
-  | { readonly kind: 'and' | 'or'; readonly operands: readonly Predicate[] }
-  | { readonly kind: 'compare'; readonly column: ColumnId; readonly order: Order; readonly value: Value }
-  | { readonly kind: 'in'; readonly column: ColumnId; readonly sorted: readonly Value[] }
-  | { readonly kind: 'null' | 'notNull'; readonly column: ColumnId }
-  | { readonly kind: 'unknown'; readonly expression: Expression };
+export type Predicate<Column = ColumnId> =
+  | { readonly kind: 'and' | 'or'; readonly operands: readonly Predicate<Column>[] }
+  | { readonly kind: 'compare'; readonly column: Column; readonly order: Order; readonly value: Value }
+  | { readonly kind: 'in'; readonly column: Column; readonly sorted: readonly Value[] }
+  | { readonly kind: 'null' | 'notNull'; readonly column: Column }
+  | { readonly kind: 'unknown'; readonly expression?: Expression };
+
+/** Its columns are positions in a table. */
+export type TablePredicate = Predicate<number>;
+
+export const ANY_ROW = { kind: 'and', operands: [] } as const;
 
 const MIRRORED: Partial<Record<Operator, Order>> = { '=': '=', '<>': '<>', '<': '>', '<=': '>=', '>': '<', '>=': '<=' };
 
@@ -51,6 +58,46 @@ export function toPredicate(expression: Expression, typeOf: (id: ColumnId) => st
   }
 }
 
+/** All of a scan's conditions. `types` are those of the table's columns. */
+export function toTablePredicate(
+  conditions: readonly Expression[],
+  columns: readonly SourceColumn[],
+  types: readonly { readonly type: string }[],
+): TablePredicate {
+  const positions = new Map(columns.map(({ id, position }) => [id, position]));
+  const place = (predicate: Predicate): TablePredicate => {
+    if ('operands' in predicate) return { kind: predicate.kind, operands: predicate.operands.map(place) };
+    if (predicate.kind === 'unknown') return { kind: 'unknown' };
+    return { ...predicate, column: present(positions.get(predicate.column), 'a column') };
+  };
+  const typeOf = (id: ColumnId): string | undefined => types[positions.get(id) ?? -1]?.type;
+  return place({ kind: 'and', operands: conditions.map((it) => toPredicate(it, typeOf)) });
+}
+
+/** Every task of a scan carries its predicate, so a longer list goes as its least and greatest values. */
+const MOST_SENT_VALUES = 1000;
+
+export function encodePredicate(predicate: TablePredicate): string {
+  return JSON.stringify(predicate, (_, value: unknown) => {
+    if (typeof value === 'bigint') return { integer: `${value}` };
+    const node = value as TablePredicate;
+    if (node.kind !== 'in' || node.sorted.length <= MOST_SENT_VALUES) return value;
+    const bound = (order: Order, at: number): object => ({
+      kind: 'compare',
+      column: node.column,
+      order,
+      value: node.sorted.at(at),
+    });
+    return { kind: 'and', operands: [bound('>=', 0), bound('<=', -1)] };
+  });
+}
+
+export function decodePredicate(json: string): TablePredicate {
+  return JSON.parse(json, (_, value: { integer?: string }) =>
+    value.integer === undefined ? value : BigInt(value.integer),
+  ) as TablePredicate;
+}
+
 /** A cast from one integer type to another keeps the value, or fails. */
 function columnOf(subject: Expression, typeOf: (id: ColumnId) => string | undefined): ColumnId | undefined {
   if (subject.kind === 'column') return subject.id;
@@ -70,7 +117,11 @@ function valueOf(constant: Expression, columnType: string): Value | undefined {
 }
 
 /** False only when none of the rows can meet the predicate. */
-export function mayMatch(predicate: Predicate, rows: number, boundsOf: (id: ColumnId) => Bounds | undefined): boolean {
+export function mayMatch<Column>(
+  predicate: Predicate<Column>,
+  rows: number,
+  boundsOf: (column: Column) => Bounds | undefined,
+): boolean {
   switch (predicate.kind) {
     case 'and':
       return predicate.operands.every((operand) => mayMatch(operand, rows, boundsOf));

@@ -2,7 +2,11 @@ import type { Engine, Sandbox } from '../sql/engine.js';
 import type { Expression } from '../sql/expression.js';
 import type { SourceColumn } from '../sql/plan.js';
 import type { TableName, TableShape } from '../sql/stand-in.js';
+import type { FileRef } from '../storage/object-store.js';
+import type { Vendor } from '../storage/vendor.js';
 import type { Bounds } from './bounds.js';
+import type { TablePredicate } from './predicate.js';
+import type { TableRead } from './reading/table-read.js';
 
 export interface TableColumn {
   readonly name: string;
@@ -13,53 +17,114 @@ export interface TableColumn {
   readonly bounds?: Bounds;
 }
 
-/** How a table's columns are made from those of a file. Files with the same columns share one. */
-export interface FileLayout {
-  readonly width: number;
-  readonly constants: readonly string[];
-  /** SQL for each column of the table: see `FileGroup`. */
-  readonly select: readonly string[];
-}
-
+/** Each kind of table adds what its reader needs. None of that depends on the scan that found the file. */
 export interface DataFile {
-  /** Its place in the table's order. */
+  /** Its place in the table's order, and its identity within one snapshot. */
   readonly position: number;
   readonly location: string;
-  readonly version: string;
-  readonly layout: FileLayout;
-  readonly values: readonly (string | null)[];
 }
 
-/** The smallest part of a table that is worth skipping, or giving to a task. */
-export interface RowGroup {
+/** The smallest part of a table that the coordinator can skip or give to a task: a row group, or a whole file. */
+export interface Split {
   readonly file: DataFile;
   readonly firstRow: number;
+  /** Before any deletes. */
   readonly rows: number;
-  /** By the position of the table's column. */
+  /** By the position of the table's column. They need be known only for the columns that the scan asked for. */
   readonly bounds: readonly (Bounds | undefined)[];
-  readonly columnBytes: readonly number[];
+  readonly columnBytes: readonly (number | undefined)[];
+  /** What a task reads beside those columns, such as deletes. */
+  readonly extraBytes?: number;
 }
 
 export interface ScanRequest {
   readonly columns: readonly SourceColumn[];
   /** Conditions on those columns that every wanted row meets. The query still checks them itself. */
   readonly conditions: readonly Expression[];
+  /** As much of the conditions as bounds can decide. */
+  readonly predicate: TablePredicate;
+}
+
+/** Leaves, which can parse manifests in the coordinator's place. */
+export interface ManifestParsers {
+  /** How many calls are worth having under way at once. */
+  readonly parallelism: number;
+  /** The user wants them used, however little there is to parse. */
+  readonly isForced: boolean;
+  /** One task. Gives what `parseManifest` gives for each file, and fails as it does. */
+  parse(files: readonly FileRef[], vendor: Vendor | undefined, signal: AbortSignal): Promise<Uint8Array[]>;
+}
+
+/** A scan adds to these as it goes. */
+export interface ManifestCounts {
+  manifestsTotal: number;
+  /** Those that it asked for, from whatever tier. */
+  manifestsOpened: number;
+  /** Those that were not in memory. */
+  manifestsParsed: number;
+}
+
+export interface ScanContext {
+  readonly signal: AbortSignal;
+  readonly counts: ManifestCounts;
+  readonly parsers?: ManifestParsers;
+  /** Lends an engine that can open no table, and is set to the query's time zone. */
+  useEngine<T>(work: (engine: Engine) => Promise<T>): Promise<T>;
+}
+
+export interface Listing {
+  /** No more than this is to come. It is known before any manifest is opened. */
+  readonly atMost: { readonly files: number; readonly rows: number; readonly bytes: number };
+  /**
+   * The splits that may hold wanted rows, in the table's order, with all of a file's in one batch. A batch may be empty. Work
+   * is done as batches are asked for: little is read ahead at first, and nothing after the reader has left. Read it once.
+   */
+  readonly batches: AsyncIterable<readonly Split[]> | Iterable<readonly Split[]>;
+}
+
+/** A file, or its rows from the first number up to the second. */
+export interface FileShare<File = DataFile> {
+  readonly file: File;
+  readonly rows?: readonly [number, number];
+}
+
+export interface ReadRequest {
+  /** The positions of the table's columns, in the order in which they are wanted. */
+  readonly columns: readonly number[];
+  /** The reader may leave out rows that fail it. It tests only columns that are wanted. */
+  readonly predicate: TablePredicate;
+  /** In the table's order. They come from this snapshot's own scans. */
+  readonly files: readonly FileShare[];
 }
 
 /** One unchanging version of a table. A query sees the same one wherever it names the table. */
 export interface Snapshot extends TableShape {
   readonly columns: readonly TableColumn[];
-  /** Two snapshots with the same version have the same columns and rows. */
+  /** Two snapshots with the same version have the same name, columns, rows and locations. */
   readonly version: string;
   readonly fileCount: number;
-  /** What a leaf must be allowed to open. */
+  /** Set when `rows` is exact, and not an upper bound, so that `count(*)` need read nothing. */
+  readonly isCounted?: boolean;
+  /** Where on the leaves' own disks most of its files are. A leaf adds any others that its task names. */
   readonly access: Sandbox;
-  /** The row groups that may hold wanted rows, in the table's order. */
-  scan(request: ScanRequest, engine: Engine): Promise<RowGroup[]>;
+  readonly vendor?: Vendor;
+  /** Fails, at once or from a batch, rather than leave out a file. */
+  scan(request: ScanRequest, context: ScanContext): Promise<Listing>;
+  /** What a leaf must be told to read these files. It is JSON, and holds no secret. */
+  describeRead(request: ReadRequest): TableRead;
+}
+
+export interface SnapshotRequest {
+  readonly signal: AbortSignal;
+  /** The query has joins to order, so a little reading is worth it for bounds and distinct counts. */
+  readonly wantsStatistics: boolean;
 }
 
 export interface Table {
   readonly name: TableName;
-  /** The table as it is now. Fails with `BAD_DATA` or `UNSUPPORTED` rather than leave out a file. */
-  snapshot(signal?: AbortSignal): Promise<Snapshot>;
+  /** Fails with `BAD_DATA` or `UNSUPPORTED` rather than leave out a file. */
+  snapshot(request: SnapshotRequest): Promise<Snapshot>;
 }
+
+/** `AT (...)`. A version that is text names a branch or a tag, or else is a snapshot's id. */
+export type TimeTravel = { readonly version: bigint | string } | { readonly epochMs: number };

@@ -12,7 +12,7 @@ import { HttpShuffleClient, type ShuffleClient } from '../../lib/protocol/shuffl
 import type { HttpServer } from '../../lib/service/http-server.js';
 import { FileStore } from '../../lib/state/file-store.js';
 import type { StateStore } from '../../lib/state/store.js';
-import { DiskStore } from '../../lib/storage/disk-store.js';
+import { Stores } from '../../lib/storage/stores.js';
 import { type Coordinator, startCoordinator } from '../coordinator/coordinator.js';
 import { Leaf } from '../leaf/leaf.js';
 import { Shuffle } from '../shuffle/shuffle.js';
@@ -44,7 +44,8 @@ async function addLeaf(
     slots,
     memoryBytes: memory ?? defaultMemory(),
     shuffle,
-    storage: new DiskStore(),
+    stores: new Stores(),
+    mirrorBytes: 10 * 1024 ** 3,
   });
   leaf.start();
   host.onStop(() => leaf.stop());
@@ -59,7 +60,9 @@ async function addCoordinator(
 ): Promise<Coordinator> {
   const coordinator = await startCoordinator(await host.contextFor('coordinator', bus), {
     catalog: catalogOf(options),
-    storage: new DiskStore(),
+    stores: new Stores(),
+    pathMap: [],
+    metadataCacheBytes: 256 * 1024 ** 2,
     resultMs: options.resultSeconds * 1000,
     state,
     shuffle,

@@ -3,15 +3,17 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { Gauge } from 'prom-client';
 import { clamp, sum } from '../../lib/collections.js';
+import { Grants } from '../../lib/protocol/grants.js';
 import { newNodeId } from '../../lib/protocol/leases.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../lib/service/context.js';
 import { EnginePool } from '../../lib/sql/engine-pool.js';
 import type { StateStore } from '../../lib/state/store.js';
-import type { ObjectStore } from '../../lib/storage/object-store.js';
+import type { Stores } from '../../lib/storage/stores.js';
 import { Catalog, type CatalogConfig } from '../../lib/tables/catalog.js';
 import { checkLocations } from '../../lib/tables/check-locations.js';
 import { FileTables } from '../../lib/tables/files/file-table.js';
+import type { IcebergOptions } from '../../lib/tables/iceberg/iceberg-tables.js';
 import { JobRecords } from './job-records.js';
 import { Jobs } from './jobs.js';
 import { Nodes } from './nodes.js';
@@ -21,7 +23,10 @@ import { Scheduler } from './scheduler.js';
 
 export interface CoordinatorOptions {
   readonly catalog: CatalogConfig;
-  readonly storage: ObjectStore;
+  readonly stores: Stores;
+  readonly pathMap: IcebergOptions['pathMap'];
+  /** Memory for parsed manifests. */
+  readonly metadataCacheBytes: number;
   readonly state: StateStore;
   readonly shuffle: ShuffleClient;
   /** How long a result can be read. */
@@ -37,7 +42,8 @@ export interface Coordinator {
 /** Plans queries, sends their tasks to leaves, and serves their results. */
 export async function startCoordinator(context: ServiceContext, options: CoordinatorOptions): Promise<Coordinator> {
   const { bus, metrics } = context;
-  const { storage, shuffle } = options;
+  const { stores, shuffle } = options;
+  const storage = stores.for();
   // Each pool has a folder of its own, so that the engines that bind users' SQL cannot see other users' results.
   const pools: EnginePool[] = [];
   const openPool = async (name: string): Promise<[EnginePool, string]> => {
@@ -60,9 +66,10 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
   await checkLocations(options.catalog, storage);
 
   const nodes = new Nodes(context);
-  const scheduler = new Scheduler(newNodeId('coordinator'), bus, nodes);
+  const id = newNodeId('coordinator');
+  const [scheduler, grants] = [new Scheduler(id, bus, nodes), new Grants(id, bus)];
   const services = {
-    cluster: { bus, nodes, scheduler, shuffle },
+    cluster: { bus, nodes, scheduler, shuffle, grants },
     catalog,
     preparer: new Preparer(planning, catalog, standIns),
     results: new ResultReader(shuffle, reading, spool),
@@ -95,6 +102,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
       isRunning = false;
       await jobs.stop();
       scheduler.stop();
+      grants.stop();
       nodes.stop();
       for (const pool of pools) pool.close();
     },

@@ -59,6 +59,7 @@ export class Nodes extends EventEmitter<Events> {
       leaves: leaves.length,
       slots: sum(leaves, ({ slots }) => slots),
       slotMemoryBytes: leaves.reduce((least, { slotMemoryBytes }) => Math.min(least, slotMemoryBytes), Infinity),
+      mirrorBytes: leaves.reduce((least, { mirrorBytes }) => Math.min(least, mirrorBytes), Infinity),
     };
   }
 

@@ -3,8 +3,8 @@ import { LRUCache } from 'lru-cache';
 import { present, sum } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
-import { type ScanFacts, scanFacts } from '../../lib/planner/facts.js';
 import { pruneColumns } from '../../lib/planner/prune-columns.js';
+import { countFromMetadata } from '../../lib/planner/rules/count-from-metadata.js';
 import { scanConditions } from '../../lib/planner/scan-conditions.js';
 import type { PlanTypes } from '../../lib/sql/column-type.js';
 import { type EnginePool, NO_FILES } from '../../lib/sql/engine-pool.js';
@@ -20,21 +20,22 @@ import { TypeProbe } from '../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../lib/sql/user-errors.js';
 import { depthOf, whyNotExchanged, whyNotPrinted } from '../../lib/sql/why-whole.js';
 import type { Catalog } from '../../lib/tables/catalog.js';
-import type { Snapshot } from '../../lib/tables/table.js';
+import { toTablePredicate } from '../../lib/tables/predicate.js';
+import type { ScanRequest, Snapshot } from '../../lib/tables/table.js';
 
-/** A query that is bound to snapshots of its tables, optimised and pruned. */
+/** A query that is bound to snapshots of its tables, and optimised. */
 export interface Prepared {
   readonly query: Query;
   readonly session: Session;
   readonly tables: readonly Snapshot[];
   readonly columns: readonly ResultColumn[];
-  readonly isUnstable: boolean;
+  /** The user's own SQL cannot run in the plan's place: files are pruned for a time that the plan holds, or counted in it. */
+  readonly needsItsPlan: boolean;
   /** Absent when the query can only run whole, and `fallback` then says why. */
   readonly relation?: Relation;
   readonly fallback?: string;
   /** Without a relation, one scan of all of each table. */
-  readonly scans: readonly Scan[];
-  readonly facts: { readonly scans: ReadonlyMap<number, ScanFacts> };
+  readonly scans: readonly { readonly scan: Scan; readonly request: ScanRequest }[];
 }
 
 const CACHED_TEXT_BYTES = 16 * 1024 * 1024;
@@ -84,7 +85,8 @@ export class Preparer {
     this.inspections.set(text, inspection);
     // Every query resolves its names anew, so a cached plan never outlives a table.
     const found = await this.catalog.findTables(inspection.tables, session.schema);
-    const tables = await Promise.all(found.map((table) => table.snapshot(signal)));
+    const wantsStatistics = inspection.tables.length > 1;
+    const tables = await Promise.all(found.map((table) => table.snapshot({ signal, wantsStatistics })));
 
     const versions = tables.map(({ version }) => version);
     const key = createHash('sha256')
@@ -93,12 +95,12 @@ export class Preparer {
     const known = this.plans.get(key);
     if (known) return known;
     if (session.timeZone !== 'UTC') await this.checkTimeZone(session.timeZone, signal);
-    const prepared = { query, session, tables, isUnstable: inspection.isUnstable };
+    const prepared = { query, session, tables };
     const plan = {
       ...prepared,
       ...(await this.use(signal, (engine) => this.plan(engine, query, tables, session, inspection))),
     };
-    if (!plan.isUnstable) this.plans.set(key, plan, { size: sizeOf(plan) });
+    if (!inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(plan) });
     return plan;
   }
 
@@ -113,9 +115,13 @@ export class Preparer {
     return outcome;
   }
 
-  /** The one text column of a result that the coordinator makes itself. */
-  textColumn(name: string, signal: AbortSignal): Promise<ResultColumn> {
-    return this.use(signal, async (engine) => ({ name, type: await this.tools.types.named(engine, 'VARCHAR') }));
+  /** The columns of a result that the coordinator makes itself. */
+  resultColumns(given: readonly { name: string; type: string }[], signal: AbortSignal): Promise<ResultColumn[]> {
+    return this.use(signal, async (engine) => {
+      const columns: ResultColumn[] = [];
+      for (const { name, type } of given) columns.push({ name, type: await this.tools.types.named(engine, type) });
+      return columns;
+    });
   }
 
   private async plan(
@@ -123,8 +129,8 @@ export class Preparer {
     query: Query,
     tables: readonly Snapshot[],
     session: Session,
-    { makesLargeConstant }: Inspection,
-  ): Promise<Pick<Prepared, 'columns' | 'relation' | 'fallback' | 'scans' | 'facts'>> {
+    { makesLargeConstant, isUnstable }: Inspection,
+  ): Promise<Pick<Prepared, 'columns' | 'relation' | 'fallback' | 'scans' | 'needsItsPlan'>> {
     const whyWhole = makesLargeConstant ? 'it makes a constant that is too large for a plan' : undefined;
     const optimized = await optimize(engine, this.tools, query, tables, session, whyWhole).catch((error: unknown) => {
       throw withNearestColumn(error, (alias) => columnNames(tables, alias));
@@ -142,21 +148,16 @@ export class Preparer {
       fallback = typeof types === 'string' ? types : whyNotPrinted(relation.plan, types);
       if (fallback) relation = undefined;
     }
-    const requests = relation
-      ? scanConditions(relation.plan)
+    const counted = relation && { ...relation, plan: countFromMetadata(relation.plan, tables) };
+    const needsItsPlan = isUnstable || counted?.plan !== relation?.plan;
+    const requests = counted
+      ? scanConditions(counted.plan)
       : tables.map((table, index) => ({ scan: scanOfAll(table, index), conditions: [] }));
-    const scans = new Map<number, ScanFacts>();
-    for (const { scan, conditions } of requests) {
-      const table = present(tables[scan.table], 'a table');
-      scans.set(scan.id, scanFacts(scan, table, await table.scan({ columns: scan.columns, conditions }, engine)));
-    }
-    return {
-      columns: optimized.columns,
-      relation,
-      fallback,
-      scans: requests.map(({ scan }) => scan),
-      facts: { scans },
-    };
+    const scans = requests.map(({ scan, conditions }) => {
+      const predicate = toTablePredicate(conditions, scan.columns, present(tables[scan.table], 'a table').columns);
+      return { scan, request: { columns: scan.columns, conditions, predicate } };
+    });
+    return { columns: optimized.columns, relation: counted, fallback, scans, needsItsPlan };
   }
 
   private probeTypes(engine: Engine, plan: Plan, tables: readonly Snapshot[]): Promise<PlanTypes | string> {
@@ -164,7 +165,8 @@ export class Preparer {
     return this.tools.types.ofPlan(engine, plan, names).catch(fallbackReason);
   }
 
-  private use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
+  /** Lends an engine that can open no table. */
+  use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
     return this.engines.use(NO_FILES, signal, work).catch((error: unknown) => {
       throw userError(error);
     });
@@ -187,9 +189,8 @@ function scanOfAll({ columns }: Snapshot, table: number): Scan {
 }
 
 /** A plan keeps its snapshots alive, so they count as its own. */
-function sizeOf({ query, relation, tables, facts }: Prepared): number {
+function sizeOf({ query, relation, tables }: Prepared): number {
   const nodes = relation ? nodesOf(relation.plan).length : 0;
-  const rowGroups = sum(facts.scans.values(), (scan) => scan.rowGroups.length);
   const statistics = sum(tables, ({ fileCount, columns }) => fileCount * columns.length);
-  return 1000 + 20 * query.sql.length + PLAN_NODE_BYTES * nodes + 8 * rowGroups + 50 * statistics;
+  return 1000 + 20 * query.sql.length + PLAN_NODE_BYTES * nodes + 50 * statistics;
 }

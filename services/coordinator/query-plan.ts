@@ -1,18 +1,18 @@
-import { sum, unique } from '../../lib/collections.js';
-import { explainStages } from '../../lib/planner/explain.js';
+import { sum } from '../../lib/collections.js';
 import { whole } from '../../lib/planner/fragment.js';
 import { isLargePipeline } from '../../lib/planner/large-pipeline.js';
 import { type Capacity, choosePolicy, prefersOneTask } from '../../lib/planner/policy.js';
 import { forecastStages, StagePlanner } from '../../lib/planner/stage-planner.js';
 import type { Stage } from '../../lib/planner/stage.js';
-import type { JobStats, StageStats } from '../../lib/protocol/job.js';
+import { hasStreamedScan } from '../../lib/planner/streamed-scans.js';
 import type { Part } from '../../lib/protocol/messages.js';
 import type { Settings } from '../../lib/protocol/settings.js';
-import { formatCount, formatSize } from '../../lib/sizes.js';
 import type { PlanTypes } from '../../lib/sql/column-type.js';
-import type { Prepared, Preparer } from './preparer.js';
+import type { Prepared } from './preparer.js';
+import type { QueryScans } from './query-scans.js';
 import type { Run } from './run.js';
-import { type SealedStage, stageTasks, wholeQueryTask } from './task-specs.js';
+import type { SealedStage } from './task-inputs.js';
+import { TaskSpecs } from './task-specs.js';
 
 /** One way to run a prepared query. */
 export interface QueryPlan {
@@ -24,35 +24,28 @@ export interface QueryPlan {
   execute(run: Run): Promise<Part[]>;
 }
 
-export function inputBytesOf({ facts }: Prepared): number {
-  return sum(facts.scans.values(), ({ bytes }) => bytes);
-}
-
-export function fileCountsOf({ tables, facts }: Prepared): Pick<JobStats, 'filesTotal' | 'filesScanned'> {
-  const files = [...facts.scans.values()].flatMap(({ rowGroups }) => rowGroups.map(({ file }) => file));
-  return { filesTotal: sum(tables, ({ fileCount }) => fileCount), filesScanned: unique(files).length };
-}
-
 export async function planQuery(
   prepared: Prepared,
+  scans: QueryScans,
   settings: Settings,
   capacity: Capacity,
-  preparer: Preparer,
-  signal: AbortSignal,
+  findTypes: () => Promise<PlanTypes | string>,
 ): Promise<QueryPlan> {
   const { relation } = prepared;
-  const inputBytes = inputBytesOf(prepared);
+  if (!relation) return inOneTask(prepared, scans, prepared.fallback);
   // Counting rows reads no bytes, and many rows are still worth sharing out.
-  const size = Math.max(inputBytes, sum(prepared.facts.scans.values(), ({ rows }) => rows) / 100);
-  if (!relation) return inOneTask(prepared, prepared.fallback);
-  const isOneTask = prefersOneTask(settings, capacity, size) && !isLargePipeline(relation.plan, prepared.facts);
-  if (isOneTask && !prepared.isUnstable) return inOneTask(prepared);
-  const types = await preparer.typesOf(prepared, signal);
-  if (typeof types === 'string') return inOneTask(prepared, isOneTask ? undefined : types);
-  if (isOneTask) return inOneTask(prepared, undefined, types);
+  const size = Math.max(scans.bytes, sum(scans.scans.values(), ({ rows }) => rows) / 100);
+  const isOneTask =
+    prefersOneTask(settings, capacity, size) &&
+    !isLargePipeline(relation.plan, scans) &&
+    !hasStreamedScan(relation.plan, scans);
+  if (isOneTask && !prepared.needsItsPlan) return inOneTask(prepared, scans);
+  const types = await findTypes();
+  if (typeof types === 'string') return inOneTask(prepared, scans, isOneTask ? undefined : types);
+  if (isOneTask) return inOneTask(prepared, scans, undefined, types);
 
-  const facts = { ...prepared.facts, types };
-  const policy = choosePolicy(settings, capacity, inputBytes);
+  const facts = { scans: scans.scans, types };
+  const policy = choosePolicy(settings, capacity, scans.bytes);
   const ran: Stage[] = [];
   return {
     stages: () => (ran.length > 0 ? ran : forecastStages(relation, facts, policy)),
@@ -60,9 +53,11 @@ export async function planQuery(
       new Promise((resolve, reject) => {
         const planner = new StagePlanner(relation, facts, policy);
         const sealed = new Map<number, SealedStage>();
+        const specs = new TaskSpecs(prepared, scans, run, types, sealed);
         const runStage = async (stage: Stage): Promise<void> => {
           ran.push(stage);
-          const parts = await run.stage(stage.id, stageTasks(stage, prepared, types, sealed), stage.isResult);
+          const tasks = hasStreamedScan(stage.plan, facts) ? specs.streamed(stage, policy) : specs.ofStage(stage);
+          const parts = await run.stage(stage, tasks, policy.slots);
           if (stage.isResult) return resolve(parts);
           sealed.set(stage.id, { parts, width: Math.max(1, stage.columns.length), hash: stage.hash });
           planner.seal(
@@ -80,8 +75,14 @@ export async function planQuery(
   };
 }
 
-function inOneTask(prepared: Prepared, fallback?: string, types: PlanTypes = new Map()): QueryPlan {
-  const { relation, isUnstable } = prepared;
+async function inOneTask(
+  prepared: Prepared,
+  scans: QueryScans,
+  fallback?: string,
+  types: PlanTypes = new Map(),
+): Promise<QueryPlan> {
+  const { relation, needsItsPlan } = prepared;
+  await scans.complete();
   const stage = relation && {
     id: 1,
     plan: whole(relation.plan),
@@ -93,38 +94,9 @@ function inOneTask(prepared: Prepared, fallback?: string, types: PlanTypes = new
   return {
     fallback,
     stages: () => (stage ? [stage] : []),
-    // Files were pruned for the time that the plan holds, so such a plan has to be the one that runs.
-    execute: (run) =>
-      run.stage(
-        1,
-        stage && isUnstable ? stageTasks(stage, prepared, types, new Map()) : [wholeQueryTask(prepared)],
-        true,
-      ),
+    execute(run) {
+      const specs = new TaskSpecs(prepared, scans, run, types, new Map());
+      return run.stage({ id: 1, isResult: true }, stage && needsItsPlan ? specs.ofStage(stage) : [specs.wholeQuery()]);
+    },
   };
-}
-
-/** The lines of EXPLAIN or, with `stats`, of EXPLAIN ANALYZE. */
-export function explainPlan(plan: QueryPlan, prepared: Prepared, stats?: JobStats): string[] {
-  const measured = ({ rowsIn, bytesIn, rowsOut, bytesOut, elapsedMs, slotMs, attempts, tasks }: StageStats): string =>
-    `in ${formatCount(rowsIn, 'row')}, ${formatSize(bytesIn)}; out ${formatCount(rowsOut, 'row')}, ${formatSize(bytesOut)}; ` +
-    `${elapsedMs} ms, ${slotMs} slot ms${attempts > tasks ? `; ${attempts} attempts` : ''}`;
-  const measure = ({ id, estimatedRows }: Pick<Stage, 'id' | 'estimatedRows'>): string => {
-    const ran = stats?.stages.findLast((stage) => stage.id === id);
-    if (ran) return measured(ran);
-    return Number.isNaN(estimatedRows)
-      ? `in ${formatSize(inputBytesOf(prepared))}`
-      : `out about ${formatCount(estimatedRows, 'row')}`;
-  };
-  const stages = plan.stages();
-  const { filesTotal, filesScanned } = fileCountsOf(prepared);
-  const files = `${filesScanned} of ${formatCount(filesTotal, 'file')}`;
-  return [
-    ...(plan.fallback === undefined ? [] : [`The query runs whole, because ${plan.fallback}.`]),
-    ...(stages.length > 0
-      ? explainStages(stages, prepared.facts, measure)
-      : ['Stage 1: 1 task -> result', `  ${measure({ id: 1, estimatedRows: NaN })}`]),
-    stats
-      ? `Scanned ${files}, ${formatSize(stats.bytesScanned)}. Shuffled ${formatSize(stats.bytesShuffled)}. Planned in ${stats.planningMs} ms.`
-      : `Scans ${files}, ${formatSize(inputBytesOf(prepared))}.`,
-  ];
 }

@@ -1,19 +1,29 @@
 import { Readable } from 'node:stream';
 import { sum, unique } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
+import type { Stage } from '../../lib/planner/stage.js';
 import type { Bus } from '../../lib/protocol/bus.js';
+import type { Grants } from '../../lib/protocol/grants.js';
 import type { JobStats, StageStats } from '../../lib/protocol/job.js';
-import { jobOfRun, type ObjectRef, type Part, RUNS, type TaskSpec } from '../../lib/protocol/messages.js';
+import { type Grant, jobOfRun, type ObjectRef, type Part, RUNS, type TaskSpec } from '../../lib/protocol/messages.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
+import type { Vendor } from '../../lib/storage/vendor.js';
 import type { Nodes } from './nodes.js';
 import type { Scheduler, TaskQueue } from './scheduler.js';
-import type { Task } from './task-specs.js';
+import { produce } from './stage-tasks.js';
 
 export interface Cluster {
   readonly bus: Bus;
   readonly nodes: Nodes;
   readonly scheduler: Scheduler;
   readonly shuffle: ShuffleClient;
+  readonly grants: Grants;
+}
+
+export interface Task {
+  readonly spec: TaskSpec;
+  readonly rowsIn: number;
+  readonly bytesIn: number;
 }
 
 export interface RunOptions {
@@ -32,6 +42,8 @@ const LARGEST_INLINE_SPEC = 256 * 1024;
 /** The tasks of one query, and what they leave in the shuffle service. */
 export class Run {
   private readonly queue: TaskQueue;
+  private readonly grants = new Map<Vendor, Grant>();
+  private readonly sealed = new WeakSet<StageStats>();
 
   constructor(
     readonly id: string,
@@ -41,43 +53,61 @@ export class Run {
     this.queue = cluster.scheduler.open(options.isBatch);
   }
 
-  /** Runs a stage until it is sealed, and returns its parts in the order of its tasks. */
-  async stage(id: number, tasks: readonly Task[], isResult: boolean): Promise<Part[]> {
+  /** Runs a stage until it is sealed, and returns its parts in the order of its tasks. `slots` are those of the whole pool. */
+  async stage(
+    { id, isResult, enoughRows }: Pick<Stage, 'id' | 'isResult' | 'enoughRows'>,
+    tasks: readonly Task[] | AsyncIterable<Task>,
+    slots = 1,
+  ): Promise<Part[]> {
     const { stats: job, signal } = this.options;
     signal.throwIfAborted();
     const began = performance.now();
-    const [rowsIn, bytesIn] = [sum(tasks, (task) => task.rowsIn), sum(tasks, (task) => task.bytesIn)];
     const stats = {
       id,
-      tasks: tasks.length,
+      tasks: 0,
       tasksDone: 0,
       attempts: 0,
-      rowsIn,
+      rowsIn: 0,
       rowsOut: 0,
-      bytesIn,
+      bytesIn: 0,
       bytesOut: 0,
       slotMs: 0,
       elapsedMs: 0,
     };
     job.stages.push(stats);
-    const outputs = tasks.map(async (task, index) => {
-      const parts = await this.task(`${id}-${index}`, task.spec, stats);
+    const runTask = async ({ spec, rowsIn, bytesIn }: Task): Promise<Part[]> => {
+      stats.rowsIn += rowsIn;
+      stats.bytesIn += bytesIn;
+      const parts = await this.task(`${id}-${stats.tasks++}`, spec, stats);
       const bytes = sum(parts, ({ length }) => length);
       stats.tasksDone++;
       stats.rowsOut += sum(parts, ({ rows }) => rows);
       stats.bytesOut += bytes;
       stats.elapsedMs = Math.round(performance.now() - began);
-      job.bytesScanned += task.bytesScanned;
-      job.bytesFromOrigin += task.bytesScanned;
       if (!isResult) job.bytesShuffled += bytes;
       return parts;
-    });
-    return (await Promise.all(outputs)).flat();
+    };
+    const parts = await produce(tasks, runTask, slots, enoughRows);
+    this.sealed.add(stats);
+    if (stats.tasksDone < stats.tasks) {
+      this.cluster.scheduler.drop(this.queue, `${id}-`);
+      this.cluster.bus.publish(RUNS, { kind: 'satisfied', run: this.id, prefix: `${id}-` });
+    }
+    return parts;
+  }
+
+  /** Lets this run's tasks get the vendor's credentials, until it ends. */
+  grantFor(vendor: Vendor | undefined): Grant | undefined {
+    if (!vendor || this.queue.isClosed) return undefined;
+    const grant = this.grants.get(vendor) ?? this.cluster.grants.issue(vendor);
+    this.grants.set(vendor, grant);
+    return grant;
   }
 
   /** Stops the tasks that still run, and frees everything but the parts in `keep`. */
   end(keep: readonly Part[] = [], keepMs = 0): void {
     this.cluster.scheduler.close(this.queue);
+    for (const grant of this.grants.values()) this.cluster.grants.revoke(grant);
     this.cluster.bus.publish(RUNS, {
       kind: 'ended',
       run: this.id,
@@ -88,7 +118,7 @@ export class Run {
 
   private async task(name: string, whole: TaskSpec, stats: StageStats): Promise<Part[]> {
     const { nodes, scheduler } = this.cluster;
-    const { signal, onTaskStart } = this.options;
+    const { signal, onTaskStart, stats: job } = this.options;
     const json = JSON.stringify(whole);
     const fits = Buffer.byteLength(json) <= LARGEST_INLINE_SPEC;
     const triedShuffles: string[] = [];
@@ -99,15 +129,27 @@ export class Run {
       try {
         const spec = fits ? whole : await this.store({ ...target, name: `spec-${target.name}` }, Buffer.from(json));
         const order = { queryId: jobOfRun(this.id), target, spec };
-        const { extents, error, elapsedMs, slots } = await scheduler.run(this.queue, order, () => {
-          stats.attempts++;
-          onTaskStart();
-        });
+        const { extents, error, elapsedMs, slots, bytesScanned, bytesFromOrigin } = await scheduler.run(
+          this.queue,
+          order,
+          () => {
+            stats.attempts++;
+            onTaskStart();
+          },
+        );
         stats.slotMs += Math.round(elapsedMs * slots);
+        job.bytesFromOrigin += bytesFromOrigin;
         if (error) throw new NunatakError(error.code, error.message);
+        job.bytesScanned += bytesScanned;
         return extents.map((extent) => ({ ...extent, object: target }));
       } catch (error) {
-        if (!(error instanceof NunatakError) || error.code !== 'UNAVAILABLE' || this.queue.isClosed) throw error;
+        if (
+          !(error instanceof NunatakError) ||
+          error.code !== 'UNAVAILABLE' ||
+          this.queue.isClosed ||
+          this.sealed.has(stats)
+        )
+          throw error;
         if (attempt === MOST_ATTEMPTS)
           throw new NunatakError(
             'UNAVAILABLE',

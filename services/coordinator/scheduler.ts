@@ -75,6 +75,11 @@ export class Scheduler {
     dropWaiting(queue, 'The query has ended');
   }
 
+  /** Drops the waiting tasks whose objects' names begin with `prefix`. */
+  drop(queue: TaskQueue, prefix: string): void {
+    dropWaiting(queue, 'The stage has enough rows', prefix);
+  }
+
   /** Resolves when the attempt ends, well or not. It ends with `UNAVAILABLE` when its leaf is lost, or the last of all. */
   run(queue: TaskQueue, attempt: Attempt, onStart: () => void): Promise<Ending> {
     if (queue.isClosed) return Promise.reject(new NunatakError('CONFLICT', 'The query has ended'));
@@ -144,10 +149,21 @@ export class Scheduler {
   }
 }
 
-function dropWaiting(queue: TaskQueue, why: string): void {
-  for (const { resolve } of queue.waiting.splice(0)) resolve(failure('', why));
+function dropWaiting(queue: TaskQueue, why: string, prefix = ''): void {
+  for (const task of queue.waiting.splice(0)) {
+    if (task.attempt.target.name.startsWith(prefix)) task.resolve(failure('', why));
+    else queue.waiting.push(task);
+  }
 }
 
 function failure(id: string, message: string): Ending {
-  return { id, elapsedMs: 0, slots: 0, extents: [], error: { code: 'UNAVAILABLE', message } };
+  return {
+    id,
+    elapsedMs: 0,
+    slots: 0,
+    extents: [],
+    bytesScanned: 0,
+    bytesFromOrigin: 0,
+    error: { code: 'UNAVAILABLE', message },
+  };
 }

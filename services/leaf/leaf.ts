@@ -7,7 +7,7 @@ import { outcomesFor, RUN_LEASE_MS, type RunNotice, RUNS, type TaskOrder } from 
 import { type TaskOutcome, tasksFor } from '../../lib/protocol/messages.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../lib/service/context.js';
-import type { ObjectStore } from '../../lib/storage/object-store.js';
+import type { Stores } from '../../lib/storage/stores.js';
 import { TaskRunner } from './task-runner.js';
 
 export interface LeafOptions {
@@ -15,7 +15,9 @@ export interface LeafOptions {
   /** For all its slots together. */
   readonly memoryBytes: number;
   readonly shuffle: ShuffleClient;
-  readonly storage: ObjectStore;
+  readonly stores: Stores;
+  /** Disk for its copies of remote files. */
+  readonly mirrorBytes: number;
 }
 
 interface Accepted {
@@ -40,7 +42,7 @@ export class Leaf {
     private readonly options: LeafOptions,
   ) {
     this.freeSlots = options.slots;
-    this.runner = new TaskRunner(context.scratch, options);
+    this.runner = new TaskRunner(context.scratch, context.bus, options);
     const registers = [context.metrics];
     new Gauge({ name: 'nunatak_leaf_slots', help: "The leaf's slots", registers }).set(options.slots);
     this.measures = {
@@ -57,7 +59,7 @@ export class Leaf {
 
   start(): void {
     const { bus } = this.context;
-    const { slots, memoryBytes } = this.options;
+    const { slots, memoryBytes, mirrorBytes } = this.options;
     this.stops.push(
       bus.subscribe(tasksFor(this.id), (order) => this.accept(order)),
       bus.subscribe(RUNS, (notice) => this.heed(notice)),
@@ -65,6 +67,7 @@ export class Leaf {
         role: 'leaf',
         slots,
         slotMemoryBytes: memoryBytes / slots,
+        mirrorBytes,
         tasks: [...this.tasks.keys()],
       })),
     );
@@ -90,8 +93,10 @@ export class Leaf {
 
   private heed(notice: RunNotice): void {
     for (const task of this.tasks.values()) {
-      const { run } = task.order.target;
+      const { run, name } = task.order.target;
       if (notice.kind === 'ended' && notice.run === run) this.abort(task, 'The query has ended');
+      else if (notice.kind === 'satisfied' && notice.run === run && name.startsWith(notice.prefix))
+        this.abort(task, 'The stage has enough rows');
       else if (notice.kind === 'alive' && notice.runs.includes(run)) task.orphaned.refresh();
     }
   }
@@ -112,10 +117,14 @@ export class Leaf {
     const { bus, log } = this.context;
     const began = performance.now();
     this.useSlots(slots);
-    const ending: Pick<TaskOutcome, 'extents' | 'error'> = await this.runner.run(order, slots, controller.signal).then(
-      (extents) => ({ extents }),
-      (error: unknown) => ({ extents: [], error: shortErrorBody(controller.signal.reason ?? error) }),
-    );
+    const ending: Omit<TaskOutcome, 'id' | 'elapsedMs'> = await this.runner
+      .run(order, slots, controller.signal)
+      .catch((error: unknown) => ({
+        extents: [],
+        bytesScanned: 0,
+        bytesFromOrigin: 0,
+        error: shortErrorBody(controller.signal.reason ?? error),
+      }));
     const elapsedMs = performance.now() - began;
     clearTimeout(orphaned);
     this.tasks.delete(order.id);

@@ -1,15 +1,16 @@
 /** Tells whether a task failed because of the query or because of a file, and names the file. */
 import { NunatakError } from '../../lib/errors.js';
-import type { TaskSpec } from '../../lib/protocol/messages.js';
+import type { QuerySpec } from '../../lib/protocol/messages.js';
 import { type Engine, EngineError } from '../../lib/sql/engine.js';
 import { escapeGlob, quoteText } from '../../lib/sql/quote.js';
 import { fileColumn, readFilesSql } from '../../lib/sql/read-files.js';
 import { userError } from '../../lib/sql/user-errors.js';
 import type { ObjectStore } from '../../lib/storage/object-store.js';
+import type { FilesRead } from '../../lib/tables/files/files-read.js';
 
 export interface TableFile {
   readonly location: string;
-  readonly version: string;
+  readonly version?: string;
   readonly width: number;
   readonly rows?: readonly [number, number];
 }
@@ -17,12 +18,12 @@ export interface TableFile {
 /** DuckDB's Parquet reader raises none of these. */
 const ABOUT_THE_QUERY = /^(Binder|Catalog|Parser|Conversion|Divide by Zero|Permission)$/i;
 
-export function tableFilesOf({ inputs }: TaskSpec): TableFile[] {
-  return inputs.flatMap(({ groups }) =>
-    groups.flatMap(({ width, files }) =>
-      files.flatMap(({ source, rows }) => ('location' in source ? [{ ...source, width, rows }] : [])),
-    ),
-  );
+function groupsOf({ inputs }: QuerySpec): FilesRead['groups'] {
+  return inputs.flatMap(({ read }) => (read.kind === 'files' ? read.groups : []));
+}
+
+export function tableFilesOf(spec: QuerySpec): TableFile[] {
+  return groupsOf(spec).flatMap(({ width, files }) => files.map((file) => ({ ...file, width })));
 }
 
 /** Tasks were given rows of the file as it was when the query was planned. Of another file, they could miss or repeat some. */
@@ -43,7 +44,7 @@ export async function checkUnchanged(storage: ObjectStore, files: readonly Table
 }
 
 /** DuckDB often does not say in which file it met a broken page, so each of the task's files is then read on its own. */
-export async function explainFailure(engine: Engine, spec: TaskSpec, error: unknown): Promise<unknown> {
+export async function explainFailure(engine: Engine, spec: QuerySpec, error: unknown): Promise<unknown> {
   if (!(error instanceof EngineError)) return error;
   if (ABOUT_THE_QUERY.test(error.type)) {
     // In a stage, columns have the planner's names, which the user has never seen.
@@ -69,15 +70,13 @@ export async function explainFailure(engine: Engine, spec: TaskSpec, error: unkn
 }
 
 /** Finds the file with a column whose values do not have the type that the table's files have in common. */
-async function findMisfit(engine: Engine, spec: TaskSpec, error: EngineError): Promise<NunatakError | undefined> {
+async function findMisfit(engine: Engine, spec: QuerySpec, error: EngineError): Promise<NunatakError | undefined> {
   const reasonOf = ({ message }: EngineError): string => message.split(/\n| when casting from /, 1)[0] ?? '';
-  for (const { width, select, files } of spec.inputs.flatMap(({ groups }) => groups)) {
+  for (const { width, select, files } of groupsOf(spec)) {
     for (let position = 0; position < width; position++) {
       const cast = select.find((sql) => sql.startsWith(`CAST(${fileColumn(position)} AS `));
       if (cast === undefined) continue;
-      for (const { source, rows } of files) {
-        if (!('location' in source)) continue;
-        const { location } = source;
+      for (const { location, rows } of files) {
         const failure = await failureOfReading(engine, { location, width, rows }, [cast]);
         if (!failure || reasonOf(failure) !== reasonOf(error)) continue;
         const file = await engine.read(`FROM read_parquet(${quoteText(escapeGlob(location))}) LIMIT 0`);

@@ -1,15 +1,18 @@
 import { createReadStream } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { sum } from '../../lib/collections.js';
+import { present, sum } from '../../lib/collections.js';
+import type { Bus } from '../../lib/protocol/bus.js';
+import { vendorOf } from '../../lib/protocol/grants.js';
 import {
   type Extent,
+  type Grant,
+  type ManifestSpec,
   PARTITION_COLUMN,
   type Part,
-  type TaskFile,
-  type TaskOrder,
 } from '../../lib/protocol/messages.js';
+import { type QuerySpec, type TaskInput, type TaskOrder, type TaskOutcome } from '../../lib/protocol/messages.js';
 import { type TaskSpec, taskSpecSchema } from '../../lib/protocol/messages.js';
 import { readPart, savePart } from '../../lib/protocol/shuffle-client.js';
 import { removeTree } from '../../lib/service/scratch.js';
@@ -18,14 +21,17 @@ import type { Engine } from '../../lib/sql/engine.js';
 import { quoteName, quoteText } from '../../lib/sql/quote.js';
 import { readFilesSql } from '../../lib/sql/read-files.js';
 import { createView, useSchema } from '../../lib/sql/stand-in.js';
+import { parseManifest } from '../../lib/tables/iceberg/parse-manifest.js';
+import { tableReadSql } from '../../lib/tables/reading/table-read.js';
 import type { LeafOptions } from './leaf.js';
+import { TableFiles } from './table-files.js';
 import { checkUnchanged, explainFailure, tableFilesOf } from './task-errors.js';
 
 /** Parts live for seconds, so they are written in the form that is fastest, not smallest. */
 const PART_FORMAT =
   'FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 256, RETURN_STATS';
 
-const OUTPUT_OPTIONS: Readonly<Record<TaskSpec['output'], string>> = {
+const OUTPUT_OPTIONS: Readonly<Record<QuerySpec['output'], string>> = {
   part: PART_FORMAT,
   partitions: `${PART_FORMAT}, PARTITION_BY (${PARTITION_COLUMN})`,
   // A page is read from one row group.
@@ -42,43 +48,31 @@ interface Written {
   readonly rows: number;
 }
 
+export type TaskReport = Pick<TaskOutcome, 'extents' | 'bytesScanned' | 'bytesFromOrigin'>;
+
 /** Runs one task: fetches its inputs, has DuckDB write its parts, and uploads them as one object. */
 export class TaskRunner {
   private readonly engines: EnginePool;
 
   constructor(
     private readonly scratch: string,
+    private readonly bus: Bus,
     private readonly options: LeafOptions,
   ) {
     // Our own SQL nests deeper than the user's, whose depth the coordinator has checked.
     this.engines = new EnginePool({ size: options.slots, scratch, fixed: { max_expression_depth: '4000' } });
   }
 
-  async run(order: TaskOrder, slots: number, signal: AbortSignal): Promise<Extent[]> {
+  async run(order: TaskOrder, slots: number, signal: AbortSignal): Promise<TaskReport> {
     signal.throwIfAborted();
-    const { shuffle, storage, memoryBytes } = this.options;
-    const spec = 'sql' in order.spec ? order.spec : await this.fetchSpec(order.spec, signal);
+    const { shuffle } = this.options;
+    const spec = 'object' in order.spec ? await this.fetchSpec(order.spec, signal) : order.spec;
     const folder = join(this.scratch, order.id);
     await mkdir(folder);
     try {
-      const pathOf = await this.fetchParts(spec, folder, signal);
-      const written = await this.engines
-        .use(spec.access, signal, async (engine) => {
-          await engine.configure({
-            threads: spec.isSerial ? '1' : `${slots}`,
-            memory_limit: `${Math.floor((memoryBytes * slots) / this.options.slots)}B`,
-            TimeZone: spec.timeZone,
-            disabled_optimizers: disabledOptimizers(spec).join(),
-          });
-          return execute(engine, spec, pathOf, join(folder, 'output'));
-        })
-        .catch(async (error: unknown) => {
-          signal.throwIfAborted();
-          await checkUnchanged(storage, tableFilesOf(spec));
-          throw await this.engines.use(spec.access, signal, (engine) => explainFailure(engine, spec, error));
-        });
-      await checkUnchanged(storage, tableFilesOf(spec));
-
+      const written = await ('sql' in spec
+        ? this.query(spec, folder, slots, signal)
+        : this.parse(spec, folder, signal));
       if (written.length > 0)
         await shuffle.write(
           order.target,
@@ -87,12 +81,13 @@ export class TaskRunner {
           signal,
         );
       let end = 0;
-      return written.map(({ partition, length, rows }) => ({
+      const extents = written.map(({ partition, length, rows }): Extent => ({
         partition,
         offset: (end += length) - length,
         length,
         rows,
       }));
+      return { extents, bytesScanned: 0, bytesFromOrigin: 0 };
     } finally {
       await removeTree(folder);
     }
@@ -106,26 +101,88 @@ export class TaskRunner {
     return taskSpecSchema.parse(JSON.parse((await readPart(this.options.shuffle, part, undefined, signal)).toString()));
   }
 
-  /** Returns the function that gives each file's local path. A part that several inputs read is fetched once. */
-  private async fetchParts(spec: TaskSpec, folder: string, signal: AbortSignal): Promise<(file: TaskFile) => string> {
-    const pathOf = ({ source }: TaskFile): string =>
-      'location' in source ? source.location : join(folder, `${source.object.name}-${source.offset}.parquet`);
-    const parts = new Map<string, Part>();
-    for (const file of spec.inputs.flatMap(({ groups }) => groups.flatMap(({ files }) => files))) {
-      if ('object' in file.source) parts.set(pathOf(file), file.source);
+  private filesFor(grant: Grant | undefined, folder: string, signal: AbortSignal): TableFiles {
+    return new TableFiles(this.options.stores.for(grant && vendorOf(this.bus, grant)), folder, signal);
+  }
+
+  private parse({ manifests, grant }: ManifestSpec, folder: string, signal: AbortSignal): Promise<Written[]> {
+    const files = this.filesFor(grant, folder, signal);
+    return Promise.all(
+      manifests.map(async (manifest, partition) => {
+        const parsed = await parseManifest(manifest.location, await files.read(manifest, 0, manifest.size), signal);
+        const path = files.scratchPath();
+        await writeFile(path, parsed);
+        return { path, partition, length: parsed.length, rows: 0 };
+      }),
+    );
+  }
+
+  private async query(spec: QuerySpec, folder: string, slots: number, signal: AbortSignal): Promise<Written[]> {
+    const storage = this.options.stores.for();
+    await this.fetchParts(spec, folder, signal);
+    const inputs = await Promise.all(
+      spec.inputs.map(async (input) => ({ ...input, sql: await this.inputSql(input, folder, signal) })),
+    );
+    const written = await this.engines
+      .use(spec.access, signal, async (engine) => {
+        await engine.configure({
+          threads: spec.isSerial ? '1' : `${slots}`,
+          memory_limit: `${Math.floor((this.options.memoryBytes * slots) / this.options.slots)}B`,
+          TimeZone: spec.timeZone,
+          disabled_optimizers: disabledOptimizers(spec, inputs).join(),
+        });
+        return execute(engine, spec, inputs, join(folder, 'output'));
+      })
+      .catch(async (error: unknown) => {
+        signal.throwIfAborted();
+        await checkUnchanged(storage, tableFilesOf(spec));
+        throw await this.engines.use(spec.access, signal, (engine) => explainFailure(engine, spec, error));
+      });
+    await checkUnchanged(storage, tableFilesOf(spec));
+    return written;
+  }
+
+  private async inputSql(
+    { columns, read, grant, filter }: TaskInput,
+    folder: string,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const wanted = columns.filter(({ isUnread }) => !isUnread);
+    let sql: string;
+    if (read.kind === 'parts') {
+      const files = read.parts.map((part) => ({ path: pathOf(part, folder), rows: part.range }));
+      sql = readFilesSql({ columns, groups: [{ width: read.width, constants: [], select: read.select, files }] });
+    } else sql = await tableReadSql(read, wanted, this.filesFor(grant, folder, signal));
+    if (wanted.length < columns.length) {
+      const list = columns.map(
+        ({ name, prototype, isUnread }) => `${isUnread ? `${prototype} AS ` : ''}${quoteName(name)}`,
+      );
+      sql = `SELECT ${list.join(', ')} FROM (${sql})`;
     }
+    return filter ? `FROM (${sql}) WHERE ${filter}` : sql;
+  }
+
+  /** A part that several inputs read is fetched once. */
+  private async fetchParts(spec: QuerySpec, folder: string, signal: AbortSignal): Promise<void> {
+    const all = spec.inputs.flatMap(({ read }) => (read.kind === 'parts' ? read.parts : []));
+    const parts = new Map(all.map((part) => [pathOf(part, folder), part]));
     const limit = pLimit(CONCURRENT_DOWNLOADS);
     // All must settle before the folder can be removed.
     const saved = await Promise.allSettled(
       [...parts].map(([path, part]) => limit(() => savePart(this.options.shuffle, part, path, undefined, signal))),
     );
     for (const outcome of saved) if (outcome.status === 'rejected') throw outcome.reason;
-    return pathOf;
   }
 }
 
-function disabledOptimizers({ session, inputs }: TaskSpec): string[] {
-  const readsPartOfFile = inputs.some(({ groups }) => groups.some(({ files }) => files.some(({ rows }) => rows)));
+function pathOf({ object, offset }: Part, folder: string): string {
+  return join(folder, `${object.name}-${offset}.parquet`);
+}
+
+type Input = TaskInput & { readonly sql: string };
+
+function disabledOptimizers({ session }: QuerySpec, inputs: readonly Input[]): string[] {
+  const readsPartOfFile = inputs.some(({ sql }) => sql.includes('file_row_number'));
   return [
     // The planner ordered the joins from whole tables, and a leaf's estimates of its slice are worse.
     ...(session ? [] : ['join_order', 'build_side_probe_side']),
@@ -134,20 +191,7 @@ function disabledOptimizers({ session, inputs }: TaskSpec): string[] {
   ];
 }
 
-async function execute(
-  engine: Engine,
-  spec: TaskSpec,
-  pathOf: (file: TaskFile) => string,
-  output: string,
-): Promise<Written[]> {
-  const inputs = spec.inputs.map(({ name, schema = 'main', columns, groups, filter }) => {
-    const local = groups.map((group) => ({
-      ...group,
-      files: group.files.map((file) => ({ ...file, path: pathOf(file) })),
-    }));
-    const sql = readFilesSql({ columns, groups: local });
-    return { name, schema, sql: filter ? `FROM (${sql}) WHERE ${filter}` : sql };
-  });
+async function execute(engine: Engine, spec: QuerySpec, inputs: readonly Input[], output: string): Promise<Written[]> {
   const copy = async (query: string): Promise<Written[]> => {
     const statement = `COPY (${query}) TO ${quoteText(output)} (${OUTPUT_OPTIONS[spec.output]})`;
     const result = await engine.read(statement, spec.session?.parameters);
@@ -159,8 +203,8 @@ async function execute(
     return files.filter(({ rows }) => rows > 0);
   };
   if (spec.session) {
-    const views = inputs.flatMap((input) => createView(input, input.sql));
-    return engine.withViews([...views, ...useSchema(spec.session.schema)], () => copy(spec.sql));
+    const views = inputs.flatMap(({ name, within, sql }) => createView({ ...present(within, 'a schema'), name }, sql));
+    return engine.withViews([...views, ...useSchema(spec.session)], () => copy(spec.sql));
   }
   const ctes = inputs.map(({ name, sql }) => `${quoteName(name)} AS NOT MATERIALIZED (${sql})`);
   return copy(ctes.length > 0 ? `WITH ${ctes.join(', ')} ${spec.sql}` : spec.sql);

@@ -52,6 +52,7 @@ export class Shuffle {
       () => clearInterval(timer),
       bus.subscribe(RUNS, (notice) => {
         if (notice.kind === 'alive') return notice.runs.forEach((run) => this.store.renew(run));
+        if (notice.kind !== 'ended') return;
         this.store
           .end(notice.run, notice.keep, notice.keepMs)
           .then(() => log.info({ queryId: jobOfRun(notice.run), ...this.store.usage }, 'data freed'), report);

@@ -4,6 +4,7 @@ import { COST } from '../estimate.js';
 import { type Fragment, isRepeatable, plainRead, single, spread, whole } from '../fragment.js';
 import { splitByRange } from '../key-ranges.js';
 import { isBetterInOneTask, placeInOneTask, type Placement, type RuleContext, stageCost } from '../rule.js';
+import { hasStreamedScan } from '../streamed-scans.js';
 import { canReplicate, dependsOnNulls, keysFor, opposite, partitioningAfter, partitionKeys } from './join-sides.js';
 import { type Side, SIDES } from './join-sides.js';
 
@@ -89,7 +90,8 @@ function broadcast(
   // What a task computes for itself is never measured, so its sources must be within the limit whatever the filters do.
   const sourceBytes = sum(sourcesOf(copied.plan), (source) => estimate.of(source).bytes);
   const isBounded = isOnlyWay || sourceBytes <= policy.broadcastLimitBytes;
-  const canCompute = isBounded && (other.single || isRepeatable(copied.plan, facts));
+  const canCompute =
+    isBounded && !hasStreamedScan(copied.plan, facts) && (other.single || isRepeatable(copied.plan, facts));
   const moving = bytes * (COST.writeByte / policy.parallelism + COST.readByte);
   const staged = elapsed(copied, context) + stageCost(context) + moving;
   const computes = plainRead(copied.plan) !== undefined || (canCompute && work <= staged);

@@ -1,4 +1,4 @@
-import { groupBy, present, sum } from '../../collections.js';
+import { groupBy, present, sum, unique } from '../../collections.js';
 import { NunatakError } from '../../errors.js';
 import { type Engine, EngineError, type Sandbox } from '../../sql/engine.js';
 import { escapeGlob, foldName, quoteList } from '../../sql/quote.js';
@@ -6,8 +6,9 @@ import { fileColumn, fileConstant } from '../../sql/read-files.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { StoredObject } from '../../storage/object-store.js';
 import { type Bounds, isInteger, mergeBounds, parseValue } from '../bounds.js';
-import { mayMatch, toPredicate } from '../predicate.js';
-import type { DataFile, FileLayout, RowGroup, ScanRequest, Snapshot, TableColumn } from '../table.js';
+import { mayMatch } from '../predicate.js';
+import type { Listing, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from '../table.js';
+import { describeFilesRead, type FileLayout, type PlainFile } from './files-read.js';
 import { checkPartitions, inferPartitionType, type PartitionColumn } from './hive-partitions.js';
 import { partitionsOf, partitionValue } from './hive-partitions.js';
 import { boundsOfChunk } from './parquet-bounds.js';
@@ -23,7 +24,7 @@ type Column = Pick<TableColumn, 'name' | 'type'>;
 /** Where each column of the table comes from: a file's column, a folder's name, or nowhere. */
 type Origins = readonly ({ position: number; type: string } | { partition: number } | undefined)[];
 
-type CountedRowGroup = RowGroup & { readonly distinct: readonly (number | undefined)[] };
+type CountedRowGroup = Split & { readonly file: PlainFile; readonly distinct: readonly (number | undefined)[] };
 
 /** Makes one table of Parquet files. Their columns are matched by name, and `key=value` folders add columns. */
 export async function snapshotOfFiles(
@@ -58,9 +59,9 @@ export async function snapshotOfFiles(
     const schema = present(schemas.get(footer.schemaId), 'a schema');
     const { origins, layout } = layouts.get(key) ?? layOut(columns, schema, partitions, found.map(Boolean));
     layouts.set(key, { origins, layout });
-    const { location, version } = object;
+    const { location, size, version } = object;
     const values = partitions.map(({ type }, slot) => partitionValue(found[slot], type));
-    return rowGroupsOf({ position: index, location, version, layout, values }, footer, columns, origins);
+    return rowGroupsOf({ position: index, location, size, version, layout, values }, footer, columns, origins);
   });
 
   // Where a file has the column but no folder for it, the folder's value says nothing about its rows.
@@ -73,25 +74,29 @@ export async function snapshotOfFiles(
     rows: sum(rowGroups, ({ rows }) => rows),
     fileCount: files.length,
     columns: columns.map((column, position) => withStatistics(column, position, rowGroups)),
-    async scan(request: ScanRequest, planner: Engine): Promise<RowGroup[]> {
-      const positions = new Map(request.columns.map(({ id, position }) => [id, position]));
-      const typeOf = (id: string): string | undefined => columns[positions.get(id) ?? -1]?.type;
-      const predicate = { kind: 'and', operands: request.conditions.map((it) => toPredicate(it, typeOf)) } as const;
-      const kept = rowGroups.filter(({ rows, bounds }) =>
-        mayMatch(predicate, rows, (id) => bounds[positions.get(id) ?? -1]),
-      );
-      if (partitions.length === 0 || kept.length === 0) return kept;
+    async scan(request: ScanRequest, context: ScanContext): Promise<Listing> {
+      const kept = rowGroups.filter(({ rows, bounds }) => mayMatch(request.predicate, rows, (at) => bounds[at]));
+      if (partitions.length === 0 || kept.length === 0) return listingOf(kept);
 
       const slots = new Map(
-        [...positions].map(([id, position]) => [id, slotOf(position)] as const).filter(([, slot]) => slot >= 0),
+        request.columns.map(({ id, position }) => [id, slotOf(position)] as const).filter(([, slot]) => slot >= 0),
       );
       const groups = [...groupBy(kept, ({ file }) => JSON.stringify(file.values)).values()];
       const values = groups.map(([first]) => first?.file.values ?? []);
-      const wanted = await checkPartitions(planner, partitions, values, request.conditions, slots);
-      const remaining = new Set<RowGroup>(groups.filter((_, index) => wanted[index]).flat());
-      return kept.filter((group) => remaining.has(group));
+      const wanted = await context.useEngine((planner) =>
+        checkPartitions(planner, partitions, values, request.conditions, slots),
+      );
+      const remaining = new Set<Split>(groups.filter((_, index) => wanted[index]).flat());
+      return listingOf(kept.filter((group) => remaining.has(group)));
     },
+    describeRead: describeFilesRead,
   };
+}
+
+function listingOf(splits: readonly Split[]): Listing {
+  const files = unique(splits.map(({ file }) => file)).length;
+  const bytes = sum(splits, ({ columnBytes }) => sum(columnBytes, (each) => each ?? 0));
+  return { atMost: { files, rows: sum(splits, ({ rows }) => rows), bytes }, batches: [splits] };
 }
 
 async function describe(engine: Engine, files: readonly ParquetFile[]): Promise<Column[]> {
@@ -126,10 +131,16 @@ function layOut(
     if ('partition' in origin) return fileConstant(origin.partition);
     return origin.type === type ? fileColumn(origin.position) : `CAST(${fileColumn(origin.position)} AS ${type})`;
   });
-  return { origins, layout: { width: schema.length, constants: partitions.map(({ type }) => type), select } };
+  const stored = columns.map(({ type }, index) => {
+    const origin = origins[index];
+    if (!origin || 'partition' in origin) return undefined;
+    const hasSameValues = origin.type === type || (isInteger(origin.type) && isInteger(type));
+    return { position: origin.position, type: hasSameValues ? origin.type : undefined };
+  });
+  return { origins, layout: { width: schema.length, constants: partitions.map(({ type }) => type), select, stored } };
 }
 
-function rowGroupsOf(file: DataFile, footer: Footer, columns: readonly Column[], origins: Origins): CountedRowGroup[] {
+function rowGroupsOf(file: PlainFile, footer: Footer, columns: readonly Column[], origins: Origins): CountedRowGroup[] {
   let nextRow = 0;
   return footer.rowGroups.flatMap(({ rows, chunks }) => {
     const firstRow = nextRow;
@@ -142,8 +153,8 @@ function rowGroupsOf(file: DataFile, footer: Footer, columns: readonly Column[],
         const text = file.values[origin.partition] ?? null;
         return text === null ? { nulls: rows } : { min: parseValue(type, text), max: parseValue(type, text), nulls: 0 };
       }
-      const sameValues = origin.type === type || (isInteger(origin.type) && isInteger(type));
-      return chunk && sameValues ? boundsOfChunk(chunk, footer.columns[origin.position] ?? {}, origin.type) : undefined;
+      const stored = file.layout.stored[index]?.type;
+      return chunk && stored ? boundsOfChunk(chunk, footer.columns[origin.position] ?? {}, stored) : undefined;
     });
     const [columnBytes, distinct] = [own.map((chunk) => chunk?.bytes ?? 0), own.map((chunk) => chunk?.distinct)];
     return rows > 0 ? [{ file, firstRow, rows, bounds, columnBytes, distinct }] : [];

@@ -37,7 +37,7 @@ export class FileTables {
   open(name: TableName, location: string): Table {
     return {
       name,
-      snapshot: (signal) => this.snapshot(name, location, signal).catch(unreadable(`table ${name.name}`)),
+      snapshot: ({ signal }) => this.snapshot(name, location, signal).catch(unreadable(`table ${name.name}`)),
     };
   }
 
@@ -46,7 +46,7 @@ export class FileTables {
     const hash = createHash('sha256').update(JSON.stringify(name));
     for (const object of objects) hash.update(`${object.location}\0${object.path}\0${object.version}\0`);
     const version = hash.digest('base64');
-    const key = `${name.schema}\0${name.name}`;
+    const key = JSON.stringify(name);
     const known = this.snapshots.get(key);
     if (known?.version === version) return known;
 

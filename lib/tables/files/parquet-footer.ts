@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
-import { sum } from '../../collections.js';
+import { present, sum } from '../../collections.js';
 import { messageOf, NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { TRAILER_BYTES } from '../../parquet-format.js';
@@ -26,6 +26,8 @@ interface RawElement {
   field_5?: number;
   field_6?: number;
   field_3?: number;
+  field_4: Uint8Array;
+  field_9?: number;
   field_10?: { field_8?: { field_2: { field_1?: object; field_2?: object } } };
 }
 
@@ -69,7 +71,23 @@ export interface FooterRowGroup {
   readonly chunks: readonly FooterChunk[];
 }
 
+/** One element of the schema, as Parquet has it: a list is still a group around a repeated group. */
+export interface SchemaNode {
+  readonly name: string;
+  readonly fieldId?: number;
+  readonly isRepeated: boolean;
+  /** Absent for a group. */
+  readonly physical?: FooterColumn['physical'];
+  /** parquet.thrift's `ConvertedType`. */
+  readonly convertedType?: number;
+  /** parquet.thrift's `LogicalType`, by field number. */
+  readonly logicalType?: Readonly<Record<string, unknown>>;
+  readonly children: readonly SchemaNode[];
+}
+
 export interface Footer {
+  /** The top-level columns. */
+  readonly schema: readonly SchemaNode[];
   /** The same for files with the same columns. */
   readonly schemaId: string;
   readonly columns: readonly FooterColumn[];
@@ -172,9 +190,27 @@ function convert(raw: RawFooter): Footer {
   );
   return {
     schemaId: createHash('sha256').update(schema).digest('base64'),
+    schema: treeOf(elements),
     columns: tops.map((top) => top.column),
     rowGroups,
   };
+}
+
+function treeOf(elements: readonly RawElement[]): readonly SchemaNode[] {
+  let next = 0;
+  const read = (): SchemaNode => {
+    const element = present(elements[next++], 'an element');
+    return {
+      name: Buffer.from(element.field_4).toString(),
+      fieldId: element.field_9,
+      isRepeated: element.field_3 === REPEATED,
+      physical: element.field_5 ? undefined : PHYSICAL_TYPES[element.field_1 ?? -1],
+      convertedType: element.field_6,
+      logicalType: element.field_10,
+      children: Array.from({ length: element.field_5 ?? 0 }, read),
+    };
+  };
+  return read().children;
 }
 
 function convertColumn(element: RawElement | undefined): FooterColumn {

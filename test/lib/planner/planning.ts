@@ -10,15 +10,15 @@ import { EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import { optimize } from '../../../lib/sql/optimize.js';
 import { StandIns } from '../../../lib/sql/stand-in.js';
 import { TypeProbe } from '../../../lib/sql/type-probe.js';
-import type { RowGroup } from '../../../lib/tables/table.js';
+import type { Split } from '../../../lib/tables/table.js';
 import { temporaryFolder } from '../../support/warehouse.js';
 
-const CAPACITY = { leaves: 4, slots: 8, slotMemoryBytes: 1024 ** 3 };
+const CAPACITY = { leaves: 4, slots: 8, slotMemoryBytes: 1024 ** 3, mirrorBytes: 1024 ** 3 };
 const ROW_GROUPS = 100;
 
 /** Every table is stored in the order of `id`, and in no order of its other columns. */
 const TABLES = Object.entries({ sales: 1e8, returns: 5e7, shops: 100 }).map(([name, rows]) => ({
-  name: { schema: 'main', name },
+  name: { catalog: 'lake', schema: 'main', name },
   rows,
   fileCount: 1,
   columns: [
@@ -30,10 +30,10 @@ const TABLES = Object.entries({ sales: 1e8, returns: 5e7, shops: 100 }).map(([na
   ],
 }));
 
-function rowGroupsOf({ rows: total, columns }: (typeof TABLES)[number]) {
+function splitsOf({ name, rows: total, columns }: (typeof TABLES)[number]) {
   const rows = total / ROW_GROUPS;
-  const file = {} as RowGroup['file'];
-  return Array.from({ length: ROW_GROUPS }, (_, index): RowGroup => {
+  const file = { position: 0, location: name.name };
+  return Array.from({ length: ROW_GROUPS }, (_, index): Split => {
     const firstRow = index * rows;
     const bounds = [{ min: BigInt(firstRow), max: BigInt(firstRow + rows - 1), nulls: 0 }];
     return { file, firstRow, rows, bounds, columnBytes: columns.map(() => 4 * rows) };
@@ -54,13 +54,17 @@ export function usePlanner() {
   return (sql: string, settings: PlannerSettings = {}, rowsOfStage?: number) =>
     engines.use(NO_FILES, undefined, async (engine) => {
       const query = { sql, origin: { text: sql, indexOf: () => undefined } };
-      const optimized = await optimize(engine, tools, query, TABLES, { schema: 'main', timeZone: 'UTC' });
+      const optimized = await optimize(engine, tools, query, TABLES, {
+        catalog: 'lake',
+        schema: 'main',
+        timeZone: 'UTC',
+      });
       if ('fallback' in optimized.relation) throw new Error(optimized.relation.fallback);
       const relation = pruneColumns(optimized.relation);
       const scans = new Map<number, ScanFacts>();
       for (const { scan } of scanConditions(relation.plan)) {
         const table = TABLES[scan.table]!;
-        scans.set(scan.id, scanFacts(scan, table, rowGroupsOf(table)));
+        scans.set(scan.id, scanFacts(scan, table, splitsOf(table)));
       }
       const typeNames = TABLES.map(({ columns }) => columns.map(({ type }) => type));
       const facts = { scans, types: await tools.types.ofPlan(engine, relation.plan, typeNames) };

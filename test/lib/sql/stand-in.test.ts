@@ -14,10 +14,11 @@ afterAll(() => {
 
 /** The rows that the optimiser expects of a query over a table `t` with one column `n`. */
 function estimate(sql: string, rows: number, distinct?: number) {
-  const table = { name: { schema: 'main', name: 't' }, rows, columns: [{ name: 'n', type: 'BIGINT', distinct }] };
+  const schema = { catalog: 'lake', schema: 'main' };
+  const table = { name: { ...schema, name: 't' }, rows, columns: [{ name: 'n', type: 'BIGINT', distinct }] };
   return engines.use(NO_FILES, undefined, async (engine) => {
     await engine.configure({ disabled_optimizers: 'statistics_propagation' });
-    const plan = await standIns.use(engine, [table], 'main', () => engine.read(`EXPLAIN (FORMAT json) ${sql}`));
+    const plan = await standIns.use(engine, [table], schema, () => engine.read(`EXPLAIN (FORMAT json) ${sql}`));
     return Number(/"Estimated Cardinality": "(\d+)"/.exec(String(plan.value(1, 0)))?.[1]);
   });
 }

@@ -1,6 +1,7 @@
 import { pino } from 'pino';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import type { ErrorBody } from '../../../lib/errors.js';
+import { Grants } from '../../../lib/protocol/grants.js';
 import { holdLease, LEASE_MS } from '../../../lib/protocol/leases.js';
 import { LocalBus } from '../../../lib/protocol/local-bus.js';
 import { type Lease, LEASES, outcomesFor, PROTOCOL_VERSION } from '../../../lib/protocol/messages.js';
@@ -43,7 +44,13 @@ async function pass(ms: number) {
 const addShuffle = (address: string) => holdLease(bus, address, () => ({ role: 'shuffle', address }));
 const announceOnce = (id: string, node: Lease['node'], version = PROTOCOL_VERSION) =>
   bus.publish(LEASES, { id, version, ended: false, node });
-const oneSlot = (tasks: string[] = []): Lease['node'] => ({ role: 'leaf', slots: 1, slotMemoryBytes: 1, tasks });
+const oneSlot = (tasks: string[] = []): Lease['node'] => ({
+  role: 'leaf',
+  slots: 1,
+  slotMemoryBytes: 1,
+  mirrorBytes: 1,
+  tasks,
+});
 const unavailable: ErrorBody = { code: 'UNAVAILABLE', message: 'Out of reach' };
 
 function addLeaf(id: string, answer: (order: TaskOrder) => ErrorBody | 'succeed' | 'hold' | 'lose' = () => 'succeed') {
@@ -56,7 +63,14 @@ function addLeaf(id: string, answer: (order: TaskOrder) => ErrorBody | 'succeed'
     if (reply === 'hold' || reply === 'lose') return;
     const extents = [{ partition: 0, offset: 0, length: 1, rows: 1 }];
     const error = reply === 'succeed' ? undefined : reply;
-    bus.publish(outcomesFor(order.coordinator), { id: order.id, elapsedMs: 1, extents, error });
+    bus.publish(outcomesFor(order.coordinator), {
+      id: order.id,
+      elapsedMs: 1,
+      extents,
+      error,
+      bytesScanned: 0,
+      bytesFromOrigin: 0,
+    });
   });
   return { orders, leave: holdLease(bus, id, () => oneSlot(held)) };
 }
@@ -64,8 +78,11 @@ function addLeaf(id: string, answer: (order: TaskOrder) => ErrorBody | 'succeed'
 function runStage(tasks = 1, sql = 'SELECT 1') {
   const options = { isBatch: false, signal: new AbortController().signal, stats: emptyStats(), onTaskStart() {} };
   const spec = { sql, inputs: [], timeZone: 'UTC', access: { directories: [], files: [] }, output: 'part' as const };
-  const all = Array(tasks).fill({ spec, rowsIn: 0, bytesIn: 0, bytesScanned: 0 });
-  return new Run('job_0', { bus, nodes, scheduler, shuffle }, options).stage(1, all, false);
+  const all = Array(tasks).fill({ spec, rowsIn: 0, bytesIn: 0 });
+  return new Run('job_0', { bus, nodes, scheduler, shuffle, grants: new Grants('coordinator', bus) }, options).stage(
+    { id: 1, isResult: false },
+    all,
+  );
 }
 
 const names = (parts: Part[]) => parts.map(({ object }) => object.name);

@@ -1,0 +1,93 @@
+/** How a task reads plain Parquet files, whose footers the coordinator has already matched with the table's columns. */
+import { z } from 'zod';
+import { groupBy, present, runsOf } from '../../collections.js';
+import { type OutputColumn, readFilesSql, rowRangeSchema } from '../../sql/read-files.js';
+import { fileRefSchema, type FileRef } from '../../storage/object-store.js';
+import { decodePredicate, encodePredicate } from '../predicate.js';
+import type { TaskFiles } from '../reading/task-files.js';
+import type { DataFile, FileShare, ReadRequest } from '../table.js';
+
+/** How a table's columns are made from those of a file. Files with the same columns share one. */
+export interface FileLayout {
+  readonly width: number;
+  readonly constants: readonly string[];
+  /** SQL for each column of the table: see `FileGroup`. */
+  readonly select: readonly string[];
+  /** For each column of the table that the file has: where, and its type there unless the cast changes its values. */
+  readonly stored: readonly ({ readonly position: number; readonly type?: string } | undefined)[];
+}
+
+export interface PlainFile extends DataFile, FileRef {
+  readonly layout: FileLayout;
+  readonly values: readonly (string | null)[];
+}
+
+const strings = z.array(z.string()).readonly();
+
+export const filesReadSchema = z.object({
+  kind: z.literal('files'),
+  predicate: z.string(),
+  groups: z.array(
+    z.object({
+      width: z.number(),
+      constants: strings,
+      select: strings,
+      /** The wanted columns of the table that these files have. */
+      stored: z.array(z.object({ column: z.number(), position: z.number(), type: z.string().optional() })),
+      files: z.array(
+        fileRefSchema.extend({ rows: rowRangeSchema.optional(), values: z.array(z.string().nullable()).readonly() }),
+      ),
+    }),
+  ),
+});
+
+export type FilesRead = z.infer<typeof filesReadSchema>;
+
+const MOST_RUNS = 32;
+
+export function describeFilesRead({ columns, predicate, files }: ReadRequest): FilesRead {
+  const shares = files as readonly FileShare<PlainFile>[];
+  // Runs keep the table's order. Where layouts alternate from file to file, that would make too long a statement.
+  const runs = runsOf(shares, (a, b) => a.file.layout === b.file.layout);
+  const groups = runs.length <= MOST_RUNS ? runs : [...groupBy(shares, ({ file }) => file.layout).values()];
+  return {
+    kind: 'files',
+    predicate: encodePredicate(predicate),
+    groups: groups.map((group) => {
+      const { width, constants, select, stored } = present(group[0], 'a file').file.layout;
+      return {
+        width,
+        constants,
+        select: columns.map((column) => present(select[column], 'a column')),
+        stored: columns.flatMap((column) => (stored[column] ? [{ column, ...stored[column] }] : [])),
+        files: group.map(({ file: { location, size, version, values }, rows }) => ({
+          location,
+          size,
+          version,
+          rows,
+          values,
+        })),
+      };
+    }),
+  };
+}
+
+export async function filesReadSql(
+  read: FilesRead,
+  columns: readonly OutputColumn[],
+  files: TaskFiles,
+): Promise<string> {
+  const predicate = decodePredicate(read.predicate);
+  const groups = read.groups.map(async (group) => {
+    const sources = new Map(group.stored.map(({ column, position, type }) => [column, type && { position, type }]));
+    const wish = {
+      columns: group.stored.map(({ position }) => position),
+      filter: { predicate, sourceOf: (column: number) => sources.get(column) || undefined },
+    };
+    const reads = group.files.map(async ({ rows, values, ...file }) =>
+      (await files.want(file, { ...wish, rows })).map((each) => ({ ...each, values })),
+    );
+    return { ...group, files: (await Promise.all(reads)).flat() };
+  });
+  return readFilesSql({ columns, groups: await Promise.all(groups) });
+}

@@ -1,0 +1,80 @@
+/** Tables whose rows the coordinator makes itself, such as those of `information_schema`. The rows travel in the tasks. */
+import { writeFile } from 'node:fs/promises';
+import { z } from 'zod';
+import { present } from '../collections.js';
+import { NO_FILES } from '../sql/engine-pool.js';
+import { FILLER } from '../sql/print-plan.js';
+import { escapeGlob, quoteName, quoteText } from '../sql/quote.js';
+import type { OutputColumn } from '../sql/read-files.js';
+import type { TableName } from '../sql/stand-in.js';
+import type { TaskFiles } from './reading/task-files.js';
+import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from './table.js';
+
+/** JSON that DuckDB can cast to the column's type. A number beyond 53 bits, a date and a time are given as text. */
+export type Cell = null | boolean | number | string | readonly Cell[] | { readonly [key: string]: Cell };
+
+export interface LookupTable {
+  readonly name: TableName;
+  /** As a `Snapshot`'s. Rows that may differ at any time need a new one for each query. */
+  readonly version: string;
+  readonly columns: readonly TableColumn[];
+  readonly estimatedRows: number;
+  /** The same rows in the same order for every scan, except that a page in which none is wanted may come empty. */
+  pages(request: ScanRequest, context: ScanContext): AsyncIterable<readonly Cell[][]> | Iterable<readonly Cell[][]>;
+}
+
+interface Page extends DataFile {
+  readonly cells: readonly Cell[][];
+}
+
+export const rowsReadSchema = z.object({
+  kind: z.literal('rows'),
+  types: z.array(z.string()),
+  /** A JSON object on each line. */
+  lines: z.string(),
+});
+
+type RowsRead = z.infer<typeof rowsReadSchema>;
+
+const CELL_BYTES = 32;
+
+export function lookupSnapshot(table: LookupTable): Snapshot {
+  const { name, version, columns, estimatedRows: rows } = table;
+  async function* batches(request: ScanRequest, context: ScanContext): AsyncGenerator<Split[]> {
+    let position = 0;
+    for await (const cells of table.pages(request, context)) {
+      const file: Page = { position: position++, location: '', cells };
+      const columnBytes = columns.map(() => CELL_BYTES * cells.length);
+      yield cells.length > 0 ? [{ file, firstRow: 0, rows: cells.length, bounds: [], columnBytes }] : [];
+    }
+  }
+  return {
+    name,
+    version,
+    columns,
+    rows,
+    fileCount: 0,
+    access: NO_FILES,
+    scan: (request, context) =>
+      Promise.resolve({
+        atMost: { files: 0, rows, bytes: CELL_BYTES * rows * columns.length },
+        batches: batches(request, context),
+      }),
+    describeRead: ({ columns: wanted, files }) => ({
+      kind: 'rows',
+      types: wanted.map((position) => present(columns[position], 'a column').type),
+      lines: (files as readonly FileShare<Page>[])
+        .flatMap(({ file, rows: range = [] }) => file.cells.slice(...range))
+        .map((row) => `${JSON.stringify(Object.fromEntries(wanted.map((position, at) => [at, row[position]])))}\n`)
+        .join(''),
+    }),
+  };
+}
+
+export async function rowsReadSql(read: RowsRead, columns: readonly OutputColumn[], files: TaskFiles): Promise<string> {
+  const path = files.scratchPath();
+  await writeFile(path, read.lines);
+  const list = columns.map(({ name }, at) => `CAST(json -> '$."${at}"' AS ${read.types[at]}) AS ${quoteName(name)}`);
+  const source = `read_ndjson_objects(${quoteText(escapeGlob(path))}, hive_partitioning = false)`;
+  return `SELECT ${list.join(', ') || `true AS ${FILLER}`} FROM ${source}`;
+}

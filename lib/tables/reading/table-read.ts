@@ -1,0 +1,24 @@
+/** What a task is told of each kind of table, and how a leaf makes SQL of it. */
+import { z } from 'zod';
+import type { OutputColumn } from '../../sql/read-files.js';
+import { filesReadSchema, filesReadSql } from '../files/files-read.js';
+import { icebergReadSchema } from '../iceberg/iceberg-read.js';
+import { icebergReadSql } from '../iceberg/reader/read-sql.js';
+import { rowsReadSchema, rowsReadSql } from '../lookup-table.js';
+import type { TaskFiles } from './task-files.js';
+
+export const tableReadSchema = z.discriminatedUnion('kind', [filesReadSchema, icebergReadSchema, rowsReadSchema]);
+
+export type TableRead = z.infer<typeof tableReadSchema>;
+
+/** A SELECT for the rows, in the table's order. `columns` names those that the `ReadRequest` asked for. */
+export function tableReadSql(read: TableRead, columns: readonly OutputColumn[], files: TaskFiles): Promise<string> {
+  switch (read.kind) {
+    case 'files':
+      return filesReadSql(read, columns, files);
+    case 'iceberg':
+      return icebergReadSql(read, columns, files);
+    case 'rows':
+      return rowsReadSql(read, columns, files);
+  }
+}

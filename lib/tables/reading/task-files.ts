@@ -1,0 +1,39 @@
+import type { FileRead } from '../../sql/read-files.js';
+import type { FileRef } from '../../storage/object-store.js';
+import type { Bounds } from '../bounds.js';
+import type { Footer } from '../files/parquet-footer.js';
+import type { TablePredicate } from '../predicate.js';
+
+/**
+ * What a column of the table is in one file. Either it is the file's top-level column at `position`, whose stored values
+ * keep their meaning when read as DuckDB's `type`, or it is filled in, with these bounds.
+ */
+export type ColumnSource = { readonly position: number; readonly type: string } | { readonly bounds: Bounds };
+
+export interface Wish {
+  /** The positions of the file's top-level columns that the SQL will read. No other may be touched. */
+  readonly columns: readonly number[];
+  /** The task's share. Shares that cover a file together are read exactly once, though their edges may move. */
+  readonly rows?: readonly [number, number];
+  readonly filter?: {
+    readonly predicate: TablePredicate;
+    /** A column without a source rules nothing out. */
+    sourceOf(column: number): ColumnSource | undefined;
+  };
+}
+
+/**
+ * A task's way to one table's files, wherever they are. A reader first says all that it wants, and writes its SQL. The leaf
+ * then makes those bytes local, and keeps them so until the SQL has run. Calls may be made all at once: they queue. Each
+ * fails with `BAD_DATA`, naming the file, when that is missing or is not of the size stated.
+ */
+export interface TaskFiles {
+  readonly signal: AbortSignal;
+  footer(file: FileRef): Promise<Footer>;
+  /** The runs of rows that may meet the filter, in order, and the local path to read them at. There may be none. */
+  want(file: FileRef, wish: Wish): Promise<FileRead[]>;
+  /** Exactly these bytes, now. */
+  read(file: FileRef, offset: number, length: number): Promise<Buffer>;
+  /** A new path that the task's SQL can read, and that is removed with the task. */
+  scratchPath(): string;
+}
