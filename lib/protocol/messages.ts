@@ -43,7 +43,7 @@ const schemaNameSchema = z.object({ catalog: z.string(), schema: z.string() });
 const inputSchema = z.object({
   name: z.string(),
   /** Set when the input stands for a whole table in the user's own SQL. */
-  within: schemaNameSchema.optional(),
+  within: schemaNameSchema.extend({ variant: z.number().optional() }).optional(),
   /** Nothing depends on the values of a column that `isUnread`. It is left out of `read`, and is NULL. */
   columns: z.array(z.object({ name: z.string(), prototype: z.string(), isUnread: z.boolean().optional() })),
   read: z.discriminatedUnion('kind', [partsReadSchema, tableReadSchema]),

@@ -108,13 +108,13 @@ export class Engine {
     });
   }
 
-  /** Runs `work` with views that nothing else sees, and that are gone afterwards. */
-  async withViews<T>(statements: readonly string[], work: () => Promise<T>): Promise<T> {
+  /** Runs `work` after some statements and before others, which run however it ends and must undo them. */
+  async between<T>(setUp: readonly string[], tearDown: readonly string[], work: () => Promise<T>): Promise<T> {
     try {
-      await this.read(['BEGIN', ...statements].join(';\n'));
+      await this.read(setUp.join(';\n'));
       return await work();
     } finally {
-      await this.connection.run('ROLLBACK; USE lake.main').catch(() => (this.broken = true));
+      await this.connection.run(tearDown.join('; ')).catch(() => (this.broken = true));
     }
   }
 

@@ -12,17 +12,32 @@ import {
 } from './functions.js';
 import { foldName } from './quote.js';
 import type { Query } from './statement.js';
-import { type CteSyntax, type ExpressionSyntax, parseQuery, type TableSyntax, visitSyntax } from './syntax.js';
+import {
+  type AtSyntax,
+  type CteSyntax,
+  type ExpressionSyntax,
+  parseQuery,
+  type TableSyntax,
+  visitSyntax,
+} from './syntax.js';
 import { locatedError, type Origin, pointAt } from './user-errors.js';
 
 export interface TableReference {
   readonly path: readonly string[];
+  /** Where it begins in the query, if the parser says. */
+  readonly byte?: number;
+  /** It is a table function's first argument. */
+  readonly isArgument?: boolean;
+  /** The unit of its AT clause, in capitals. */
+  readonly at?: string;
   /** Points at the name in the user's text, for the end of a message. */
   readonly where: () => string;
 }
 
 export interface Inspection {
   readonly tables: readonly TableReference[];
+  /** The name or number of each parameter, by where it begins in the query. */
+  readonly parameters: ReadonlyMap<number, string>;
   /** The optimiser may replace part of the query by the time, or by a random value, so a second plan could differ. */
   readonly isUnstable: boolean;
   /** The optimiser would compute a large value, beyond any memory limit and interrupt, and export it as text. */
@@ -45,6 +60,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
   });
   const at = (node: Pick<TableSyntax, 'query_location'>): string => pointer(origin, node)();
   const tables: TableReference[] = [];
+  const parameters = new Map<number, string>();
   const tableFunctions = new Set<ExpressionSyntax>();
   let [isUnstable, makesLargeConstant] = [false, false];
 
@@ -54,7 +70,22 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
       path.length === 2 &&
       foldName(path[0] ?? '') === 'recurring' &&
       cte?.value.query_node.type === 'RECURSIVE_CTE_NODE';
-    if (!(cte && (path.length === 1 || isRecurring))) tables.push({ path, where: pointer(origin, node) });
+    const clause = node.type === 'BASE_TABLE' ? node.at_clause : null;
+    if (clause) checkAt(clause, () => at(node));
+    if (cte && (path.length === 1 || isRecurring)) {
+      if (clause)
+        throw new NunatakError('INVALID_QUERY', `${cte.key} is a CTE, which has no earlier versions${at(node)}`);
+      return;
+    }
+    const argument = node.type === 'TABLE_FUNCTION' ? node.function.arguments[0]?.expression : undefined;
+    const byte = Number((argument ?? node).query_location);
+    tables.push({
+      path,
+      byte: Number.isSafeInteger(byte) ? byte : undefined,
+      isArgument: argument !== undefined,
+      at: clause?.unit.toUpperCase(),
+      where: pointer(origin, node),
+    });
   };
 
   visitSyntax(root, {
@@ -63,13 +94,15 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
     },
     table(node, scope) {
       if (node.type === 'BASE_TABLE') {
-        if (node.at_clause) throw new NunatakError('UNSUPPORTED', `Parquet tables have no earlier versions${at(node)}`);
         refer(node.qualified_name.path, node, scope);
       } else if (node.type === 'JOIN') {
         checkJoin(node);
       } else if (node.type === 'SHOW_REF' && !node.query) {
         if (node.show_type !== 'SHOW') {
-          throw new NunatakError('UNSUPPORTED', 'SHOW takes TABLES, SCHEMAS or a table, as a statement of its own');
+          throw new NunatakError(
+            'UNSUPPORTED',
+            'SHOW takes TABLES, SCHEMAS, CATALOGS or a table, as a statement of its own',
+          );
         }
         refer(node.qualified_name.path, node, scope);
       } else if (node.type === 'TABLE_FUNCTION') {
@@ -92,6 +125,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
       }
     },
     expression(node) {
+      if (node.class === 'PARAMETER') parameters.set(Number(node.query_location), node.identifier);
       const isCall = node.class === 'FUNCTION';
       const name = foldName(
         isCall ? node.function_name : node.class === 'COLUMN_REF' ? (node.column_names.at(-1) ?? '') : '',
@@ -106,7 +140,19 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
         : READS_CLOCK.has(name) && /^(current_|local)/.test(name);
     },
   });
-  return { tables, isUnstable, makesLargeConstant };
+  return { tables, parameters, isUnstable, makesLargeConstant };
+}
+
+/** The coordinator works out the expression, before any table is open. */
+function checkAt({ expr }: AtSyntax, where: () => string): void {
+  visitSyntax(expr, {
+    expression(node) {
+      const isLarge =
+        node.class === 'FUNCTION' && AMPLIFYING.has(foldName(node.function_name)) && sizeOf(node) > LARGE_CONSTANT;
+      if (node.class !== 'SUBQUERY' && !isLarge) return;
+      throw new NunatakError('INVALID_QUERY', `AT takes a small constant expression, with no subquery${where()}`);
+    },
+  });
 }
 
 /** A rough guess at the size of a constant, from the numbers in it. NaN for what is no constant. */

@@ -5,13 +5,14 @@
 import { unique } from '../collections.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
+import { type Edit, editQuery } from './edit-query.js';
 import type { Engine } from './engine.js';
 import { quoteText } from './quote.js';
 import type { Query } from './statement.js';
 import { type CteSyntax, type ExpressionSyntax, parseQuery, printQuery } from './syntax.js';
 import { type TableSyntax, visitSyntax } from './syntax.js';
 import { textOf, type Token, tokenize } from './tokens.js';
-import { indexOfByte, locatedError } from './user-errors.js';
+import { locatedError } from './user-errors.js';
 
 export interface OpenPivot {
   /** Gives the values, in the order of their columns, as one column of text. */
@@ -27,13 +28,6 @@ interface Gap {
   readonly subquery?: string;
   /** The text of its PIVOT, where that is a query of its own. */
   readonly pivot?: { readonly start: number; readonly end: number };
-}
-
-/** Text that takes the place of some of a query's own. */
-interface Edit {
-  readonly start: number;
-  readonly end: number;
-  readonly text: string;
 }
 
 const ENDS_ON_CLAUSE = /^(USING|GROUP|ORDER|LIMIT|OFFSET|UNION|INTERSECT|EXCEPT)$/;
@@ -87,7 +81,7 @@ export async function findOpenPivot(engine: Engine, query: Query): Promise<OpenP
 }
 
 function fill(query: Query, gaps: readonly Gap[], list: (gap: Gap) => string): Query {
-  return edit(
+  return editQuery(
     query,
     gaps.flatMap((gap) => editsFor(gap, list(gap))),
   );
@@ -100,7 +94,7 @@ function withoutValues(query: Query, gap: Gap): Query {
     throw new NunatakError('UNSUPPORTED', message);
   }
   const { start, end } = gap.pivot;
-  return edit(query, [
+  return editQuery(query, [
     { start, end: start, text: `SELECT COLUMNS(lambda name: NOT contains(name, '${NO_VALUE}')) FROM (` },
     ...editsFor(gap, `NULL AS "${NO_VALUE}"`),
     { start: end, end, text: ')' },
@@ -114,23 +108,6 @@ function editsFor(gap: Gap, list: string): Edit[] {
     { start: gap.start, end: gap.start, text: '(' },
     { start: gap.end, end: gap.end, text: `) IN (${list})` },
   ];
-}
-
-/** Errors in the new query still point into the user's own text. */
-function edit({ sql, origin }: Query, edits: readonly Edit[]): Query {
-  const pieces = edits.map(({ start, text }, index) => sql.slice(edits[index - 1]?.end ?? 0, start) + text);
-  const edited = pieces.join('') + sql.slice(edits.at(-1)?.end);
-  const indexOf = (byte: number): number | undefined => {
-    let index = indexOfByte(edited, byte);
-    if (index === undefined) return undefined;
-    for (const { start, end, text } of edits) {
-      if (index < start) break;
-      index = index < start + text.length ? start : index - text.length + end - start;
-      if (index <= end) break;
-    }
-    return origin.indexOf(Buffer.byteLength(sql.slice(0, index)));
-  };
-  return { sql: edited, origin: { text: origin.text, indexOf } };
 }
 
 function findGaps(sql: string, tokens: readonly Token[]): Gap[] {

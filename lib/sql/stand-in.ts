@@ -5,6 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { TRAILER_BYTES, zigZag } from '../parquet-format.js';
 import type { Engine } from './engine.js';
 import { escapeGlob, quoteName, quoteText } from './quote.js';
+import { withViews } from './views.js';
 
 export interface SchemaName {
   readonly catalog: string;
@@ -24,16 +25,6 @@ export interface TableShape {
 
 /** In the footer of an empty file: `num_rows` is 0, and the list of row groups that follows it is empty. */
 const NO_ROWS = Buffer.from([0x16, 0x00, 0x19, 0x0c]);
-
-/** Statements that make `query` readable under a table's name. */
-export function createView({ schema, name }: TableName, query: string): string[] {
-  const view = `CREATE VIEW ${quoteName('lake', schema, name)} AS ${query}`;
-  return schema === 'main' ? [view] : [createSchema(schema), view];
-}
-
-function createSchema(schema: string): string {
-  return `CREATE SCHEMA IF NOT EXISTS ${quoteName('lake', schema)}`;
-}
 
 /**
  * Lets DuckDB plan over a table without seeing its files. A stand-in is a Parquet file with the table's columns and no
@@ -58,10 +49,8 @@ export class StandIns {
     try {
       for (const { table, path } of files)
         await writeFile(path, claimRows(await this.empty(engine, table, path), table.rows));
-      const views = files.flatMap(({ table, path }) => createView(table.name, selectFrom(path, table)));
-      return await engine.withViews([...views, ...useSchema(current)], () =>
-        work(files.map(({ path }) => escapeGlob(path))),
-      );
+      const views = files.map(({ table, path }) => ({ name: table.name, sql: selectFrom(path, table) }));
+      return await withViews(engine, views, current, () => work(files.map(({ path }) => escapeGlob(path))));
     } finally {
       await Promise.all(files.map(({ path }) => rm(path, { force: true })));
     }
@@ -79,10 +68,6 @@ export class StandIns {
     }
     return file;
   }
-}
-
-export function useSchema({ schema }: SchemaName): string[] {
-  return schema === 'main' ? [] : [createSchema(schema), `USE ${quoteName('lake', schema)}`];
 }
 
 function selectFrom(path: string, { columns }: TableShape): string {

@@ -1,7 +1,7 @@
 import { unique } from '../collections.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import { plainTextOf, statementsOf, type Token } from './tokens.js';
+import { plainTextOf, statementsOf, type Token, unquote } from './tokens.js';
 import { indexOfByte, type Origin, pointAt } from './user-errors.js';
 
 /** The text of one statement that should be a SELECT, with nothing before or after it. */
@@ -20,8 +20,18 @@ export type Statement =
       readonly parameterNames: readonly string[];
     }
   | { readonly kind: 'set'; readonly settings: Readonly<Record<string, string | null>> }
-  | { readonly kind: 'showTables'; readonly schema: readonly string[] }
-  | { readonly kind: 'showSchemas' };
+  | { readonly kind: 'use' | 'showTables' | 'showSchemas'; readonly path: readonly string[] }
+  | { readonly kind: 'showCatalogs' };
+
+/** With the columns that DuckDB gives. A table that cannot be read has no lists. */
+const ALL_TABLES = `
+  SELECT table_catalog AS database, table_schema AS schema, table_name AS name, column_names, column_types, false AS temporary
+  FROM information_schema.tables LEFT JOIN (
+    SELECT table_catalog, table_schema, table_name,
+      list(column_name ORDER BY ordinal_position) AS column_names, list(data_type ORDER BY ordinal_position) AS column_types
+    FROM information_schema.columns GROUP BY ALL
+  ) USING (table_catalog, table_schema, table_name)
+  ORDER BY 1, 2, 3`;
 
 /** Statements that reach files, extensions or the engine itself. */
 const OUTSIDE_SANDBOX = /^(ATTACH|CALL|CHECKPOINT|COPY|DETACH|EXPORT|FORCE|IMPORT|INSTALL|LOAD|PRAGMA)$/;
@@ -77,15 +87,14 @@ export function readStatement(sql: string): Statement {
   const words = tokens.map(({ word }) => word);
   const rest = words.slice(0, 12).join(' ');
   if (words[0] === 'SET' || words[0] === 'RESET') return readSet(tokens, sql);
-  if (words[0] === 'USE') {
-    const [schema, catalog] = readPath(tokens.slice(1), sql).reverse();
-    const isCatalog = !catalog && schema?.toLowerCase() === 'lake';
-    return { kind: 'set', settings: { catalog: catalog ?? 'lake', schema: isCatalog ? 'main' : (schema ?? null) } };
+  if (words[0] === 'USE') return { kind: 'use', path: readPath(tokens.slice(1), sql) };
+  const [, shown, from] = /^SHOW (TABLES|SCHEMAS)(?:$|( FROM| IN)(?: |$))/.exec(rest) ?? [];
+  if (shown) {
+    const path = from ? readPath(tokens.slice(3), sql) : [];
+    return { kind: shown === 'TABLES' ? 'showTables' : 'showSchemas', path };
   }
-  if (/^SHOW TABLES($| FROM )/.test(rest)) {
-    return { kind: 'showTables', schema: tokens.length > 2 ? readPath(tokens.slice(3), sql) : [] };
-  }
-  if (rest === 'SHOW SCHEMAS') return { kind: 'showSchemas' };
+  if (/^SHOW (CATALOGS|DATABASES)$/.test(rest)) return { kind: 'showCatalogs' };
+  if (/^(SHOW ALL( TABLES)?|DESCRIBE)$/.test(rest)) return readStatement(ALL_TABLES);
 
   const explain = /^EXPLAIN( ESTIMATE| ANALY[SZ]E| \( ANALY[SZ]E \))?(?= |$)/.exec(rest);
   if (
@@ -143,13 +152,11 @@ function readSet(tokens: readonly Token[], sql: string): Statement {
 
 function readPath(tokens: readonly Token[], sql: string): string[] {
   const names = tokens.filter((_, index) => index % 2 === 0);
-  if (!(tokens.length === 1 || (tokens.length === 3 && tokens[1]?.text === '.'))) {
-    throw new NunatakError('INVALID_QUERY', `Expected the name of a schema${pointAt(sql, tokens[0]?.start)}`);
+  if (tokens.length % 2 === 0 || tokens.some(({ text }, index) => (text === '.') !== (index % 2 === 1))) {
+    throw new NunatakError(
+      'INVALID_QUERY',
+      `Expected the name of a schema or catalog${pointAt(sql, tokens[0]?.start)}`,
+    );
   }
   return names.map(({ text }) => unquote(text));
-}
-
-function unquote(text: string): string {
-  const [quote = ''] = text;
-  return /^(['"]).*\1$/s.test(text) ? text.slice(1, -1).replaceAll(quote + quote, quote) : text;
 }

@@ -57,7 +57,8 @@ export type ExpressionSyntax = { type: string; alias: string; query_location?: N
     }
   | { class: 'LAMBDA'; lhs: ExpressionSyntax; expr: ExpressionSyntax }
   | { class: 'SUBQUERY'; subquery_type: string; subquery: { node: QuerySyntax } }
-  | { class: 'STAR' | 'PARAMETER' }
+  | { class: 'PARAMETER'; identifier: string }
+  | { class: 'STAR' }
 );
 
 export interface SampleSyntax {
@@ -84,6 +85,11 @@ export interface PivotSyntax {
   pivots: { pivot_expressions: ExpressionSyntax[]; entries: { alias: string; star_expr: ExpressionSyntax | null }[] }[];
 }
 
+export interface AtSyntax {
+  unit: string;
+  expr: ExpressionSyntax;
+}
+
 export type TableSyntax = {
   alias: string;
   sample: SampleSyntax | null;
@@ -93,7 +99,7 @@ export type TableSyntax = {
   | JoinSyntax
   | PivotSyntax
   | { type: 'EMPTY' }
-  | { type: 'BASE_TABLE'; qualified_name: { path: string[] }; at_clause: object | null }
+  | { type: 'BASE_TABLE'; qualified_name: { path: string[] }; at_clause: AtSyntax | null }
   | { type: 'SUBQUERY'; subquery: { node: QuerySyntax } }
   | { type: 'TABLE_FUNCTION'; function: ExpressionSyntax & FunctionSyntax; with_ordinality: string }
   | { type: 'EXPRESSION_LIST'; values: ExpressionSyntax[][] }
@@ -169,7 +175,7 @@ export function printQuery(engine: Engine, node: QuerySyntax): Promise<string> {
  * field, so that no clause can hide a table from it.
  */
 export function visitSyntax(
-  root: QuerySyntax,
+  root: QuerySyntax | ExpressionSyntax,
   visitor: {
     query?(node: QuerySyntax): void;
     table?(node: TableSyntax, scope: readonly CteSyntax[]): void;

@@ -122,3 +122,9 @@ export function plainTextOf(sql: string, tokens: readonly Token[]): string {
     sql.slice(tokens[index - 1]?.end ?? start, start).replace(WIDE_SPACE, ' ');
   return tokens.map(({ start, text }, index) => gapBefore(start, index) + text).join('');
 }
+
+/** What a quoted name or string stands for. Other text stays as it is. */
+export function unquote(text: string): string {
+  const [quote = ''] = text;
+  return /^(['"]).*\1$/s.test(text) ? text.slice(1, -1).replaceAll(quote + quote, quote) : text;
+}

@@ -19,8 +19,19 @@ export interface LookupTable {
   readonly version: string;
   readonly columns: readonly TableColumn[];
   readonly estimatedRows: number;
-  /** The same rows in the same order for every scan, except that a page in which none is wanted may come empty. */
-  pages(request: ScanRequest, context: ScanContext): AsyncIterable<readonly Cell[][]> | Iterable<readonly Cell[][]>;
+  /**
+   * The same rows in the same order for every scan, except that a page in which none is wanted may come empty, or be left out
+   * if the pages are numbered.
+   */
+  pages(request: ScanRequest, context: ScanContext): AsyncIterable<Rows | NumberedPage> | Iterable<Rows | NumberedPage>;
+}
+
+type Rows = readonly Cell[][];
+
+export interface NumberedPage {
+  /** It grows from page to page. */
+  readonly position: number;
+  readonly rows: Rows;
 }
 
 interface Page extends DataFile {
@@ -41,9 +52,10 @@ const CELL_BYTES = 32;
 export function lookupSnapshot(table: LookupTable): Snapshot {
   const { name, version, columns, estimatedRows: rows } = table;
   async function* batches(request: ScanRequest, context: ScanContext): AsyncGenerator<Split[]> {
-    let position = 0;
-    for await (const cells of table.pages(request, context)) {
-      const file: Page = { position: position++, location: '', cells };
+    let count = 0;
+    for await (const page of table.pages(request, context)) {
+      const { position, rows: cells } = 'rows' in page ? page : { position: count++, rows: page };
+      const file: Page = { position, location: '', cells };
       const columnBytes = columns.map(() => CELL_BYTES * cells.length);
       yield cells.length > 0 ? [{ file, firstRow: 0, rows: cells.length, bounds: [], columnBytes }] : [];
     }

@@ -9,11 +9,13 @@ import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../lib/service/context.js';
 import { EnginePool } from '../../lib/sql/engine-pool.js';
 import type { StateStore } from '../../lib/state/store.js';
+import { Mirror } from '../../lib/storage/mirror.js';
 import type { Stores } from '../../lib/storage/stores.js';
-import { Catalog, type CatalogConfig } from '../../lib/tables/catalog.js';
+import type { CatalogConfig } from '../../lib/tables/catalogs/catalog.js';
+import { Lake } from '../../lib/tables/catalogs/lake.js';
 import { checkLocations } from '../../lib/tables/check-locations.js';
 import { FileTables } from '../../lib/tables/files/file-table.js';
-import type { IcebergOptions } from '../../lib/tables/iceberg/iceberg-tables.js';
+import { type IcebergOptions, IcebergTables } from '../../lib/tables/iceberg/iceberg-tables.js';
 import { JobRecords } from './job-records.js';
 import { Jobs } from './jobs.js';
 import { Nodes } from './nodes.js';
@@ -39,6 +41,9 @@ export interface Coordinator {
   stop(): Promise<void>;
 }
 
+/** Disk for remote manifests as they were fetched. */
+const MIRRORED_MANIFEST_BYTES = 2 * 1024 ** 3;
+
 /** Plans queries, sends their tasks to leaves, and serves their results. */
 export async function startCoordinator(context: ServiceContext, options: CoordinatorOptions): Promise<Coordinator> {
   const { bus, metrics } = context;
@@ -62,7 +67,15 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     await openPool('planning'),
     await openPool('results'),
   ];
-  const catalog = new Catalog(options.catalog, storage, new FileTables(storage, schemas, options.catalog.lake));
+  const mirror = new Mirror(join(context.scratch, 'manifests'), MIRRORED_MANIFEST_BYTES);
+  const iceberg = new IcebergTables({
+    stores,
+    mirror,
+    cacheBytes: options.metadataCacheBytes,
+    pathMap: options.pathMap,
+  });
+  const files = new FileTables(storage, schemas, options.catalog.lake);
+  const catalogs = [new Lake(options.catalog, storage, { files, iceberg })];
   await checkLocations(options.catalog, storage);
 
   const nodes = new Nodes(context);
@@ -70,8 +83,8 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
   const [scheduler, grants] = [new Scheduler(id, bus, nodes), new Grants(id, bus)];
   const services = {
     cluster: { bus, nodes, scheduler, shuffle, grants },
-    catalog,
-    preparer: new Preparer(planning, catalog, standIns),
+    catalogs,
+    preparer: new Preparer(planning, standIns),
     results: new ResultReader(shuffle, reading, spool),
   };
   const jobs = new Jobs(context, services, new JobRecords(options.state), options.resultMs);

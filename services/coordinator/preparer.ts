@@ -11,6 +11,7 @@ import { type EnginePool, NO_FILES } from '../../lib/sql/engine-pool.js';
 import type { Engine } from '../../lib/sql/engine.js';
 import { inspect, type Inspection } from '../../lib/sql/inspect.js';
 import { fallbackReason, optimize, type ResultColumn, type Session } from '../../lib/sql/optimize.js';
+import { originalNames } from '../../lib/sql/original-names.js';
 import { findOpenPivot, type OpenPivot } from '../../lib/sql/pivot.js';
 import { nodesOf, type Plan, type Relation, type Scan } from '../../lib/sql/plan.js';
 import { foldName } from '../../lib/sql/quote.js';
@@ -19,15 +20,15 @@ import { type Query, readStatement, type Statement } from '../../lib/sql/stateme
 import { TypeProbe } from '../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../lib/sql/user-errors.js';
 import { depthOf, whyNotExchanged, whyNotPrinted } from '../../lib/sql/why-whole.js';
-import type { Catalog } from '../../lib/tables/catalog.js';
+import type { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
 import { toTablePredicate } from '../../lib/tables/predicate.js';
 import type { ScanRequest, Snapshot } from '../../lib/tables/table.js';
+import { bindTables, type BoundTables } from './bind-tables.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
-export interface Prepared {
-  readonly query: Query;
-  readonly session: Session;
-  readonly tables: readonly Snapshot[];
+export type Prepared = BoundTables & Planned;
+
+interface Planned {
   readonly columns: readonly ResultColumn[];
   /** The user's own SQL cannot run in the plan's place: files are pruned for a time that the plan holds, or counted in it. */
   readonly needsItsPlan: boolean;
@@ -46,14 +47,13 @@ const PLAN_NODE_BYTES = 1000;
 export class Preparer {
   private readonly statements = textCache<Statement>();
   private readonly inspections = textCache<Inspection>();
-  private readonly plans = new LRUCache<string, Prepared>({ maxSize: CACHED_PLAN_BYTES });
-  private readonly planTypes = new WeakMap<Prepared, PlanTypes | string>();
+  private readonly plans = new LRUCache<string, Planned>({ maxSize: CACHED_PLAN_BYTES });
+  private readonly planTypes = new WeakMap<Plan, PlanTypes | string>();
   private readonly tools;
 
   /** `engines` can open no file outside `scratch`, which is the sandbox's second wall. */
   constructor(
     private readonly engines: EnginePool,
-    private readonly catalog: Catalog,
     scratch: string,
   ) {
     this.tools = { standIns: new StandIns(scratch), types: new TypeProbe() };
@@ -79,39 +79,34 @@ export class Preparer {
     });
   }
 
-  async prepare(query: Query, session: Session, signal: AbortSignal): Promise<Prepared> {
+  async prepare(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<Prepared> {
     const text = `${query.origin.text}\0${query.sql}`;
     const inspection = this.inspections.get(text) ?? (await this.use(signal, (engine) => inspect(engine, query)));
     this.inspections.set(text, inspection);
-    // Every query resolves its names anew, so a cached plan never outlives a table.
-    const found = await this.catalog.findTables(inspection.tables, session.schema);
-    const wantsStatistics = inspection.tables.length > 1;
-    const tables = await Promise.all(found.map((table) => table.snapshot({ signal, wantsStatistics })));
-
-    const versions = tables.map(({ version }) => version);
+    const useEngine = async <T>(work: (engine: Engine) => Promise<T>): Promise<T> => {
+      if (session.timeZone !== 'UTC') await this.checkTimeZone(session.timeZone, signal);
+      return this.use(signal, (engine) => engine.configure({ TimeZone: session.timeZone }).then(() => work(engine)));
+    };
+    // Every query resolves its names anew, and a cached plan holds no snapshot. So it outlives neither a table nor its keys.
+    const bound = await bindTables(query, inspection, session, { catalogs, signal, useEngine });
+    const versions = bound.tables.map(({ version }) => version);
     const key = createHash('sha256')
-      .update(JSON.stringify([query.sql, session, versions]))
+      .update(JSON.stringify([query.sql, bound.query.sql, bound.session, bound.views, versions]))
       .digest('base64');
     const known = this.plans.get(key);
-    if (known) return known;
-    if (session.timeZone !== 'UTC') await this.checkTimeZone(session.timeZone, signal);
-    const prepared = { query, session, tables };
-    const plan = {
-      ...prepared,
-      ...(await this.use(signal, (engine) => this.plan(engine, query, tables, session, inspection))),
-    };
-    if (!inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(plan) });
-    return plan;
+    const plan = known ?? (await useEngine((engine) => this.plan(engine, bound, query, inspection)));
+    if (!known && !inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(query, plan) });
+    return { ...bound, ...plan };
   }
 
   /** The types that cutting the plan into stages needs, or why it cannot be cut. One task does without them. */
-  async typesOf(prepared: Prepared, signal: AbortSignal): Promise<PlanTypes | string> {
-    const known = this.planTypes.get(prepared);
+  async typesOf({ relation, tables }: Prepared, signal: AbortSignal): Promise<PlanTypes | string> {
+    const { plan } = present(relation, 'a plan');
+    const known = this.planTypes.get(plan);
     if (known) return known;
-    const { plan } = present(prepared.relation, 'a plan');
-    const types = await this.use(signal, (engine) => this.probeTypes(engine, plan, prepared.tables));
+    const types = await this.use(signal, (engine) => this.probeTypes(engine, plan, tables));
     const outcome = typeof types === 'string' ? types : (whyNotExchanged(plan, types) ?? types);
-    this.planTypes.set(prepared, outcome);
+    this.planTypes.set(plan, outcome);
     return outcome;
   }
 
@@ -126,15 +121,22 @@ export class Preparer {
 
   private async plan(
     engine: Engine,
-    query: Query,
-    tables: readonly Snapshot[],
-    session: Session,
+    { query, session, tables, views }: BoundTables,
+    original: Query,
     { makesLargeConstant, isUnstable }: Inspection,
-  ): Promise<Pick<Prepared, 'columns' | 'relation' | 'fallback' | 'scans' | 'needsItsPlan'>> {
+  ): Promise<Planned> {
     const whyWhole = makesLargeConstant ? 'it makes a constant that is too large for a plan' : undefined;
-    const optimized = await optimize(engine, this.tools, query, tables, session, whyWhole).catch((error: unknown) => {
+    const shapes = tables.map(({ rows, columns }, index) => ({ name: present(views[index], 'a view'), rows, columns }));
+    const optimized = await optimize(engine, this.tools, query, shapes, session, whyWhole).catch((error: unknown) => {
       throw withNearestColumn(error, (alias) => columnNames(tables, alias));
     });
+    const names = await originalNames(
+      engine,
+      optimized.columns.map(({ name }) => name),
+      query,
+      original,
+    );
+    const columns = optimized.columns.map((column, index) => ({ ...column, name: names[index] ?? column.name }));
     const deep = optimized.columns.findIndex(({ type }) => depthOf(type.storage) > LIMITS.typeDepth);
     if (deep >= 0) {
       const message = `Column ${deep + 1} of the result nests more than ${LIMITS.typeDepth} lists or structs. Cast it to JSON.`;
@@ -157,7 +159,7 @@ export class Preparer {
       const predicate = toTablePredicate(conditions, scan.columns, present(tables[scan.table], 'a table').columns);
       return { scan, request: { columns: scan.columns, conditions, predicate } };
     });
-    return { columns: optimized.columns, relation: counted, fallback, scans, needsItsPlan };
+    return { columns, relation: counted, fallback, scans, needsItsPlan };
   }
 
   private probeTypes(engine: Engine, plan: Plan, tables: readonly Snapshot[]): Promise<PlanTypes | string> {
@@ -188,9 +190,7 @@ function scanOfAll({ columns }: Snapshot, table: number): Scan {
   return { kind: 'scan', id: table, table, columns: all, share: { kind: 'whole' } };
 }
 
-/** A plan keeps its snapshots alive, so they count as its own. */
-function sizeOf({ query, relation, tables }: Prepared): number {
+function sizeOf({ sql }: Query, { relation, scans }: Planned): number {
   const nodes = relation ? nodesOf(relation.plan).length : 0;
-  const statistics = sum(tables, ({ fileCount, columns }) => fileCount * columns.length);
-  return 1000 + 20 * query.sql.length + PLAN_NODE_BYTES * nodes + 50 * statistics;
+  return 1000 + 20 * sql.length + PLAN_NODE_BYTES * nodes + 100 * sum(scans, ({ scan }) => scan.columns.length);
 }

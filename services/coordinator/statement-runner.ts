@@ -3,7 +3,9 @@ import { parseSettings } from '../../lib/protocol/settings.js';
 import { checkParameterNames } from '../../lib/sql/parameters.js';
 import type { SchemaName } from '../../lib/sql/stand-in.js';
 import type { Query, Statement } from '../../lib/sql/statement.js';
-import type { Catalog } from '../../lib/tables/catalog.js';
+import { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
+import type { Catalog } from '../../lib/tables/catalogs/catalog.js';
+import { DEFAULT_SCHEMA } from '../../lib/tables/catalogs/names.js';
 import type { Preparer } from './preparer.js';
 import { QueryRunner, type Request } from './query-runner.js';
 import { type ResultReader, type StoredResult, storedResult } from './result-reader.js';
@@ -11,7 +13,7 @@ import type { Cluster } from './run.js';
 
 export interface Collaborators {
   readonly cluster: Cluster;
-  readonly catalog: Catalog;
+  readonly catalogs: readonly Catalog[];
   readonly preparer: Preparer;
   readonly results: ResultReader;
 }
@@ -26,11 +28,13 @@ type QueryStatement = Pick<Statement & { kind: 'query' }, 'query' | 'explain' | 
 /** Carries out one job's statement. */
 export class StatementRunner {
   private readonly queries: QueryRunner;
+  private readonly catalogs: CatalogSet;
 
   constructor(
     private readonly services: Collaborators,
     private readonly request: Request,
   ) {
+    this.catalogs = new CatalogSet(services.catalogs, request.signal);
     this.queries = new QueryRunner(services.cluster, services.preparer, request);
   }
 
@@ -39,22 +43,25 @@ export class StatementRunner {
   }
 
   async run(): Promise<Outcome> {
-    const { catalog, preparer } = this.services;
     const { sql, settings, parameters } = this.request;
     const began = performance.now();
-    const statement = preparer.statement(sql);
-    if (statement.kind === 'set') return this.set(statement.settings);
-    const schema = await catalog.findSchema([settings.catalog, settings.schema]);
+    const statement = this.services.preparer.statement(sql);
     switch (statement.kind) {
+      case 'set':
+        return this.set(statement.settings);
+      case 'use':
+        return changed({ ...(await this.catalogs.resolveSchema(statement.path, settings.catalog)) });
       case 'query':
         checkParameterNames(parameters, statement.parameterNames);
-        return { result: await this.query(statement, { catalog: 'lake', schema }, began) };
-      case 'showSchemas':
-        return { result: await this.queries.lines('name', await catalog.schemas()) };
-      case 'showTables': {
-        const shown = statement.schema.length > 0 ? await catalog.findSchema(statement.schema) : schema;
-        return { result: await this.queries.lines('name', await catalog.tableNames(shown)) };
+        return { result: await this.query(statement, await this.catalogs.current(settings), began) };
+      case 'showCatalogs':
+        return { result: await this.queries.lines('database_name', this.catalogs.names.toSorted()) };
+      case 'showSchemas': {
+        const catalog = this.catalogs.requireCatalog(statement.path.join('.') || settings.catalog);
+        return { result: await this.queries.lines('name', (await this.catalogs.reader(catalog).schemas()).toSorted()) };
       }
+      case 'showTables':
+        return { result: await this.queries.lines('name', await this.shownTables(statement.path)) };
     }
   }
 
@@ -64,18 +71,37 @@ export class StatementRunner {
   }
 
   private async set(changes: Readonly<Record<string, string | null>>): Promise<Outcome> {
-    const { catalog, preparer } = this.services;
     const settings = parseSettings(changes);
-    await catalog.findSchema([settings.catalog, settings.schema]);
-    await preparer.checkTimeZone(settings.time_zone, this.request.signal);
-    return { result: storedResult([], [], 'UTC'), settingsChanged: changes };
+    this.catalogs.requireCatalog(settings.catalog);
+    if (changes.schema) {
+      const catalog = this.catalogs.requireCatalog(this.request.settings.catalog);
+      await this.catalogs.requireSchema(await this.catalogs.current({ catalog, schema: settings.schema }));
+    }
+    await this.services.preparer.checkTimeZone(settings.time_zone, this.request.signal);
+    return changed(changes);
+  }
+
+  /** A catalog that lacks the default schema shows the tables of all its schemas, each after its schema's name. */
+  private async shownTables(path: readonly string[]): Promise<string[]> {
+    const { catalogs, request } = this;
+    const place = await (path.length > 0
+      ? catalogs.resolveSchema(path, request.settings.catalog)
+      : catalogs.current(request.settings));
+    const { catalog } = place;
+    if (place.schema !== DEFAULT_SCHEMA || (await catalogs.findSchema(catalog, place.schema))) {
+      return catalogs.tableNames(await catalogs.requireSchema(place));
+    }
+    const schemas = (await catalogs.reader(catalog).schemas()).toSorted();
+    const lists = await Promise.all(schemas.map((schema) => catalogs.tableNames({ catalog, schema })));
+    return lists.flatMap((names, index) => names.map((name) => `${schemas[index]}.${name}`));
   }
 
   private async query(statement: QueryStatement, schema: SchemaName, began: number): Promise<StoredResult> {
     const { settings, parameters, signal } = this.request;
     const query = statement.mayPivot ? await this.closePivots(statement.query, schema) : statement.query;
     const session = { ...schema, timeZone: settings.time_zone, parameters };
-    return this.queries.run(await this.services.preparer.prepare(query, session, signal), statement.explain, began);
+    const prepared = await this.services.preparer.prepare(query, session, this.catalogs, signal);
+    return this.queries.run(prepared, statement.explain, began);
   }
 
   private async closePivots(open: Query, schema: SchemaName): Promise<Query> {
@@ -98,4 +124,8 @@ export class StatementRunner {
     }
     return query;
   }
+}
+
+function changed(settings: Readonly<Record<string, string | null>>): Outcome {
+  return { result: storedResult([], [], 'UTC'), settingsChanged: settings };
 }

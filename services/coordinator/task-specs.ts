@@ -14,7 +14,7 @@ import type { Snapshot, Split } from '../../lib/tables/table.js';
 import type { Prepared } from './preparer.js';
 import type { QueryScans } from './query-scans.js';
 import type { Run, Task } from './run.js';
-import { PATIENCE_MS } from './scan-source.js';
+import type { ScanSource } from './scan-source.js';
 import { partShare, prototypeOf, scanShare, type SealedStage, type Share, WantedRows } from './task-inputs.js';
 
 /** Turns the stages of one run into the tasks that leaves are sent. */
@@ -93,7 +93,7 @@ export class TaskSpecs {
     const found = own.flatMap(({ scan }) => factsOf(this.scans, scan).splits);
     const files = [...new Map(found.map(({ file }) => [file.position, { file }]))].sort(([a], [b]) => a - b);
     const wanted = new Set(own.flatMap(({ scan }) => scan.columns.map(({ position }) => position)));
-    const { name, ...within } = table.name;
+    const { name, ...within } = this.prepared.views[index] ?? table.name;
     return {
       name,
       within,
@@ -179,21 +179,22 @@ export class TaskSpecs {
 
   private async *streamShares(scan: Scan, stage: Stage, policy: Policy): AsyncGenerator<Share, void> {
     const source = this.scans.sourceOf(scan);
-    const [packer, wanted] = [new TaskPacker(scan, factsOf(this.scans, scan), stage, policy), new WantedRows()];
-    let lastTask = -Infinity;
-    const shares = function* (this: TaskSpecs, tasks: Iterable<Piece<Split>[]>): Generator<Share> {
-      for (const pieces of tasks) {
-        for (const { unit } of pieces) this.scans.countFile(source.table, unit.file);
-        yield scanShare(source, wanted, pieces);
-        lastTask = performance.now();
-      }
-    }.bind(this);
-    for await (const batch of source.batches()) {
-      wanted.add(batch);
-      for (const split of batch) for (const share of shares(packer.add(split))) yield share;
-      if (policy.forcedTaskBytes === undefined && performance.now() - lastTask > PATIENCE_MS)
-        yield* shares(packer.flush());
+    const wanted = new WantedRows();
+    for await (const pieces of packTasks(
+      source,
+      new TaskPacker(scan, factsOf(this.scans, scan), stage, policy),
+      wanted,
+    )) {
+      for (const { unit } of pieces) this.scans.countFile(source.table, unit.file);
+      yield scanShare(source, wanted, pieces);
     }
-    yield* shares(packer.flush());
   }
+}
+
+async function* packTasks(source: ScanSource, packer: TaskPacker, wanted: WantedRows): AsyncGenerator<Piece<Split>[]> {
+  for await (const batch of source.batches()) {
+    wanted.add(batch);
+    yield* packer.add(batch, performance.now());
+  }
+  yield* packer.flush();
 }

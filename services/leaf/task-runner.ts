@@ -12,7 +12,7 @@ import {
   PARTITION_COLUMN,
   type Part,
 } from '../../lib/protocol/messages.js';
-import { type QuerySpec, type TaskInput, type TaskOrder, type TaskOutcome } from '../../lib/protocol/messages.js';
+import { type QuerySpec, type TaskInput, type TaskOrder } from '../../lib/protocol/messages.js';
 import { type TaskSpec, taskSpecSchema } from '../../lib/protocol/messages.js';
 import { readPart, savePart } from '../../lib/protocol/shuffle-client.js';
 import { removeTree } from '../../lib/service/scratch.js';
@@ -20,12 +20,17 @@ import { EnginePool } from '../../lib/sql/engine-pool.js';
 import type { Engine } from '../../lib/sql/engine.js';
 import { quoteName, quoteText } from '../../lib/sql/quote.js';
 import { readFilesSql } from '../../lib/sql/read-files.js';
-import { createView, useSchema } from '../../lib/sql/stand-in.js';
+import { withViews } from '../../lib/sql/views.js';
+import { Mirror } from '../../lib/storage/mirror.js';
+import type { ObjectStore } from '../../lib/storage/object-store.js';
 import { parseManifest } from '../../lib/tables/iceberg/parse-manifest.js';
 import { tableReadSql } from '../../lib/tables/reading/table-read.js';
+import { allOrNone } from '../../lib/waiting.js';
+import { LayoutCache } from './layout-cache.js';
 import type { LeafOptions } from './leaf.js';
 import { TableFiles } from './table-files.js';
-import { checkUnchanged, explainFailure, tableFilesOf } from './task-errors.js';
+import { checkUnchanged, explainFailure } from './task-errors.js';
+import { type ByteCounts, TaskReads } from './task-reads.js';
 
 /** Parts live for seconds, so they are written in the form that is fastest, not smallest. */
 const PART_FORMAT =
@@ -38,6 +43,13 @@ const OUTPUT_OPTIONS: Readonly<Record<QuerySpec['output'], string>> = {
   result: `${PART_FORMAT}, ROW_GROUP_SIZE 20480`,
 };
 
+const FIXED_SETTINGS = {
+  // Our own SQL nests deeper than the user's, whose depth the coordinator has checked.
+  max_expression_depth: '4000',
+  // DuckDB reads a little past what it needs, and must not remember a hole in a mirrored file that is filled later.
+  enable_external_file_cache: 'false',
+};
+
 const CONCURRENT_DOWNLOADS = 8;
 const UPLOAD_BUFFER_BYTES = 1024 * 1024;
 
@@ -48,10 +60,10 @@ interface Written {
   readonly rows: number;
 }
 
-export type TaskReport = Pick<TaskOutcome, 'extents' | 'bytesScanned' | 'bytesFromOrigin'>;
-
 /** Runs one task: fetches its inputs, has DuckDB write its parts, and uploads them as one object. */
 export class TaskRunner {
+  readonly mirror: Mirror;
+  private readonly layouts = new LayoutCache();
   private readonly engines: EnginePool;
 
   constructor(
@@ -59,20 +71,28 @@ export class TaskRunner {
     private readonly bus: Bus,
     private readonly options: LeafOptions,
   ) {
-    // Our own SQL nests deeper than the user's, whose depth the coordinator has checked.
-    this.engines = new EnginePool({ size: options.slots, scratch, fixed: { max_expression_depth: '4000' } });
+    // Every engine can read the scratch folder, and so the mirror.
+    this.mirror = new Mirror(join(scratch, 'mirror'), options.mirrorBytes);
+    this.engines = new EnginePool({ size: options.slots, scratch, fixed: FIXED_SETTINGS });
   }
 
-  async run(order: TaskOrder, slots: number, signal: AbortSignal): Promise<TaskReport> {
+  /** It adds to `counts` as it goes, so that a task that fails still tells what it fetched. */
+  async run(order: TaskOrder, slots: number, counts: ByteCounts, signal: AbortSignal): Promise<Extent[]> {
     signal.throwIfAborted();
-    const { shuffle } = this.options;
+    const { shuffle, stores } = this.options;
     const spec = 'object' in order.spec ? await this.fetchSpec(order.spec, signal) : order.spec;
     const folder = join(this.scratch, order.id);
     await mkdir(folder);
+    const reads = new TaskReads({ mirror: this.mirror, layouts: this.layouts, folder, counts });
     try {
-      const written = await ('sql' in spec
-        ? this.query(spec, folder, slots, signal)
-        : this.parse(spec, folder, signal));
+      const work = 'sql' in spec ? this.query(spec, reads, slots, signal) : this.parse(spec, reads, signal);
+      const written = await work.catch(async (error: unknown) => {
+        signal.throwIfAborted();
+        await checkUnchanged(stores.for(), reads.localFiles());
+        reads.forgetCorrupt(error);
+        throw error;
+      });
+      await checkUnchanged(stores.for(), reads.localFiles());
       if (written.length > 0)
         await shuffle.write(
           order.target,
@@ -81,13 +101,12 @@ export class TaskRunner {
           signal,
         );
       let end = 0;
-      const extents = written.map(({ partition, length, rows }): Extent => ({
+      return written.map(({ partition, length, rows }): Extent => ({
         partition,
         offset: (end += length) - length,
         length,
         rows,
       }));
-      return { extents, bytesScanned: 0, bytesFromOrigin: 0 };
     } finally {
       await removeTree(folder);
     }
@@ -101,58 +120,60 @@ export class TaskRunner {
     return taskSpecSchema.parse(JSON.parse((await readPart(this.options.shuffle, part, undefined, signal)).toString()));
   }
 
-  private filesFor(grant: Grant | undefined, folder: string, signal: AbortSignal): TableFiles {
-    return new TableFiles(this.options.stores.for(grant && vendorOf(this.bus, grant)), folder, signal);
+  private storeFor(grant: Grant | undefined): ObjectStore {
+    return this.options.stores.for(grant && vendorOf(this.bus, grant));
   }
 
-  private parse({ manifests, grant }: ManifestSpec, folder: string, signal: AbortSignal): Promise<Written[]> {
-    const files = this.filesFor(grant, folder, signal);
-    return Promise.all(
-      manifests.map(async (manifest, partition) => {
-        const parsed = await parseManifest(manifest.location, await files.read(manifest, 0, manifest.size), signal);
-        const path = files.scratchPath();
+  private parse({ manifests, grant }: ManifestSpec, reads: TaskReads, signal: AbortSignal): Promise<Written[]> {
+    const limit = pLimit(CONCURRENT_DOWNLOADS);
+    const store = this.storeFor(grant);
+    return allOrNone([...manifests.entries()], signal, ([partition, manifest], stop) =>
+      limit(async () => {
+        const avro = await reads.read(store, manifest, 0, manifest.size, stop);
+        const parsed = await parseManifest(manifest.location, avro, stop);
+        const path = reads.scratchPath();
         await writeFile(path, parsed);
         return { path, partition, length: parsed.length, rows: 0 };
       }),
     );
   }
 
-  private async query(spec: QuerySpec, folder: string, slots: number, signal: AbortSignal): Promise<Written[]> {
-    const storage = this.options.stores.for();
-    await this.fetchParts(spec, folder, signal);
-    const inputs = await Promise.all(
-      spec.inputs.map(async (input) => ({ ...input, sql: await this.inputSql(input, folder, signal) })),
+  private async query(spec: QuerySpec, reads: TaskReads, slots: number, signal: AbortSignal): Promise<Written[]> {
+    await this.fetchParts(spec, reads.folder, signal);
+    const inputs = await allOrNone(spec.inputs, signal, async (input, stop) => ({
+      ...input,
+      sql: await this.inputSql(input, reads, stop),
+    }));
+    const access = reads.widen(spec.access);
+    return reads.whileLocal(signal, (scans) =>
+      this.engines
+        .use(access, signal, async (engine) => {
+          await engine.configure({
+            threads: spec.isSerial ? '1' : `${slots}`,
+            memory_limit: `${Math.floor((this.options.memoryBytes * slots) / this.options.slots)}B`,
+            TimeZone: spec.timeZone,
+            disabled_optimizers: disabledOptimizers(spec, inputs).join(),
+          });
+          return execute(engine, spec, inputs, join(reads.folder, 'output'));
+        })
+        .catch(async (error: unknown) => {
+          signal.throwIfAborted();
+          throw await this.engines.use(access, signal, (engine) => explainFailure(engine, spec, scans, error));
+        }),
     );
-    const written = await this.engines
-      .use(spec.access, signal, async (engine) => {
-        await engine.configure({
-          threads: spec.isSerial ? '1' : `${slots}`,
-          memory_limit: `${Math.floor((this.options.memoryBytes * slots) / this.options.slots)}B`,
-          TimeZone: spec.timeZone,
-          disabled_optimizers: disabledOptimizers(spec, inputs).join(),
-        });
-        return execute(engine, spec, inputs, join(folder, 'output'));
-      })
-      .catch(async (error: unknown) => {
-        signal.throwIfAborted();
-        await checkUnchanged(storage, tableFilesOf(spec));
-        throw await this.engines.use(spec.access, signal, (engine) => explainFailure(engine, spec, error));
-      });
-    await checkUnchanged(storage, tableFilesOf(spec));
-    return written;
   }
 
   private async inputSql(
     { columns, read, grant, filter }: TaskInput,
-    folder: string,
+    reads: TaskReads,
     signal: AbortSignal,
   ): Promise<string> {
     const wanted = columns.filter(({ isUnread }) => !isUnread);
     let sql: string;
     if (read.kind === 'parts') {
-      const files = read.parts.map((part) => ({ path: pathOf(part, folder), rows: part.range }));
+      const files = read.parts.map((part) => ({ path: pathOf(part, reads.folder), rows: part.range }));
       sql = readFilesSql({ columns, groups: [{ width: read.width, constants: [], select: read.select, files }] });
-    } else sql = await tableReadSql(read, wanted, this.filesFor(grant, folder, signal));
+    } else sql = await tableReadSql(read, wanted, new TableFiles(this.storeFor(grant), reads, signal));
     if (wanted.length < columns.length) {
       const list = columns.map(
         ({ name, prototype, isUnread }) => `${isUnread ? `${prototype} AS ` : ''}${quoteName(name)}`,
@@ -167,11 +188,9 @@ export class TaskRunner {
     const all = spec.inputs.flatMap(({ read }) => (read.kind === 'parts' ? read.parts : []));
     const parts = new Map(all.map((part) => [pathOf(part, folder), part]));
     const limit = pLimit(CONCURRENT_DOWNLOADS);
-    // All must settle before the folder can be removed.
-    const saved = await Promise.allSettled(
-      [...parts].map(([path, part]) => limit(() => savePart(this.options.shuffle, part, path, undefined, signal))),
+    await allOrNone([...parts], signal, ([path, part], stop) =>
+      limit(() => savePart(this.options.shuffle, part, path, undefined, stop)),
     );
-    for (const outcome of saved) if (outcome.status === 'rejected') throw outcome.reason;
   }
 }
 
@@ -203,8 +222,8 @@ async function execute(engine: Engine, spec: QuerySpec, inputs: readonly Input[]
     return files.filter(({ rows }) => rows > 0);
   };
   if (spec.session) {
-    const views = inputs.flatMap(({ name, within, sql }) => createView({ ...present(within, 'a schema'), name }, sql));
-    return engine.withViews([...views, ...useSchema(spec.session)], () => copy(spec.sql));
+    const views = inputs.map(({ name, within, sql }) => ({ name: { ...present(within, 'a schema'), name }, sql }));
+    return withViews(engine, views, spec.session, () => copy(spec.sql));
   }
   const ctes = inputs.map(({ name, sql }) => `${quoteName(name)} AS NOT MATERIALIZED (${sql})`);
   return copy(ctes.length > 0 ? `WITH ${ctes.join(', ')} ${spec.sql}` : spec.sql);

@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { literal } from '../../support/duckdb.js';
-import { startWarehouse } from '../../support/warehouse.js';
-import { expectFailure, openLake, SHAPES } from './lake.js';
+import { literal } from '../../../support/duckdb.js';
+import { startWarehouse } from '../../../support/warehouse.js';
+import { expectFailure, openLake, SHAPES } from '../lake.js';
 
 const lake = await openLake();
 
@@ -87,9 +87,16 @@ test('a link that leads nowhere fails only the queries that need it', async () =
   await expectFailure(lake.query('FROM dangling'), 'BAD_DATA', 'b.parquet');
 });
 
+test('of two children whose names differ by case, the one that is spelled exactly is read', async () => {
+  await lake.write('pair.parquet', 'SELECT 1 AS n');
+  await lake.write('Pair/a.parquet', 'SELECT 2 AS n');
+  for (const shape of SHAPES) expect(await lake.rows('FROM pair a, Pair b, main.pair c', shape)).toEqual([[1, 2, 1]]);
+  await expectFailure(lake.query('FROM PAIR'), 'INVALID_QUERY', 'Spell it exactly');
+});
+
 test('two children with one name are refused', async () => {
   await lake.write('twin.parquet', 'SELECT 1');
-  await lake.write('Twin/a.parquet', 'SELECT 2');
+  await lake.write('twin/a.parquet', 'SELECT 2');
   await expectFailure(lake.query('FROM twin'), 'BAD_DATA', lake.at('twin.parquet'));
 });
 

@@ -1,0 +1,56 @@
+import type { TableName } from '../../sql/stand-in.js';
+import type { IcebergChoice } from '../iceberg/iceberg-tables.js';
+import type { Table } from '../table.js';
+
+export interface CatalogConfig {
+  readonly lake?: string;
+  readonly tables: readonly { readonly name: string; readonly location: string }[];
+  readonly catalogs?: readonly RemoteCatalogConfig[];
+}
+
+export interface RemoteCatalogConfig {
+  readonly name: string;
+  readonly url: string;
+  /** By Iceberg's own names. They may hold secrets. */
+  readonly properties?: Readonly<Record<string, string>>;
+}
+
+/** A source of names. It does no I/O until a statement needs it. */
+export interface Catalog {
+  readonly name: string;
+  /** For one statement. What was committed before this call is seen. */
+  read(signal: AbortSignal): CatalogReader;
+}
+
+/** Names are matched exactly. Every call is safe to repeat, and fails rather than give part of a list. */
+export interface CatalogReader {
+  /** A nested one has dots between its levels. Given `wanted`, those that differ from it by more than case may be left out. */
+  schemas(wanted?: string): Promise<string[]>;
+  /** None for a schema that does not exist. */
+  entries(schema: string): Promise<Entry[]>;
+  load(schema: string, name: string): Promise<Relation | undefined>;
+  /** Sentences, each with a space in front, for a table that is missing from a schema. */
+  advice?(schema: string, name: string): Promise<string | undefined>;
+}
+
+export interface Entry {
+  readonly name: string;
+  readonly isView: boolean;
+}
+
+export interface DeclaredColumn {
+  readonly name: string;
+  readonly type: string;
+  readonly isRequired?: boolean;
+}
+
+/** A table or a view, as it was when it was loaded. */
+export interface Relation {
+  readonly name: TableName;
+  /** A view's text. */
+  readonly definition?: string;
+  /** Reads as little as it can. */
+  columns(): Promise<readonly DeclaredColumn[]>;
+  /** Fails with `UNSUPPORTED` for a choice that it does not offer. */
+  open(choice: IcebergChoice): Table;
+}

@@ -1,0 +1,127 @@
+/** Resolves the names in a query as DuckDB would. */
+import pLimit from 'p-limit';
+import { unique } from '../../collections.js';
+import { NunatakError } from '../../errors.js';
+import type { TableReference } from '../../sql/inspect.js';
+import type { SchemaName } from '../../sql/stand-in.js';
+import { type IcebergChoice, LOOKUP_TABLES } from '../iceberg/iceberg-tables.js';
+import type { Table, TimeTravel } from '../table.js';
+import type { CatalogSet } from './catalog-set.js';
+import type { Relation } from './catalog.js';
+import { informationRelation } from './information-schema.js';
+import { missingTable } from './missing-table.js';
+import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, matchName, memoize } from './names.js';
+
+export interface WantedTable extends Pick<TableReference, 'path' | 'where'> {
+  readonly at?: TimeTravel;
+}
+
+const CONCURRENT_LOADS = 8;
+
+/** A table for each reference. Those to one version of one table get the same object, however they name it. */
+export function findTables(
+  catalogs: CatalogSet,
+  wanted: readonly WantedTable[],
+  current: SchemaName,
+): Promise<Table[]> {
+  const finder = new Finder(catalogs, current, wanted);
+  const limit = pLimit(CONCURRENT_LOADS);
+  const found = wanted.map((reference) => limit(() => finder.table(reference)));
+  // The error is that of the first bad name, whichever catalog answers first.
+  return Promise.allSettled(found).then(() => Promise.all(found));
+}
+
+class Finder {
+  private readonly openers = new Map<Relation, (choice: IcebergChoice) => Table>();
+  private readonly information;
+  /** Some catalogs ignore case themselves, and would give one table twice under two spellings, perhaps of two commits. */
+  private readonly mayLoadAsSpelled: boolean;
+
+  constructor(
+    private readonly catalogs: CatalogSet,
+    private readonly current: SchemaName,
+    wanted: readonly WantedTable[],
+  ) {
+    this.information = memoize((name: string, catalog?: string) => informationRelation(catalogs, name, catalog));
+    const spellings = unique([current.schema, ...wanted.flatMap(({ path }) => path)].flatMap((it) => it.split(/[.$]/)));
+    this.mayLoadAsSpelled = unique(spellings.map(keyOf)).length === spellings.length;
+  }
+
+  async table({ path, where, at }: WantedTable): Promise<Table> {
+    const [qualifier, name = ''] = [path.slice(0, -1), path.at(-1)];
+    const lookup = LOOKUP_TABLES.find((each) => keyOf(name).endsWith(`$${each}`));
+    const real = await this.search(qualifier, name);
+    const relation = real ?? (lookup && (await this.search(qualifier, name.slice(0, -lookup.length - 1))));
+    if (!relation) throw await missingTable(this.catalogs, path, this.placesOf(qualifier), where());
+    const open = this.openers.get(relation) ?? memoize((choice: IcebergChoice) => relation.open(choice));
+    this.openers.set(relation, open);
+    try {
+      return open({ at, lookup: real ? undefined : lookup });
+    } catch (error) {
+      throw error instanceof NunatakError ? new NunatakError(error.code, error.message + where()) : error;
+    }
+  }
+
+  /** The schemas that what stands before a table's name may mean, the likeliest first. */
+  private placesOf(qualifier: readonly string[]): [SchemaName, ...SchemaName[]] {
+    const { current } = this;
+    const [first, ...rest] = qualifier;
+    if (first === undefined) return [current];
+    const catalog = this.catalogs.findCatalog(first);
+    const within = { catalog: current.catalog, schema: qualifier.join('.') };
+    if (catalog === undefined) return [within];
+    if (rest.length > 0) return [{ catalog, schema: rest.join('.') }];
+    return [catalog === current.catalog ? current : { catalog, schema: DEFAULT_SCHEMA }, within];
+  }
+
+  private async search(qualifier: readonly string[], name: string): Promise<Relation | undefined> {
+    const [place, other] = this.placesOf(qualifier);
+    if (keyOf(place.schema) === INFORMATION_SCHEMA) {
+      return this.information(keyOf(name), qualifier.length > 1 ? place.catalog : undefined);
+    }
+    if (qualifier.length > 0 && !other) return this.load(place, name);
+    const first = other ? await this.loadIfListed(place, name) : await this.load(place, name);
+    const second = other && (await this.loadIfListed(other, name));
+    if (first && second && first !== second) {
+      const [one, two] = [first, second].map((it) => `${it.name.catalog}.${it.name.schema}.${it.name.name}`);
+      throw new NunatakError('INVALID_QUERY', `${qualifier[0]}.${name} could be ${one} or ${two}. Name it in full.`);
+    }
+    if (first ?? second) return first ?? second;
+    // Like DuckDB, look in `main` after the current schema, though not after one that was mistyped.
+    const goesOn = place.schema !== DEFAULT_SCHEMA && (await this.catalogs.findSchema(place.catalog, place.schema));
+    return goesOn ? this.loadIfListed({ ...place, schema: DEFAULT_SCHEMA }, name) : undefined;
+  }
+
+  /** For a schema that is only a guess of ours. A catalog may refuse to say that a table is not in one that does not exist. */
+  private async loadIfListed({ catalog, schema }: SchemaName, name: string): Promise<Relation | undefined> {
+    const found = await this.catalogs.findSchema(catalog, schema);
+    return found === undefined ? undefined : this.load({ catalog, schema: found }, name);
+  }
+
+  /** Most names are spelled as their catalog spells them, and then nothing is listed. */
+  private async load(place: SchemaName, name: string): Promise<Relation | undefined> {
+    if (!this.mayLoadAsSpelled) return this.loadAsListed(place, name);
+    let refusal: NunatakError | undefined;
+    const found = await this.catalogs
+      .reader(place.catalog)
+      .load(place.schema, name)
+      .catch((error: unknown) => {
+        // So some catalogs say that they have no table of this spelling.
+        if (!(error instanceof NunatakError) || !['FORBIDDEN', 'INVALID_QUERY'].includes(error.code)) throw error;
+        refusal = error;
+      });
+    if (found) return found;
+    const listed = await this.loadAsListed(place, name).catch((error: unknown) => {
+      throw refusal ?? error;
+    });
+    if (!listed && refusal && !name.includes('$')) throw refusal;
+    return listed;
+  }
+
+  private async loadAsListed({ catalog, schema }: SchemaName, wanted: string): Promise<Relation | undefined> {
+    const found = await this.catalogs.findSchema(catalog, schema);
+    if (found === undefined) return undefined;
+    const name = matchName(wanted, await this.catalogs.tableNames({ catalog, schema: found }), `${catalog}.${found}`);
+    return name === undefined ? undefined : this.catalogs.reader(catalog).load(found, name);
+  }
+}

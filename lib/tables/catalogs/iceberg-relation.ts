@@ -1,0 +1,18 @@
+import type { TableName } from '../../sql/stand-in.js';
+import type { IcebergSource, IcebergTables } from '../iceberg/iceberg-tables.js';
+import type { Relation } from './catalog.js';
+
+/** Every version and look-up table that is opened from it is of one commit. */
+export function icebergRelation(
+  tables: IcebergTables,
+  name: TableName,
+  source: IcebergSource,
+  signal: AbortSignal,
+): Relation {
+  return {
+    name,
+    columns: () => tables.columns(name, source, signal),
+    open: (choice) =>
+      tables.open(choice.lookup ? { ...name, name: `${name.name}$${choice.lookup}` } : name, source, choice),
+  };
+}

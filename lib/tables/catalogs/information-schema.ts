@@ -1,0 +1,139 @@
+/** `information_schema`. A scan asks only those catalogs, schemas and tables whose names its predicate allows. */
+import { randomUUID } from 'node:crypto';
+import { NunatakError } from '../../errors.js';
+import type { TableName } from '../../sql/stand-in.js';
+import { LAKE } from '../../sql/views.js';
+import { parseValue } from '../bounds.js';
+import { type Cell, lookupSnapshot, type NumberedPage } from '../lookup-table.js';
+import { mayMatch, type TablePredicate } from '../predicate.js';
+import type { CatalogSet } from './catalog-set.js';
+import type { CatalogReader, Entry, Relation } from './catalog.js';
+import { INFORMATION_TABLES, numericFacts } from './information-columns.js';
+import { INFORMATION_SCHEMA } from './names.js';
+
+type Kind = keyof typeof INFORMATION_TABLES;
+/** What follows the names, by column. */
+type Facts = Readonly<Record<string, Cell>>;
+
+const ESTIMATED_ROWS = 1000;
+const CONCURRENT_REQUESTS = 8;
+/** A page's number is made of the places of its catalog, schema and table in their lists, none of which is this long. */
+const PLACES = 2 ** 21;
+
+/** Over one catalog, or over all. */
+export function informationRelation(catalogs: CatalogSet, table: string, only?: string): Relation | undefined {
+  if (!Object.hasOwn(INFORMATION_TABLES, table)) return undefined;
+  const kind = table as Kind;
+  const name = { catalog: only ?? LAKE, schema: INFORMATION_SCHEMA, name: kind };
+  const columns = INFORMATION_TABLES[kind];
+  const snapshot = lookupSnapshot({
+    name,
+    version: randomUUID(),
+    columns,
+    estimatedRows: ESTIMATED_ROWS,
+    pages: ({ predicate }) => new Walk(catalogs, kind, predicate).pages(only === undefined ? catalogs.names : [only]),
+  });
+  return {
+    name,
+    columns: () => Promise.resolve(columns),
+    open({ at, lookup }) {
+      if (at ?? lookup) throw new NunatakError('UNSUPPORTED', `${INFORMATION_SCHEMA}.${kind} has no history`);
+      return { name, snapshot: () => Promise.resolve(snapshot) };
+    },
+  };
+}
+
+class Walk {
+  constructor(
+    private readonly catalogs: CatalogSet,
+    private readonly kind: Kind,
+    private readonly predicate: TablePredicate,
+  ) {}
+
+  async *pages(catalogs: readonly string[]): AsyncGenerator<NumberedPage> {
+    for (const [catalog, place] of this.allowed([], catalogs)) {
+      const reader = this.catalogs.reader(catalog);
+      const schemas = this.allowed([catalog], (await reader.schemas()).toSorted());
+      if (this.kind === 'schemata') {
+        // Like the list of a schema's tables, this is one page, which is the same for every scan.
+        const rows = (await reader.schemas()).toSorted().map((schema) => this.row([catalog, schema], {}));
+        yield { position: place, rows };
+        continue;
+      }
+      const listed = inBatches(schemas, async ([schema, at]) => ({
+        schema,
+        at,
+        entries: await reader.entries(schema),
+      }));
+      for await (const { schema, at, entries } of listed) {
+        yield* this.pagesOfSchema(reader, [catalog, schema], entries, (place * PLACES + at) * PLACES);
+      }
+    }
+  }
+
+  private async *pagesOfSchema(
+    reader: CatalogReader,
+    path: readonly [string, string],
+    entries: readonly Entry[],
+    first: number,
+  ): AsyncGenerator<NumberedPage> {
+    const sorted = entries.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+    if (this.kind === 'tables') {
+      const facts = { is_insertable_into: 'NO', is_typed: 'NO' };
+      const rows = sorted.map(({ name, isView }) =>
+        this.row([...path, name], { ...facts, table_type: isView ? 'VIEW' : 'BASE TABLE' }),
+      );
+      return yield { position: first, rows };
+    }
+    const names = sorted.filter(({ isView }) => isView || this.kind === 'columns').map(({ name }) => name);
+    yield* inBatches(this.allowed(path, names), async ([name, at]) => {
+      const facts = await this.describe(reader, { schema: path[1], name }).catch(leaveOut);
+      return { position: first + at, rows: facts.map((each) => this.row([...path, name], each)) };
+    });
+  }
+
+  private async describe(reader: CatalogReader, { schema, name }: Omit<TableName, 'catalog'>): Promise<Facts[]> {
+    const relation = await reader.load(schema, name);
+    if (!relation) return [];
+    if (this.kind === 'views') {
+      const flags = INFORMATION_TABLES.views.filter((column) => column.name.startsWith('is_'));
+      const facts = Object.fromEntries(flags.map((column) => [column.name, 'NO']));
+      return [{ ...facts, view_definition: relation.definition ?? null, check_option: 'NONE' }];
+    }
+    return (await relation.columns()).map((column, index) => ({
+      column_name: column.name,
+      ordinal_position: index + 1,
+      is_nullable: column.isRequired ? 'NO' : 'YES',
+      data_type: column.type,
+      is_generated: 'NEVER',
+      ...numericFacts(column.type),
+    }));
+  }
+
+  /** Those of the names that a wanted row may have after `path`, each with its place among them all. */
+  private allowed(path: readonly string[], names: readonly string[]): (readonly [string, number])[] {
+    const mayHave = (known: readonly string[]): boolean =>
+      mayMatch(this.predicate, 1, (column) => {
+        const name = known[column];
+        const value = name === undefined ? undefined : parseValue('VARCHAR', name);
+        return value === undefined ? undefined : { min: value, max: value, nulls: 0 };
+      });
+    return names.flatMap((name, place) => (mayHave([...path, name]) ? [[name, place] as const] : []));
+  }
+
+  private row(path: readonly string[], facts: Facts): Cell[] {
+    return INFORMATION_TABLES[this.kind].map(({ name }, position) => path[position] ?? facts[name] ?? null);
+  }
+}
+
+/** A table that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */
+function leaveOut(error: unknown): Facts[] {
+  if (error instanceof NunatakError && !['UNAVAILABLE', 'INTERNAL'].includes(error.code)) return [];
+  throw error;
+}
+
+async function* inBatches<T, R>(items: readonly T[], work: (item: T) => Promise<R>): AsyncGenerator<R> {
+  for (let start = 0; start < items.length; start += CONCURRENT_REQUESTS) {
+    yield* await Promise.all(items.slice(start, start + CONCURRENT_REQUESTS).map(work));
+  }
+}

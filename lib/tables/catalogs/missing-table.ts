@@ -1,0 +1,63 @@
+import { NunatakError } from '../../errors.js';
+import type { SchemaName } from '../../sql/stand-in.js';
+import { LAKE } from '../../sql/views.js';
+import { didYouMean } from '../../suggest.js';
+import type { CatalogSet } from './catalog-set.js';
+import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf } from './names.js';
+
+/** Each costs a listing, and only for a hint. */
+const MOST_SCHEMAS_SEARCHED = 32;
+const FILE_NAME = /[/\\]|\.(parquet|csv|tsv|json|jsonl|ndjson|txt|db|duckdb|gz)$/i;
+
+/** Says which part of a name is wrong, and what may have been meant. `places` are where it was looked for. */
+export async function missingTable(
+  catalogs: CatalogSet,
+  path: readonly string[],
+  [{ catalog, schema: wanted }]: readonly [SchemaName, ...SchemaName[]],
+  where: string,
+): Promise<NunatakError> {
+  const [first = '', name = ''] = [path[0], path.at(-1)];
+  if (FILE_NAME.test(name)) {
+    const advice = 'To query a file, start Nunatak with --table NAME=LOCATION.';
+    return new NunatakError(
+      'FORBIDDEN',
+      `A query can read only the catalog's tables, and ${name} is not one. ${advice}`,
+    );
+  }
+  const schema = await catalogs.findSchema(catalog, wanted);
+  if (schema === INFORMATION_SCHEMA || (schema === undefined && /^(pg_catalog|system)$/i.test(wanted))) {
+    const known = (await catalogs.tableNames({ catalog, schema: INFORMATION_SCHEMA })).join(', ');
+    return new NunatakError('UNSUPPORTED', `${path.join('.')} is not supported. ${INFORMATION_SCHEMA} has ${known}.`);
+  }
+  if (schema === undefined && wanted !== DEFAULT_SCHEMA) {
+    const namesNoCatalog = path.length > 2 && catalogs.findCatalog(first) === undefined;
+    return namesNoCatalog ? catalogs.missingCatalog(first) : catalogs.missingSchema(catalog, wanted);
+  }
+  const hint = await hintFor(catalogs, catalog, schema, name).catch(() => '');
+  return new NunatakError('INVALID_QUERY', `Table ${path.join('.')} does not exist.${hint}${where}`);
+}
+
+async function hintFor(
+  catalogs: CatalogSet,
+  catalog: string,
+  schema: string | undefined,
+  name: string,
+): Promise<string> {
+  const reader = catalogs.reader(catalog);
+  const others = (await reader.schemas()).filter((each) => each !== schema).slice(0, MOST_SCHEMAS_SEARCHED);
+  const elsewhere = await Promise.all(
+    others.map(async (other) => {
+      const same = (await reader.entries(other)).filter((entry) => keyOf(entry.name) === keyOf(name));
+      return same.map((entry) => `${catalog === LAKE ? '' : `${catalog}.`}${other}.${entry.name}`);
+    }),
+  );
+  const remote = catalogs.names.filter((each) => each !== LAKE);
+  const near = schema === undefined ? [] : await catalogs.tableNames({ catalog, schema });
+  const inFull = ` A table of the catalog ${catalog === LAKE ? remote.join(' or ') : catalog} is named CATALOG.SCHEMA.TABLE.`;
+  return (
+    didYouMean(name, elsewhere.flat()) ||
+    (near.length === 0 && remote.length > 0 && (catalog === LAKE || schema === undefined) ? inFull : undefined) ||
+    (await reader.advice?.(schema ?? DEFAULT_SCHEMA, name)) ||
+    didYouMean(name, near)
+  );
+}
