@@ -147,9 +147,8 @@ export class Mirror {
   }
 
   private release(placements: readonly Placement[]): void {
-    const { pinnedBytes } = this.space;
     for (const { copy } of placements) this.space.release(copy);
-    if (placements.length === 0 || this.space.pinnedBytes < pinnedBytes) this.admitWaiting();
+    this.admitWaiting();
   }
 
   private async fill({ copy, ranges }: Placement, transfer: Transfer, signal: AbortSignal): Promise<void> {

@@ -28,7 +28,7 @@ interface Accepted {
   done?: Promise<void>;
 }
 
-/** Runs the tasks that coordinators send it, in a fixed number of slots. It keeps nothing between tasks. */
+/** Runs the tasks that coordinators send it, in a fixed number of slots. It keeps nothing but caches between tasks. */
 export class Leaf {
   private readonly id = newNodeId('leaf');
   private readonly tasks = new Map<string, Accepted>();
@@ -54,7 +54,26 @@ export class Leaf {
         registers,
       }),
       seconds: new Histogram({ name: 'nunatak_leaf_task_seconds', help: 'How long tasks ran', registers }),
+      fetched: new Counter({
+        name: 'nunatak_leaf_origin_bytes_total',
+        help: 'Bytes fetched from object stores',
+        registers,
+      }),
     };
+    const { mirror } = this.runner;
+    const gauge = (name: string, help: string, read: () => number): Gauge =>
+      new Gauge({
+        name: `nunatak_leaf_mirror_${name}`,
+        help,
+        registers,
+        collect(): void {
+          this.set(read());
+        },
+      });
+    gauge('capacity_bytes', 'Disk that the mirror may use', () => mirror.capacityBytes);
+    gauge('bytes', 'Disk that the mirror uses', () => mirror.usage.usedBytes);
+    gauge('pinned_bytes', 'Disk that running tasks keep in use', () => mirror.usage.pinnedBytes);
+    gauge('tasks_waiting', 'Tasks that wait for room in the mirror', () => mirror.usage.waiting);
   }
 
   start(): void {
@@ -117,22 +136,22 @@ export class Leaf {
     const { bus, log } = this.context;
     const began = performance.now();
     this.useSlots(slots);
-    const ending: Omit<TaskOutcome, 'id' | 'elapsedMs'> = await this.runner
-      .run(order, slots, controller.signal)
-      .catch((error: unknown) => ({
-        extents: [],
-        bytesScanned: 0,
-        bytesFromOrigin: 0,
-        error: shortErrorBody(controller.signal.reason ?? error),
-      }));
+    const counts = { bytesScanned: 0, bytesFromOrigin: 0 };
+    const ending: Pick<TaskOutcome, 'extents' | 'error'> = await this.runner
+      .run(order, slots, counts, controller.signal)
+      .then(
+        (extents) => ({ extents }),
+        (error: unknown) => ({ extents: [], error: shortErrorBody(controller.signal.reason ?? error) }),
+      );
     const elapsedMs = performance.now() - began;
     clearTimeout(orphaned);
     this.tasks.delete(order.id);
     this.useSlots(-slots);
-    bus.publish(outcomesFor(order.coordinator), { id: order.id, elapsedMs, ...ending });
+    bus.publish(outcomesFor(order.coordinator), { id: order.id, elapsedMs, ...counts, ...ending });
 
     const outcome = !ending.error ? 'succeeded' : controller.signal.aborted ? 'cancelled' : 'failed';
     this.measures.tasks.inc({ outcome });
+    this.measures.fetched.inc(counts.bytesFromOrigin);
     this.measures.seconds.observe(elapsedMs / 1000);
     const fields = {
       queryId: order.queryId,

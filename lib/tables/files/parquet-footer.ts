@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
-import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
-import { present, sum } from '../../collections.js';
+import { clamp, present, sum } from '../../collections.js';
 import { messageOf, NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { TRAILER_BYTES } from '../../parquet-format.js';
+import { readThrift } from '../parquet/thrift.js';
 
 /**
  * The structures of parquet.thrift, by field number. They are read raw because the library's own conversion rounds
  * decimals to doubles and timestamps to milliseconds, and a rounded bound would skip rows.
  */
-interface RawFooter {
+export interface RawFooter {
   field_2: RawElement[];
   field_3: bigint;
   field_4: RawRowGroup[];
@@ -17,18 +17,21 @@ interface RawFooter {
 }
 
 export interface RawRowGroup {
-  field_1: { field_3?: RawChunk }[];
+  field_1: { field_3?: RawChunk; field_4?: bigint; field_5?: number; field_6?: bigint; field_7?: number }[];
   field_3: bigint;
 }
 
 interface RawElement {
   field_1?: number;
+  field_2?: number;
   field_5?: number;
   field_6?: number;
+  field_7?: number;
+  field_8?: number;
   field_3?: number;
   field_4: Uint8Array;
   field_9?: number;
-  field_10?: { field_8?: { field_2: { field_1?: object; field_2?: object } } };
+  field_10?: { field_8?: { field_2: { field_1?: object; field_2?: object } }; field_10?: { field_2: boolean } };
 }
 
 interface RawChunk {
@@ -43,10 +46,13 @@ interface RawChunk {
     field_5?: Uint8Array;
     field_6?: Uint8Array;
   };
+  field_14?: bigint;
+  field_15?: number;
 }
 
 const PHYSICAL_TYPES = ['BOOLEAN', 'INT32', 'INT64', 'INT96', 'FLOAT', 'DOUBLE', 'BYTES', 'BYTES'] as const;
-const [REPEATED, TIMESTAMP_MILLIS, TIMESTAMP_MICROS] = [2, 9, 10];
+const [REPEATED, FIXED_LENGTH] = [2, 7];
+const [TIMESTAMP_MILLIS, TIMESTAMP_MICROS, UINT_32, UINT_64] = [9, 10, 13, 14];
 
 /** A column at the top of the schema. */
 export interface FooterColumn {
@@ -54,6 +60,9 @@ export interface FooterColumn {
   readonly physical?: (typeof PHYSICAL_TYPES)[number];
   /** For a timestamp. */
   readonly nanosecondsPerUnit?: bigint;
+  readonly isUnsigned?: boolean;
+  /** For bytes, when every value has as many. */
+  readonly fixedLength?: number;
 }
 
 export interface FooterChunk {
@@ -80,6 +89,8 @@ export interface SchemaNode {
   readonly physical?: FooterColumn['physical'];
   /** parquet.thrift's `ConvertedType`. */
   readonly convertedType?: number;
+  readonly scale?: number;
+  readonly precision?: number;
   /** parquet.thrift's `LogicalType`, by field number. */
   readonly logicalType?: Readonly<Record<string, unknown>>;
   readonly children: readonly SchemaNode[];
@@ -94,15 +105,20 @@ export interface Footer {
   readonly rowGroups: readonly FooterRowGroup[];
 }
 
-const FIRST_READ_BYTES = 64 * 1024;
+/** A file this small is read whole, so that a remote one costs a single request. */
+const TINY_FILE_BYTES = 64 * 1024;
 
 export type ReadRange = (offset: number, length: number) => Promise<Buffer>;
 
 /** Fails with `BAD_DATA`, naming the file as `name`. */
 export async function readFooter(name: string, size: number, read: ReadRange): Promise<Footer> {
-  const { buffer } = await readFooterBytes(name, size, read);
+  return parseFooter(name, await readFooterBytes(name, size, read)).footer;
+}
+
+export function parseFooter(name: string, bytes: Uint8Array): { footer: Footer; raw: RawFooter } {
   try {
-    return convert(deserializeTCompactProtocol({ view: new DataView(buffer), offset: 0 }) as unknown as RawFooter);
+    const raw = readThrift(bytes) as RawFooter;
+    return { footer: convert(raw), raw };
   } catch (error) {
     throw notParquet(name, `its footer is corrupt (${messageOf(error)})`);
   }
@@ -111,13 +127,15 @@ export async function readFooter(name: string, size: number, read: ReadRange): P
 export async function readFooterBytes(name: string, size: number, read: ReadRange): Promise<Uint8Array> {
   const bad = (why: string): NunatakError => notParquet(name, why);
   if (size < TRAILER_BYTES + 4) throw bad(size === 0 ? 'it is empty' : 'it is too short');
-  let end = await read(Math.max(0, size - FIRST_READ_BYTES), Math.min(size, FIRST_READ_BYTES));
+  // The guess at the footer's length is small beside even one column of the file.
+  const guess = size <= TINY_FILE_BYTES ? size : clamp(Math.round(size / 512), 4096, TINY_FILE_BYTES);
+  let end = await read(size - guess, guess);
   const magic = end.toString('latin1', end.length - 4);
   if (magic === 'PARE') throw new NunatakError('UNSUPPORTED', `${name} is encrypted, which is not supported`);
   if (magic !== 'PAR1') throw bad('it has no footer, so it is cut short, still being written, or of another format');
   const tail = end.readUInt32LE(end.length - TRAILER_BYTES) + TRAILER_BYTES;
   if (tail > size - 4 || tail > LIMITS.footerBytes) throw bad(`its footer claims to be ${tail} bytes long`);
-  if (tail > end.length) end = await read(size - tail, tail);
+  if (tail > end.length) end = Buffer.concat([await read(size - tail, tail - end.length), end]);
   // A copy, so that the bounds that point into it do not keep the rest of the first read alive.
   return new Uint8Array(end.subarray(end.length - tail, end.length - TRAILER_BYTES));
 }
@@ -134,11 +152,11 @@ export function spanOf(group: RawRowGroup): { rows: number; start: number; end: 
   return { rows: Number(group.field_3), start, end };
 }
 
-function leavesOf(group: RawRowGroup): { start: number; bytes: number; statistics: RawChunk['field_12'] }[] {
+export function leavesOf(group: RawRowGroup): { start: number; bytes: number; statistics: RawChunk['field_12'] }[] {
   return group.field_1.map((chunk) => {
     if (!chunk.field_3) throw new Error('a column has no metadata');
     const { field_7: length, field_9: data, field_11: dictionary, field_12: statistics } = chunk.field_3;
-    const start = Number(dictionary && dictionary < data ? dictionary : data);
+    const start = Number(dictionary && (dictionary < data || !data) ? dictionary : data);
     return { start, bytes: Number(length), statistics };
   });
 }
@@ -206,6 +224,8 @@ function treeOf(elements: readonly RawElement[]): readonly SchemaNode[] {
       isRepeated: element.field_3 === REPEATED,
       physical: element.field_5 ? undefined : PHYSICAL_TYPES[element.field_1 ?? -1],
       convertedType: element.field_6,
+      scale: element.field_7,
+      precision: element.field_8,
       logicalType: element.field_10,
       children: Array.from({ length: element.field_5 ?? 0 }, read),
     };
@@ -221,5 +241,7 @@ function convertColumn(element: RawElement | undefined): FooterColumn {
   return {
     physical: PHYSICAL_TYPES[element.field_1 ?? -1],
     nanosecondsPerUnit: isMilliseconds ? 1_000_000n : isMicroseconds ? 1000n : unit && 1n,
+    isUnsigned: element.field_10?.field_10?.field_2 === false || [UINT_32, UINT_64].includes(element.field_6 ?? -1),
+    fixedLength: element.field_1 === FIXED_LENGTH ? element.field_2 : undefined,
   };
 }

@@ -1,0 +1,123 @@
+import { rm } from 'node:fs/promises';
+import { sum } from '../collections.js';
+import { closeGaps, type Range, RangeSet, totalLength } from '../ranges.js';
+import { MirrorCopy } from './mirror-copy.js';
+
+/** Each takes some memory and an inode, however small it is. */
+const MOST_COPIES = 50_000;
+/** Neighbours are fetched in one request with what lies between them, while that adds no more than this share. */
+const WASTED_SHARE = 0.05;
+const WIDEST_GAP_BYTES = 1024 * 1024;
+/**
+ * Node cannot free part of a file, so a copy is dropped whole. One that has this share of the mirror stops growing, and the
+ * file gets another: tasks that follow one another through a huge file would otherwise keep all of it pinned.
+ */
+const COPY_SHARE = 0.25;
+
+export interface Claim {
+  readonly key: string;
+  readonly ranges: readonly Range[];
+  /** Room for bytes that are not fetched, and so are never joined with a neighbour. */
+  readonly own: readonly Range[];
+}
+
+export interface Placement {
+  readonly copy: MirrorCopy;
+  /** The claim's, and the gaps that are worth fetching with them. */
+  readonly ranges: readonly Range[];
+}
+
+/** Decides which copies there are. All the room that they may come to take is counted before anything is written. */
+export class MirrorSpace {
+  usedBytes = 0;
+  pinnedBytes = 0;
+  /** Settles when what has been dropped is off the disk. */
+  cleared: Promise<unknown> = Promise.resolve();
+  private readonly copies = new Map<string, MirrorCopy[]>();
+  /** The least recently used first. */
+  private readonly unpinned = new Set<MirrorCopy>();
+
+  constructor(
+    private readonly directory: string,
+    private readonly capacityBytes: number,
+  ) {}
+
+  /** The room that the claims take in an empty mirror. */
+  costAlone(claims: readonly Claim[]): number {
+    return costOf(claims.map((claim) => this.placeAnew(claim)));
+  }
+
+  /** Pins a copy for each claim, or for none if what is already pinned leaves no room. No two claims have one key. */
+  take(claims: readonly Claim[]): Placement[] | undefined {
+    const fitting = (placements: Placement[]): Placement[] | undefined =>
+      this.pinnedBytes + costOf(placements) <= this.capacityBytes ? placements : undefined;
+    // A copy pins all that it holds, so there may be room only for new ones.
+    const placements =
+      fitting(claims.map((claim) => this.placeBest(claim))) ?? fitting(claims.map((claim) => this.placeAnew(claim)));
+    if (!placements) return undefined;
+
+    this.pinnedBytes += costOf(placements);
+    for (const { copy, ranges } of placements) {
+      const siblings = this.copies.get(copy.key) ?? [];
+      if (!siblings.includes(copy)) this.copies.set(copy.key, [...siblings, copy]);
+      this.unpinned.delete(copy);
+      copy.pins++;
+      this.usedBytes += copy.growth(ranges);
+      copy.reserve(ranges);
+    }
+    for (const copy of this.unpinned) {
+      if (this.usedBytes <= this.capacityBytes && this.unpinned.size <= MOST_COPIES) break;
+      this.drop(copy);
+    }
+    return placements;
+  }
+
+  release(copy: MirrorCopy): void {
+    if (--copy.pins > 0) return;
+    this.pinnedBytes -= copy.diskBytes;
+    if (this.copies.get(copy.key)?.includes(copy)) this.unpinned.add(copy);
+    else this.drop(copy);
+  }
+
+  /** A copy that is pinned is given to no one else, and goes when it is released. */
+  forget(key: string): void {
+    for (const copy of this.copies.get(key) ?? []) if (copy.pins === 0) this.drop(copy);
+    this.copies.delete(key);
+  }
+
+  private drop(copy: MirrorCopy): void {
+    const siblings = (this.copies.get(copy.key) ?? []).filter((other) => other !== copy);
+    if (siblings.length > 0) this.copies.set(copy.key, siblings);
+    else this.copies.delete(copy.key);
+    this.unpinned.delete(copy);
+    this.usedBytes -= copy.diskBytes;
+    this.cleared = this.cleared.then(() => rm(copy.path, { force: true })).catch(() => undefined);
+  }
+
+  private placeAnew(claim: Claim): Placement {
+    return place(new MirrorCopy(this.directory, claim.key), claim);
+  }
+
+  private placeBest(claim: Claim): Placement {
+    const anew = this.placeAnew(claim);
+    const mostBytes = Math.max(this.capacityBytes * COPY_SHARE, 2 * costOf([anew]));
+    const [best] = (this.copies.get(claim.key) ?? [])
+      .map((copy) => place(copy, claim))
+      .map((placement) => ({ ...placement, growth: placement.copy.growth(placement.ranges) }))
+      .filter(({ copy, growth }) => growth === 0 || copy.diskBytes + growth <= mostBytes)
+      .sort((a, b) => a.growth - b.growth);
+    return best ?? anew;
+  }
+}
+
+function place(copy: MirrorCopy, { ranges, own }: Claim): Placement {
+  const missing = copy.reserved.lacks(ranges);
+  let spare = totalLength(missing) * WASTED_SHARE;
+  const joined = closeGaps(missing, (width) => width <= WIDEST_GAP_BYTES && (spare -= width) >= 0);
+  return { copy, ranges: [...new RangeSet([...ranges, ...joined]).ranges, ...own] };
+}
+
+/** How many more bytes would be pinned. */
+function costOf(placements: readonly Placement[]): number {
+  return sum(placements, ({ copy, ranges }) => copy.growth(ranges) + (copy.pins > 0 ? 0 : copy.diskBytes));
+}

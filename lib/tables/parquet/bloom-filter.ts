@@ -1,0 +1,106 @@
+import { sbbfContains } from 'hyparquet/src/bloom.js';
+import { xxhash64 } from 'hyparquet/src/xxhash.js';
+import { firstIndex, present } from '../../collections.js';
+import { closeGaps, lengthOf, type Range, totalLength } from '../../ranges.js';
+import { decimalScale, isInteger, isTimestamp, type Value } from '../bounds.js';
+import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';
+import { cursorOver, readThrift } from './thrift.js';
+
+/** parquet.thrift's `BloomFilterHeader`: its size, and its algorithm, hash and compression, of which the first are known. */
+interface RawHeader {
+  field_1: number;
+  field_2?: { field_1?: object };
+  field_3?: { field_1?: object };
+  field_4?: { field_1?: object };
+}
+
+const BLOCK_BYTES = 32;
+/** It holds the header, and all of a small filter. */
+const FIRST_READ_BYTES = 256;
+const MOST_REQUESTS = 32;
+
+export interface BloomProbe {
+  readonly filter: Range;
+  readonly column: FooterColumn;
+  /** What DuckDB reads the column as. */
+  readonly type: string;
+  /** The filter is left unread rather than cost more. */
+  readonly mostBytes: number;
+}
+
+/** Those of the values that the chunk cannot hold. A value falls in one block, so a filter is seldom read whole. */
+export async function absentValues(probe: BloomProbe, values: readonly Value[], read: ReadRange): Promise<Set<Value>> {
+  const { filter, column, type, mostBytes } = probe;
+  const candidates = values
+    .map((value) => ({ value, hashes: storedForms(value, column, type).map((bytes) => xxhash64(bytes)) }))
+    .filter(({ hashes }) => hashes.length > 0);
+  if (candidates.length === 0) return new Set();
+  const first = await read(filter[0], Math.min(FIRST_READ_BYTES, lengthOf(filter)));
+  const header = readHeader(first, lengthOf(filter));
+  if (!header) return new Set();
+
+  const blockOf = (hash: bigint): Range => {
+    const start = header.length + Number(((hash >> 32n) * BigInt(header.blocks)) >> 32n) * BLOCK_BYTES;
+    return [start, start + BLOCK_BYTES];
+  };
+  const blocks = candidates.flatMap(({ hashes }) => hashes.map(blockOf));
+  const ranges = closeGaps(blocks, (width, count) => count > MOST_REQUESTS || width <= mostBytes / MOST_REQUESTS / 2);
+  if (totalLength(ranges) > Math.max(mostBytes, MOST_REQUESTS * BLOCK_BYTES)) return new Set();
+  const pieces = await Promise.all(
+    ranges.map(async ([start, end]) =>
+      end <= first.length ? first.subarray(start) : read(filter[0] + start, end - start),
+    ),
+  );
+  const mayHold = (hash: bigint): boolean => {
+    const [start] = blockOf(hash);
+    const index = firstIndex(ranges.length, (at) => (ranges[at]?.[1] ?? 0) > start);
+    const block = present(pieces[index], 'a block').subarray(start - (ranges[index]?.[0] ?? 0));
+    return sbbfContains(
+      Uint32Array.from({ length: BLOCK_BYTES / 4 }, (_, word) => block.readUInt32LE(4 * word)),
+      hash,
+    );
+  };
+  return new Set(candidates.filter(({ hashes }) => !hashes.some(mayHold)).map(({ value }) => value));
+}
+
+function readHeader(bytes: Uint8Array, filterBytes: number): { length: number; blocks: number } | undefined {
+  try {
+    const cursor = cursorOver(bytes);
+    const { field_1: size, field_2: algorithm, field_3: hash, field_4: compression } = readThrift(cursor) as RawHeader;
+    const isKnown = algorithm?.field_1 && hash?.field_1 && compression?.field_1;
+    const fits = size > 0 && size % BLOCK_BYTES === 0 && cursor.offset + size <= filterBytes;
+    return isKnown && fits ? { length: cursor.offset, blocks: size / BLOCK_BYTES } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Every way in which the column can store a value that equals this one. There is none when that is not certain. */
+function storedForms(value: Value, column: FooterColumn, type: string): Buffer[] {
+  const { physical, fixedLength, nanosecondsPerUnit: unit } = column;
+  if (typeof value === 'string')
+    return physical === 'BYTES' && type === 'VARCHAR' ? [Buffer.from(value, 'latin1')] : [];
+  if (typeof value === 'number') {
+    if ((physical !== 'DOUBLE' && physical !== 'FLOAT') || Number.isNaN(value)) return [];
+    // The two zeros are equal, and hash differently.
+    return (value === 0 ? [0, -0] : [value]).map((each) => {
+      const bytes = Buffer.alloc(8);
+      return bytes.subarray(0, physical === 'FLOAT' ? bytes.writeFloatLE(each) : bytes.writeDoubleLE(each));
+    });
+  }
+  const isDecimal = decimalScale(type) !== undefined;
+  // A decimal of no fixed length may be padded in any way.
+  if (physical === 'BYTES') return isDecimal && fixedLength && fixedLength <= 32 ? [bigEndian(value, fixedLength)] : [];
+  if (physical !== 'INT32' && physical !== 'INT64') return [];
+  const width = physical === 'INT32' ? 4 : 8;
+  // Many stored nanoseconds are one value of a coarser type.
+  if (isTimestamp(type))
+    return unit && (unit > 1n || type.endsWith('_NS')) ? [bigEndian(value / unit, width).reverse()] : [];
+  return isInteger(type) || isDecimal || type === 'DATE' ? [bigEndian(value, width).reverse()] : [];
+}
+
+/** A value that does not fit is in no row, so whatever the filter says of what is left of it is safe. */
+function bigEndian(value: bigint, bytes: number): Buffer {
+  const digits = BigInt.asUintN(8 * bytes, value).toString(16);
+  return Buffer.from(digits.padStart(2 * bytes, '0'), 'hex');
+}

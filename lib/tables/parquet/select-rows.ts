@@ -1,0 +1,69 @@
+/** Decides which rows of a file a task reads, and which bytes that takes. */
+import { present, sum, unique } from '../../collections.js';
+import { closeGaps, lengthOf, type Range, RangeSet, totalLength } from '../../ranges.js';
+import type { Wish } from '../reading/task-files.js';
+import type { ChunkLayout, Layout, RowGroupLayout } from './layout.js';
+import { type Indexes, RowFilter } from './row-filter.js';
+
+export interface Selection {
+  /** In order. */
+  readonly runs: readonly Range[];
+  /** Of the wanted columns, in the row groups that were not ruled out. */
+  readonly bytes: number;
+  /** Everything that DuckDB may read for the runs, but for the footer. */
+  readonly pages: readonly Range[];
+}
+
+/** Each run is a scan of its own, for which DuckDB parses the footer again. */
+const MOST_RUNS = 32;
+/** Fewer rows take less time to read than another scan takes to plan. */
+const ROWS_WORTH_A_RUN = 50_000;
+/** A bloom filter may cost this share of what it could save. */
+const BLOOM_SHARE = 1 / 8;
+
+/**
+ * With `isFetched`, every byte costs a transfer: the share grows or shrinks to the row groups that begin in it, and all that
+ * can be is ruled out. In a local file DuckDB skips by statistics and bloom filters at no cost, but knows no page index.
+ */
+export async function selectRows(layout: Layout, wish: Wish, indexes: Indexes, isFetched: boolean): Promise<Selection> {
+  const [from, to] = wish.rows ?? [0, layout.rows];
+  const share = layout.rowGroups.filter(
+    ({ rows: [start, end] }) => start < end && start < to && (isFetched ? start >= from : end > from),
+  );
+  const clip = ([start, end]: Range): Range => (isFetched ? [start, end] : [Math.max(from, start), Math.min(to, end)]);
+  const columns = unique(wish.columns);
+  const chunksOf = (group: RowGroupLayout): ChunkLayout[] => columns.map((at) => present(group.chunks[at], 'a chunk'));
+  const bytesOf = (group: RowGroupLayout): number => sum(chunksOf(group), ({ statistics }) => statistics.bytes);
+
+  const filter = wish.filter && new RowFilter(layout, wish.filter, indexes);
+  const candidates = share.filter((group) => filter?.byStatistics(group) ?? true);
+  const found = await Promise.all(
+    candidates.map(async (group) => {
+      const rows = (await filter?.byPages(group)) ?? [group.rows];
+      const isProbed = isFetched && filter && rows.length > 0;
+      return isProbed && !(await filter.byBloomFilters(group, bytesOf(group) * BLOOM_SHARE)) ? [] : rows;
+    }),
+  );
+  const matching = new RangeSet(found.flat().map(clip));
+  const kept = candidates.filter((group) => overlaps(matching, group.rows));
+  if (kept.length === 0) return { runs: [], bytes: 0, pages: [] };
+
+  // Without pages, a remote file is read by whole row groups, and a local one by its whole share.
+  const plain = new RangeSet((isFetched ? kept : share).map(({ rows }) => clip(rows)));
+  const unskipped = isFetched ? plain : new RangeSet(candidates.map(({ rows }) => clip(rows)));
+  const skipped = matching.lacks(unskipped.ranges).filter((gap) => lengthOf(gap) >= ROWS_WORTH_A_RUN);
+  const wanted = new RangeSet(skipped).lacks(plain.ranges).filter((run) => overlaps(matching, run));
+  const runs = new RangeSet(closeGaps(wanted, (_, count) => count > MOST_RUNS));
+
+  const read = share.filter((group) => overlaps(runs, group.rows));
+  const counted = isFetched ? read : candidates.filter((group) => overlaps(runs, group.rows));
+  return {
+    runs: runs.ranges,
+    bytes: Math.round(sum(counted, (group) => (bytesOf(group) * lengthOf(clip(group.rows))) / lengthOf(group.rows))),
+    pages: isFetched ? read.flatMap((group) => chunksOf(group).flatMap(({ pages }) => pages)) : [],
+  };
+}
+
+function overlaps(set: RangeSet, rows: Range): boolean {
+  return totalLength(set.lacks([rows])) < lengthOf(rows);
+}
