@@ -1,6 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
-const shared = { testTimeout: 120_000, hookTimeout: 120_000, env: { UV_THREADPOOL_SIZE: '32' } };
+const shared = {
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  setupFiles: ['test/support/environment.ts'],
+  env: { UV_THREADPOOL_SIZE: '32' },
+};
 
 export default defineConfig({
   test: {

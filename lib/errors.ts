@@ -48,7 +48,7 @@ export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
 /** A handler that turns the failure of a system call on a user's files into `BAD_DATA`. */
 export function unreadable(what: string): (error: unknown) => never {
   return (error) => {
-    if (!hasErrorCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'EPERM', 'EIO', 'ELOOP', 'ESTALE')) throw error;
+    if (!hasErrorCode(error, 'ENOENT', 'ENOTDIR', 'EISDIR', 'EACCES', 'EPERM', 'EIO', 'ELOOP', 'ESTALE')) throw error;
     throw new NunatakError('BAD_DATA', `Cannot read ${what}: ${messageOf(error)}`);
   };
 }

@@ -18,5 +18,7 @@ export const LIMITS = {
   stageTasks: 1024,
   activeJobs: 1000,
   pivotValues: 10_000,
+  /** Files in one listing of an S3 folder. */
+  listedFiles: 1_000_000,
   footerBytes: 256 * 1024 * 1024,
 } as const;

@@ -28,6 +28,10 @@ export class EnginePool {
     this.limit = pLimit(options.size);
   }
 
+  get scratch(): string {
+    return this.options.scratch;
+  }
+
   use<T>(sandbox: Sandbox, signal: AbortSignal | undefined, work: (engine: Engine) => Promise<T>): Promise<T> {
     return this.limit(async () => {
       signal?.throwIfAborted();

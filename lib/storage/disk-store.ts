@@ -1,8 +1,12 @@
 import type { BigIntStats } from 'node:fs';
 import { open, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { hasErrorCode } from '../errors.js';
-import type { Child, ObjectStore, StoredObject } from './object-store.js';
+import { clamp } from '../collections.js';
+import { hasErrorCode, unreadable } from '../errors.js';
+import type { Child, ObjectStore, ReadOptions, StoredObject } from './object-store.js';
+
+/** Node cannot read 2 GiB in one call. */
+const LONGEST_READ = 1024 ** 3;
 
 export class DiskStore implements ObjectStore {
   async stat(location: string): Promise<StoredObject | { folder: string } | undefined> {
@@ -12,12 +16,12 @@ export class DiskStore implements ObjectStore {
       return stats.isDirectory() ? { folder: real } : describe(real, basename(location), stats);
     } catch (error) {
       if (hasErrorCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-      throw error;
+      return unreadable(location)(error);
     }
   }
 
   async children(folder: string): Promise<Child[]> {
-    const entries = await readdir(folder, { withFileTypes: true });
+    const entries = await readdir(folder, { withFileTypes: true }).catch(unreadable(folder));
     return Promise.all(
       entries.map(async (entry) => {
         const location = join(folder, entry.name);
@@ -46,19 +50,37 @@ export class DiskStore implements ObjectStore {
         }),
       );
     };
-    const root = await realpath(folder);
-    await walk(root, '', [root]);
+    await realpath(folder)
+      .then((root) => walk(root, '', [root]))
+      .catch(unreadable(folder));
     return found.sort((a, b) => (a.path < b.path ? -1 : 1));
   }
 
-  async read(location: string, offset: number, length: number): Promise<Buffer> {
-    const file = await open(location);
-    try {
-      const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, offset);
-      return buffer.subarray(0, bytesRead);
-    } finally {
-      await file.close();
+  async read(location: string, offset: number, length: number, { signal }: ReadOptions = {}): Promise<Buffer> {
+    signal?.throwIfAborted();
+    return readRange(location, offset, length).catch(unreadable(location));
+  }
+}
+
+async function readRange(location: string, offset: number, length: number): Promise<Buffer> {
+  const file = await open(location);
+  try {
+    // A corrupt length must not cost more memory than the file has bytes.
+    const buffer = Buffer.alloc(clamp((await file.stat()).size - offset, 0, length));
+    let filled = 0;
+    while (filled < buffer.length) {
+      const { bytesRead } = await file.read(
+        buffer,
+        filled,
+        Math.min(buffer.length - filled, LONGEST_READ),
+        offset + filled,
+      );
+      if (bytesRead === 0) break;
+      filled += bytesRead;
     }
+    return buffer.subarray(0, filled);
+  } finally {
+    await file.close();
   }
 }
 

@@ -1,14 +1,87 @@
+import { NunatakError } from '../errors.js';
 import { DiskStore } from './disk-store.js';
+import { Leases } from './leases.js';
+import { isRemote, isS3, splitLocation } from './locations.js';
 import type { ObjectStore } from './object-store.js';
+import type { S3Requests } from './s3/s3-requests.js';
+import type { Patience, Route, StoreConfig } from './store-config.js';
 import type { Vendor } from './vendor.js';
+
+const PATIENCE: Patience = { backoffMs: 50, stallMs: 15_000 };
 
 /** Every store that a process can reach. */
 export class Stores {
   private readonly disk = new DiskStore();
+  private readonly leases = new Leases();
+  private requests: S3Requests | undefined;
+
+  constructor(
+    private readonly configs: readonly StoreConfig[] = [],
+    private readonly patience = PATIENCE,
+  ) {}
 
   /** Sends each call to the store that its location names, with the vendor's access or else the process's own. */
   for(vendor?: Vendor): ObjectStore {
-    void vendor;
-    return this.disk;
+    const at = async (location: string): Promise<ObjectStore> =>
+      isRemote(location) ? this.remote(location, vendor) : this.disk;
+    return {
+      stat: async (location, signal) => (await at(location)).stat(location, signal),
+      children: async (folder, signal) => (await at(folder)).children(folder, signal),
+      list: async (folder, skip, signal) => (await at(folder)).list(folder, skip, signal),
+      read: async (location, offset, length, options) => (await at(location)).read(location, offset, length, options),
+    };
   }
+
+  private async remote(location: string, vendor: Vendor | undefined): Promise<ObjectStore> {
+    const { scheme, bucket } = splitLocation(location);
+    if (!isS3(location)) {
+      const advice = 'Only s3:// and local paths can be read. For a copy of an Iceberg table, use --path-map.';
+      throw new NunatakError(
+        'UNSUPPORTED',
+        `The scheme ${scheme}:// of ${withoutSecrets(location)} is not supported. ${advice}`,
+      );
+    }
+    if (!/^[\w.-]+$/.test(bucket)) {
+      throw new NunatakError('BAD_DATA', `${withoutSecrets(location)} does not name a bucket, as in s3://BUCKET/KEY`);
+    }
+    // The SDK takes a while to load, which a query on local files should not wait for.
+    const { S3Requests, S3Store } = await import('./s3/s3-store.js');
+    this.requests ??= new S3Requests(this.patience);
+    return new S3Store(this.requests, (each, signal) => this.route(each, vendor, signal));
+  }
+
+  private async route(location: string, vendor: Vendor | undefined, signal?: AbortSignal): Promise<Route> {
+    const own = longestMatch(this.configs, location);
+    const lease = vendor && (await this.leases.get(vendor, signal));
+    const vended = longestMatch(lease?.access ?? [], location);
+    return {
+      endpoint: vended?.endpoint ?? own?.endpoint,
+      region: vended?.region ?? own?.region,
+      pathStyle: vended?.pathStyle ?? own?.pathStyle,
+      keys: vended?.keys ?? own?.keys,
+      caFile: own?.caFile,
+      anonymous: own?.anonymous,
+      keysFrom: vended?.keys && vendor?.name,
+      renew: vendor && (async () => void (await this.leases.get(vendor, signal, lease))),
+    };
+  }
+}
+
+/** A folder matches the prefix of what it holds. Of equal prefixes, the first counts. */
+function longestMatch<T extends { readonly prefix: string }>(entries: readonly T[], location: string): T | undefined {
+  const normal = (text: string): string => text.replace(/^s3[an]?(?=:|$)/i, 's3');
+  const wanted = `${normal(location)}/`;
+  let best: T | undefined;
+  for (const entry of entries) {
+    const prefix = normal(entry.prefix);
+    // `s3://logs` means that bucket, and not `s3://logs-old`.
+    const matches = wanted.startsWith(/^s3:\/\/[^/]+$/.test(prefix) ? `${prefix}/` : prefix);
+    if (matches && (!best || prefix.length > normal(best.prefix).length)) best = entry;
+  }
+  return best;
+}
+
+/** A URL may carry a password or a signature. */
+function withoutSecrets(location: string): string {
+  return location.replace(/\/\/[^/:]*:.*@/, '//').replace(/\?.*/, '');
 }

@@ -4,63 +4,56 @@ import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NunatakError } from '../../lib/errors.js';
-import { DiskStore } from '../../lib/storage/disk-store.js';
+import { Stores } from '../../lib/storage/stores.js';
 import { checkLocations } from '../../lib/tables/check-locations.js';
-import { defaultMemory, Host, stopSignal } from './host.js';
+import { catalogOf, storesOf } from './data-options.js';
+import { defaultMemory, defaultMirrorBytes, Host, stopSignal } from './host.js';
 import { lockFolder, markFolder } from './folder-lock.js';
 import { startNatsServer } from './nats-server.js';
-import { catalogOf, type Options } from './options.js';
+import type { Options } from './options.js';
 import type { Role } from './roles.js';
 
 const STOP_TIMEOUT_MS = 10_000;
 const RESTART_DELAY_MS = 500;
 
+/** The keys and values of a config file. */
+type ChildConfig = Partial<Record<keyof Options | 'tables', unknown>>;
+
 /** Runs every role in a process of its own, restarts one that dies, and stops them all when it is told to stop. */
 export async function runCluster(options: Options): Promise<void> {
-  await checkLocations(catalogOf(options), new DiskStore());
+  const [catalog, stores] = [catalogOf(options), storesOf(options)];
+  await checkLocations(catalog, new Stores(stores).for());
   const failure = new AbortController();
   const signal = AbortSignal.any([stopSignal(), failure.signal]);
   await Host.with(options, async (host) => {
     const nats = options.nats ?? (await addNatsServer(host, options, failure));
     if (options.nats !== undefined) await checkNats(host, nats);
-    const start = async (role: Role, instances: string[][]): Promise<string[]> => {
-      const children = instances.map((flags) => new Child(host, role, flags, nats, options, failure));
+    const start = async (role: Role, count: number, configOf: (index: number) => ChildConfig): Promise<string[]> => {
+      const common = { host: '127.0.0.1', port: 0, nats, scratchDir: host.scratch, logLevel: options.logLevel };
+      const children = Array.from(
+        { length: count },
+        (_, index) => new Child(host, role, { ...common, ...configOf(index) }, failure),
+      );
       host.onStop(() => Promise.all(children.map((child) => child.stop())));
       return Promise.all(children.map((child) => child.start()));
     };
-    const internal = ['--host', '127.0.0.1', '--port', '0'];
     const slots = options.slotsPerLeaf ?? Math.max(1, Math.floor(availableParallelism() / options.leaves));
     const memory = Math.floor((options.memory ?? defaultMemory()) / options.leaves);
-    const times = (count: number, flags: (index: number) => string[]): string[][] =>
-      Array.from({ length: count }, (_, index) => flags(index));
+    const mirrorSize = options.mirrorSize ?? (await defaultMirrorBytes(host.scratch, options.leaves));
     await Promise.all([
-      start(
-        'shuffle',
-        times(options.shuffles, () => [...internal, '--shuffle-memory', `${options.shuffleMemory}`]),
-      ),
-      start(
-        'leaf',
-        times(options.leaves, () => [...internal, '--slots', `${slots}`, '--memory', `${memory}`]),
-      ),
+      start('shuffle', options.shuffles, () => ({ shuffleMemory: options.shuffleMemory })),
+      start('leaf', options.leaves, () => ({ slots, memory, mirrorSize, stores })),
     ]);
     // Coordinators come last, so that a cluster that answers has all its slots.
-    const data = [
-      ...(options.lake === undefined ? [] : ['--lake', options.lake]),
-      ...options.table.flatMap((pair) => ['--table', pair.join('=')]),
-    ];
-    const port = (index: number): string => `${options.port === 0 ? 0 : options.port + index}`;
-    const urls = await start(
-      'coordinator',
-      times(options.coordinators, (index) => [
-        '--host',
-        options.host,
-        '--port',
-        port(index),
-        '--result-seconds',
-        `${options.resultSeconds}`,
-        ...data,
-      ]),
-    );
+    const urls = await start('coordinator', options.coordinators, (index) => ({
+      ...catalog,
+      stores,
+      pathMap: Object.fromEntries(options.pathMap ?? []),
+      metadataCacheSize: options.metadataCacheSize,
+      resultSeconds: options.resultSeconds,
+      host: options.host,
+      port: options.port === 0 ? 0 : options.port + index,
+    }));
     host.log.info(
       { role: 'cluster', url: urls[0], coordinators: urls, leaves: options.leaves, slots: slots * options.leaves },
       'listening',
@@ -94,30 +87,24 @@ async function addNatsServer(host: Host, { stateDir }: Options, failure: AbortCo
 class Child {
   private process: ChildProcess | undefined;
   private isStopping = false;
-  /** Clients know a coordinator by its port, so it keeps the one that it was first given. */
-  private samePort: string[] = [];
 
   constructor(
     private readonly host: Host,
     private readonly role: Role,
-    private readonly flags: readonly string[],
-    private readonly nats: string,
-    private readonly options: Options,
+    private config: ChildConfig,
     private readonly failure: AbortController,
   ) {}
 
   /** Resolves to its URL once it listens. */
   async start(): Promise<string> {
-    // Its flags say all, but for the NATS token, which would show in a list of processes.
-    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('NUNATAK_'));
-    const env = { ...Object.fromEntries(inherited), NUNATAK_NATS: this.nats };
-    const common = ['--scratch-dir', this.host.scratch, '--log-level', this.options.logLevel];
-    const flags = [this.role, ...this.flags, ...this.samePort, ...common];
-    const child = fork(process.argv[1] ?? '', flags, {
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('NUNATAK_')));
+    // Its config comes through a pipe, since it holds secrets and flags show in a list of processes.
+    const child = fork(process.argv[1] ?? '', [this.role, '--config', '-'], {
       env,
-      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+      stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
       detached: true,
     });
+    child.stdin?.on('error', () => undefined).end(JSON.stringify(this.config));
     this.process = child;
     const url = await new Promise<string>((resolve, reject) => {
       child.once('message', (message: { url: string }) => resolve(message.url));
@@ -125,7 +112,8 @@ class Child {
         .on('error', reject)
         .once('exit', () => reject(new NunatakError('UNAVAILABLE', `The ${this.role} did not start`)));
     });
-    if (this.role === 'coordinator') this.samePort = ['--port', new URL(url).port || '80'];
+    // Clients know a coordinator by its port, so it keeps the one that it was first given.
+    if (this.role === 'coordinator') this.config = { ...this.config, port: new URL(url).port || 80 };
     child.once(
       'exit',
       (code, signal) => void this.restart(signal ?? code).catch((error: unknown) => this.failure.abort(error)),

@@ -1,16 +1,16 @@
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { z } from 'zod';
 import { messageOf, NunatakError } from '../../lib/errors.js';
+import { absolute } from '../../lib/storage/locations.js';
 import { didYouMean } from '../../lib/suggest.js';
-import { FLAGS, optionFor, PATH_FLAGS } from './options.js';
+import { catalogsSchema, storesSchema, tablesSchema, text } from './long-forms.js';
+import { type Flag, FLAGS, LONG_FORMS, type LongForm, optionFor, PATH_FLAGS } from './options.js';
+import { parseYaml } from './parse-yaml.js';
 import { readTextFile } from './text-file.js';
 
-const text = z.string('expected one value');
-const tablesSchema = z.array(
-  z.strictObject({ name: text.min(1), location: text.min(1) }),
-  'expected a list of {name, location}',
-);
+type Pair = readonly [string, string];
+
 const pairsSchema = z.union(
   [text, z.array(text), z.record(z.string(), text)],
   'expected NAME=VALUE, a list of those, or a mapping',
@@ -18,57 +18,83 @@ const pairsSchema = z.union(
 
 /** Fills in the flags that neither the command line nor the environment gave. One file can serve every command. */
 export async function applyConfigFile(command: Command, path: string): Promise<void> {
-  const { parse } = await import('yaml');
-  // YAML ends a line at a lone carriage return too, and the parser does not.
-  const source = (await readTextFile(path)).replace(/\r\n?/g, '\n');
-  const fromFile = (location: string): string =>
-    location.includes('://') ? location : resolve(dirname(path), location);
-  let key = '';
+  const source = await readTextFile(path);
+  const fromFile = (location: string): string => absolute(location, dirname(path));
+  const document = explained(path, () =>
+    z.record(z.string(), z.unknown(), 'expected keys and values').parse(parseYaml(source) || {}),
+  );
+  for (const [key, value] of Object.entries(document)) {
+    // A key that lacks the space after its colon runs on into its value.
+    explained(`${path}, at ${key.replace(/[:=].*/s, '')}`, () => applyKey(command, key, value, fromFile));
+  }
+}
+
+/** The variable holds what the config file would under that key, and takes its place. */
+export function applyVariable(command: Command, key: LongForm, variable: string): void {
+  const value = explained(variable, () => readLongForm(key, parseYaml(process.env[variable] ?? ''), absolute));
+  command.setOptionValueWithSource(key, value, 'env');
+}
+
+function applyKey(command: Command, key: string, value: unknown, fromFile: (location: string) => string): void {
+  const isGiven = (name: string): boolean => /^(cli|env)$/.test(command.getOptionValueSource(name) ?? '');
+  const longForm = LONG_FORMS.find((it) => it === key);
+  if (longForm) {
+    if (value !== '' && !isGiven(key))
+      command.setOptionValueWithSource(key, readLongForm(longForm, value, fromFile), 'config');
+    return;
+  }
+  const flag = flagOf(key);
+  const option = command.options.find((it) => it.attributeName() === flag);
+  if (!option || value === '') return;
+  if (Array.isArray(option.defaultValue)) {
+    const pairs =
+      key === 'tables'
+        ? tablesSchema.parse(value).map(({ name, location }): Pair => [name, location])
+        : readPairs(flag, value);
+    const own = pairs.map(([name, item]): Pair => [
+      name,
+      flag === 'table' || flag === 'pathMap' ? fromFile(item) : item,
+    ]);
+    const merged = [...new Map([...own, ...(command.getOptionValue(flag) as Pair[])])];
+    command.setOptionValueWithSource(
+      flag,
+      merged,
+      isGiven(flag) ? (command.getOptionValueSource(flag) ?? '') : 'config',
+    );
+  } else if (!isGiven(flag)) {
+    const item = text.parse(value);
+    const parsed = option.parseArg?.(item, undefined) ?? (PATH_FLAGS.includes(flag) ? fromFile(item) : item);
+    command.setOptionValueWithSource(flag, parsed, 'config');
+  }
+}
+
+function flagOf(key: string): Flag {
+  const flag = FLAGS.find(
+    (it) => it !== 'config' && [it, optionFor(it).name()].includes(key === 'tables' ? 'table' : key),
+  );
+  if (flag) return flag;
+  const keys = ['tables', ...LONG_FORMS, ...FLAGS.map((it) => optionFor(it).name())];
+  throw new Error(`there is no such key.${didYouMean(key, keys)}`);
+}
+
+function readLongForm(key: LongForm, value: unknown, toPath: (path: string) => string): unknown {
+  return (key === 'stores' ? storesSchema : catalogsSchema)((path) => toPath(path)).parse(value);
+}
+
+function readPairs(flag: Flag, value: unknown): Pair[] {
+  const parsed = pairsSchema.parse(value);
+  if (typeof parsed === 'object' && !Array.isArray(parsed)) return Object.entries(parsed);
+  return optionFor(flag).parseArg?.<Pair[]>([parsed].flat().join('\n'), []) ?? [];
+}
+
+function explained<T>(where: string, read: () => T): T {
   try {
-    // Every value stays text, to be read as the flag's own would be: `010` is not 8, and a table may be called `2024`.
-    const document = z
-      .record(z.string(), z.unknown(), 'expected keys and values')
-      .parse(parse(source, { schema: 'failsafe' }) || {});
-    for (const [each, value] of Object.entries(document)) {
-      key = each;
-      const flag = FLAGS.find(
-        (it) => it !== 'config' && [it, optionFor(it).name()].includes(each === 'tables' ? 'table' : each),
-      );
-      if (!flag)
-        throw new Error(
-          `there is no such key.${didYouMean(key, ['tables', ...FLAGS.map((it) => optionFor(it).name())])}`,
-        );
-      const option = command.options.find((it) => it.attributeName() === flag);
-      if (!option || value === '') continue;
-      const given = /^(cli|env)$/.test(command.getOptionValueSource(flag) ?? '');
-      if (flag === 'table' || flag === 'set') {
-        const pairs =
-          key === 'tables'
-            ? tablesSchema.parse(value).map(({ name, location }) => [name, location] as const)
-            : readPairs(value);
-        const own = pairs.map(([name, item]) => [name, flag === 'table' ? fromFile(item) : item] as const);
-        const merged = [...new Map([...own, ...(command.getOptionValue(flag) as [string, string][])])];
-        command.setOptionValueWithSource(flag, merged, given ? (command.getOptionValueSource(flag) ?? '') : 'config');
-      } else if (!given) {
-        const item = text.parse(value);
-        command.setOptionValueWithSource(
-          flag,
-          option.parseArg?.(item, undefined) ?? (PATH_FLAGS.includes(flag) ? fromFile(item) : item),
-          'config',
-        );
-      }
-    }
+    return read();
   } catch (error) {
     const why =
       error instanceof z.ZodError
         ? error.issues.map((issue) => [...issue.path, issue.message].join(': ')).join('; ')
         : messageOf(error);
-    throw new NunatakError('INVALID_QUERY', `${path}${key && `, at ${key}`}: ${why}`);
+    throw new NunatakError('INVALID_QUERY', `${where}: ${why}`);
   }
-}
-
-function readPairs(value: unknown): (readonly [string, string])[] {
-  const parsed = pairsSchema.parse(value);
-  if (typeof parsed === 'object' && !Array.isArray(parsed)) return Object.entries(parsed);
-  return optionFor('set').parseArg?.<[string, string][]>([parsed].flat().join('\n'), []) ?? [];
 }

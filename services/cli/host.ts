@@ -1,8 +1,9 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdir, statfs } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import { destination, type Logger, pino } from 'pino';
 import { Registry } from 'prom-client';
+import { clamp } from '../../lib/collections.js';
 import type { Bus } from '../../lib/protocol/bus.js';
 import type { ServiceContext } from '../../lib/service/context.js';
 import { makeScratch, removeTree } from '../../lib/service/scratch.js';
@@ -63,6 +64,12 @@ export class Host {
 /** What slots may use by default: a share of the machine's memory, or of the container's. */
 export function defaultMemory(): number {
   return Math.floor(0.6 * Math.min(totalmem(), process.constrainedMemory() || Infinity));
+}
+
+/** What each of the leaves that share a disk may mirror by default. The other half is for spills and shuffle data. */
+export async function defaultMirrorBytes(scratch: string, leaves = 1): Promise<number> {
+  const { bavail, bsize } = await statfs(scratch);
+  return clamp(Math.floor((bavail * bsize) / 2 / leaves), 64 * 1024 ** 2, 10 * 1024 ** 3);
 }
 
 /** Aborts on the first SIGINT or SIGTERM, or when the process that started this one is gone. A second signal kills. */

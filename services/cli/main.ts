@@ -1,16 +1,19 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { hasErrorCode, NunatakError } from '../../lib/errors.js';
-import { type Flag, optionFor, type Options } from './options.js';
+import { type Flag, LONG_FORMS, optionFor, type Options } from './options.js';
 import { printable } from './render.js';
 
-const DATA: Flag[] = ['lake', 'table'];
+const DATA: Flag[] = ['lake', 'table', 'catalog', 'pathMap', 'metadataCacheSize'];
 const SERVER: Flag[] = ['host', 'port', 'stateDir', 'scratchDir', 'logLevel'];
 const SLOTS: Flag[] = ['slots', 'memory'];
+const LEAF: Flag[] = [...SLOTS, 'mirrorSize'];
 const INTERRUPTED = 130;
 
 const { version } = createRequire(import.meta.url)('nunatak/package.json') as { version: string };
-const program = new Command('nunatak').description('A distributed SQL warehouse over Parquet files').version(version);
+const program = new Command('nunatak')
+  .description('A distributed SQL warehouse over Iceberg and Parquet tables')
+  .version(version);
 
 /** Each command loads its own code, so that none waits for another's. */
 function define(
@@ -23,6 +26,10 @@ function define(
   for (const flag of [...flags, 'config' as const]) command.addOption(optionFor(flag));
   command.action(async () => {
     const { config } = command.opts<Options>();
+    for (const key of LONG_FORMS) {
+      const variable = `NUNATAK_${key.toUpperCase()}`;
+      if (process.env[variable]) (await import('./config-file.js')).applyVariable(command, key, variable);
+    }
     if (config) await (await import('./config-file.js')).applyConfigFile(command, config);
     chooseServerOrData(command);
     await run(command.opts<Options>(), command.args[0]);
@@ -31,12 +38,16 @@ function define(
 
 /** A server has its own tables. One config file may name both, for `serve` and for its clients. */
 function chooseServerOrData(command: Command): void {
-  const rank = (flag: Flag): number => ['config', 'env', 'cli'].indexOf(command.getOptionValueSource(flag) ?? '');
-  const [server, data] = [rank('server'), Math.max(...DATA.map(rank))];
+  const rank = (flag: keyof Options): number =>
+    ['config', 'env', 'cli'].indexOf(command.getOptionValueSource(flag) ?? '');
+  const [server, data] = [rank('server'), Math.max(...(['lake', 'table', 'catalog', 'catalogs'] as const).map(rank))];
   if (server < 0 || data < server) return;
   if (data > server) command.setOptionValue('server', undefined);
   else if (command.getOptionValueSource('server') === 'cli') {
-    throw new NunatakError('INVALID_QUERY', 'A server has its own tables. Give --server, or --lake and --table.');
+    throw new NunatakError(
+      'INVALID_QUERY',
+      'A server has its own tables. Give --server, or --lake, --table and --catalog.',
+    );
   }
 }
 
@@ -49,13 +60,13 @@ define(
 define(
   'query [sql]',
   'run statements, in this process or on a server',
-  [...DATA, 'server', 'file', 'format', 'output', 'set', ...SLOTS, 'shuffleMemory', 'stateDir', 'scratchDir'],
+  [...DATA, 'server', 'file', 'format', 'output', 'set', ...LEAF, 'shuffleMemory', 'stateDir', 'scratchDir'],
   async (options, sql) => (await import('./query.js')).runQueryCommand(sql, options),
 );
 define(
   'serve',
   'serve the HTTP API, with every role in one process',
-  [...DATA, ...SERVER, ...SLOTS, 'shuffleMemory', 'resultSeconds'],
+  [...DATA, ...SERVER, ...LEAF, 'shuffleMemory', 'resultSeconds'],
   async (options) => (await import('./roles.js')).runServer('all', options),
 );
 define(
@@ -70,6 +81,7 @@ define(
     'coordinators',
     'nats',
     'memory',
+    'mirrorSize',
     'shuffleMemory',
     'resultSeconds',
   ],
@@ -77,7 +89,7 @@ define(
 );
 for (const [role, summary, flags] of [
   ['coordinator', 'plan queries and serve the HTTP API', [...DATA, 'resultSeconds']],
-  ['leaf', 'run tasks', SLOTS],
+  ['leaf', 'run tasks', LEAF],
   ['shuffle', 'hold the rows that stages exchange', ['shuffleMemory', 'advertise']],
 ] as const) {
   define(role, `one role: ${summary}`, ['nats', ...flags, ...SERVER], async (options) =>

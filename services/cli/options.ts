@@ -2,8 +2,9 @@
 import { availableParallelism, homedir } from 'node:os';
 import { join } from 'node:path';
 import { InvalidArgumentError, Option } from 'commander';
+import { NunatakError } from '../../lib/errors.js';
 import { parseSize } from '../../lib/sizes.js';
-import type { CatalogConfig } from '../../lib/tables/catalog.js';
+import type { CatalogEntry, StoreEntry } from './long-forms.js';
 
 export const FORMATS = ['table', 'csv', 'json', 'jsonl', 'parquet', 'arrow'] as const;
 export type Format = (typeof FORMATS)[number];
@@ -12,6 +13,12 @@ export interface Options {
   config?: string;
   lake?: string;
   table: [string, string][];
+  catalog?: [string, string][];
+  pathMap?: [string, string][];
+  catalogs?: readonly CatalogEntry[];
+  stores?: readonly StoreEntry[];
+  mirrorSize?: number;
+  metadataCacheSize?: number;
   host: string;
   port: number;
   advertise?: string;
@@ -35,11 +42,13 @@ export interface Options {
   dir?: string;
 }
 
-export type Flag = keyof Options;
+/** These have no flag, since they can hold secrets, and a command line is there for every user of the machine to see. */
+export const LONG_FORMS = ['catalogs', 'stores'] as const;
+export type LongForm = (typeof LONG_FORMS)[number];
 
-export function catalogOf({ lake, table }: Pick<Options, 'lake' | 'table'>): CatalogConfig {
-  return { lake, tables: table.map(([name, location]) => ({ name, location })) };
-}
+export type Flag = Exclude<keyof Options, LongForm>;
+
+export const DEFAULT_METADATA_CACHE_BYTES = 256 * 1024 ** 2;
 
 /** A config file's paths are relative to that file. */
 export const PATH_FLAGS: readonly string[] = [
@@ -77,6 +86,12 @@ function pairs(text: string, earlier: [string, string][] = []): [string, string]
   }, earlier);
 }
 
+/** Commander would repeat a bad value, and a URL can hold a password. */
+function catalogPairs(text: string, earlier?: [string, string][]): [string, string][] {
+  if (text.split('\n').every((line) => /^\s*$|^[^=:/]+=./.test(line))) return pairs(text, earlier);
+  throw new NunatakError('INVALID_QUERY', 'A catalog is given as NAME=URL, such as prod=https://catalog.example.com');
+}
+
 function userStateFolder(): string {
   const base =
     process.env.XDG_STATE_HOME ||
@@ -87,11 +102,29 @@ function userStateFolder(): string {
 
 const DEFINITIONS: Readonly<Record<Flag, () => Option>> = {
   config: () => new Option('--config <file>', 'a YAML file that sets any of these flags'),
-  lake: () => new Option('--lake <folder>', 'a folder in which each child is a table'),
+  lake: () => new Option('--lake <location>', 'a folder or an s3:// prefix in which each child is a table'),
   table: () =>
-    new Option('--table <name=location>', 'one more table: a folder, a file or a glob; repeats')
+    new Option(
+      '--table <name=location>',
+      'one more table: a folder, a file, a glob or an Iceberg metadata file; repeats',
+    )
       .argParser(pairs)
       .default([], 'none'),
+  catalog: () =>
+    new Option('--catalog <name=url>', 'an Iceberg REST catalog; repeats').argParser(catalogPairs).default([], 'none'),
+  pathMap: () =>
+    new Option('--path-map <from=to>', 'open the paths that a table records as beginning with FROM under TO; repeats')
+      .argParser(pairs)
+      .default([], 'none'),
+  mirrorSize: () =>
+    new Option(
+      '--mirror-size <size>',
+      "disk for each leaf's copies of remote files (default: 10GiB, or half of what is free)",
+    ).argParser(size(1024)),
+  metadataCacheSize: () =>
+    new Option('--metadata-cache-size <size>', "memory for a coordinator's parsed manifests")
+      .argParser(size(0))
+      .default(DEFAULT_METADATA_CACHE_BYTES, '256MiB'),
   host: () => new Option('--host <address>', 'the address to listen on').default('127.0.0.1'),
   port: () =>
     new Option('--port <number>', 'the HTTP port; 0 picks a free one').argParser(whole(0, 65535)).default(8080),

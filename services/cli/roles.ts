@@ -16,12 +16,14 @@ import { Stores } from '../../lib/storage/stores.js';
 import { type Coordinator, startCoordinator } from '../coordinator/coordinator.js';
 import { Leaf } from '../leaf/leaf.js';
 import { Shuffle } from '../shuffle/shuffle.js';
-import { defaultMemory, Host, stopSignal } from './host.js';
-import { catalogOf, type Options } from './options.js';
+import { catalogOf, type DataOptions, pathMapOf, storesOf } from './data-options.js';
+import { defaultMemory, defaultMirrorBytes, Host, stopSignal } from './host.js';
+import { DEFAULT_METADATA_CACHE_BYTES, type Options } from './options.js';
 
 export type Role = 'coordinator' | 'leaf' | 'shuffle';
 
-export type EmbeddedOptions = Pick<Options, 'lake' | 'table' | 'slots' | 'memory' | 'shuffleMemory' | 'resultSeconds'>;
+export type EmbeddedOptions = DataOptions &
+  Pick<Options, 'mirrorSize' | 'metadataCacheSize' | 'slots' | 'memory' | 'shuffleMemory' | 'resultSeconds'>;
 
 /** The same services as in a cluster, over an in-process bus. Job records go to `stateDir`. */
 export async function startEmbedded(host: Host, options: EmbeddedOptions, stateDir: string): Promise<Coordinator> {
@@ -34,18 +36,13 @@ export async function startEmbedded(host: Host, options: EmbeddedOptions, stateD
   return addCoordinator(host, bus, options, shuffle.store, new FileStore(join(stateDir, 'records')));
 }
 
-async function addLeaf(
-  host: Host,
-  bus: Bus,
-  { slots, memory }: EmbeddedOptions,
-  shuffle: ShuffleClient,
-): Promise<void> {
+async function addLeaf(host: Host, bus: Bus, options: EmbeddedOptions, shuffle: ShuffleClient): Promise<void> {
   const leaf = new Leaf(await host.contextFor('leaf', bus), {
-    slots,
-    memoryBytes: memory ?? defaultMemory(),
+    slots: options.slots,
+    memoryBytes: options.memory ?? defaultMemory(),
     shuffle,
-    stores: new Stores(),
-    mirrorBytes: 10 * 1024 ** 3,
+    stores: new Stores(storesOf(options)),
+    mirrorBytes: options.mirrorSize ?? (await defaultMirrorBytes(host.scratch)),
   });
   leaf.start();
   host.onStop(() => leaf.stop());
@@ -60,9 +57,9 @@ async function addCoordinator(
 ): Promise<Coordinator> {
   const coordinator = await startCoordinator(await host.contextFor('coordinator', bus), {
     catalog: catalogOf(options),
-    stores: new Stores(),
-    pathMap: [],
-    metadataCacheBytes: 256 * 1024 ** 2,
+    stores: new Stores(storesOf(options)),
+    pathMap: pathMapOf(options),
+    metadataCacheBytes: options.metadataCacheSize ?? DEFAULT_METADATA_CACHE_BYTES,
     resultMs: options.resultSeconds * 1000,
     state,
     shuffle,

@@ -1,6 +1,7 @@
 /** Which of the files in a folder are a table's data. */
-import { join, posix } from 'node:path';
+import { posix } from 'node:path';
 import { NunatakError } from '../../errors.js';
+import { childOf } from '../../storage/locations.js';
 import type { Child, ObjectStore, StoredObject } from '../../storage/object-store.js';
 
 const PARQUET = /\.(parquet|parq|pq)$/i;
@@ -35,7 +36,14 @@ export function listFolder(store: ObjectStore, folder: string, signal?: AbortSig
     for (const [format, pattern] of Object.entries(TABLE_FORMATS)) {
       const found = pattern.exec(path);
       if (!found) continue;
-      const table = join(folder, path.slice(0, found.index));
+      const table = found.index === 0 ? folder : childOf(folder, path.slice(0, found.index));
+      if (format === 'Iceberg') {
+        const advice = `Name it by itself, with --table NAME=${table}.`;
+        throw new NunatakError(
+          'UNSUPPORTED',
+          `${table} is an Iceberg table, so ${folder} is not one of plain files. ${advice}`,
+        );
+      }
       throw new NunatakError('UNSUPPORTED', `${table} is a table in the ${format} format, which is not supported`);
     }
     const name = posix.basename(path);
@@ -46,11 +54,11 @@ export function listFolder(store: ObjectStore, folder: string, signal?: AbortSig
 }
 
 /** Hive and Trino write Parquet files without an ending, so a file with an unknown one is judged by its first bytes. */
-export async function isDataFile(store: ObjectStore, file: StoredObject): Promise<boolean> {
+export async function isDataFile(store: ObjectStore, file: StoredObject, signal: AbortSignal): Promise<boolean> {
   if (PARQUET.test(file.path)) return true;
   if (OTHER_ROWS.test(file.path)) throw unsupportedFile(file);
   if (OTHER_DATA.test(file.path) || UNFINISHED.test(file.path)) return false;
-  const magic = (await store.read(file.location, 0, 4)).toString('latin1');
+  const magic = (await store.read(file.location, 0, 4, { version: file.version, signal })).toString('latin1');
   if (magic.startsWith('ORC') || magic === 'Obj\x01') throw unsupportedFile(file);
   return magic === 'PAR1' || magic === 'PARE';
 }

@@ -4,20 +4,15 @@ import { type Engine, EngineError, type Sandbox } from '../../sql/engine.js';
 import { escapeGlob, foldName, quoteList } from '../../sql/quote.js';
 import { fileColumn, fileConstant } from '../../sql/read-files.js';
 import type { TableName } from '../../sql/stand-in.js';
-import type { StoredObject } from '../../storage/object-store.js';
 import { type Bounds, isInteger, mergeBounds, parseValue } from '../bounds.js';
 import { mayMatch } from '../predicate.js';
 import type { Listing, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from '../table.js';
 import { describeFilesRead, type FileLayout, type PlainFile } from './files-read.js';
+import type { ParquetFile, Sample } from './footer-copies.js';
 import { checkPartitions, inferPartitionType, type PartitionColumn } from './hive-partitions.js';
 import { partitionsOf, partitionValue } from './hive-partitions.js';
 import { boundsOfChunk } from './parquet-bounds.js';
 import type { Footer } from './parquet-footer.js';
-
-export interface ParquetFile {
-  readonly object: StoredObject;
-  readonly footer: Footer;
-}
 
 type Column = Pick<TableColumn, 'name' | 'type'>;
 
@@ -31,10 +26,8 @@ export async function snapshotOfFiles(
   engine: Engine,
   identity: { readonly name: TableName; readonly version: string; readonly access: Sandbox },
   files: readonly ParquetFile[],
+  samples: readonly Sample[],
 ): Promise<Snapshot> {
-  const samples = [...groupBy(files, ({ footer }) => footer.schemaId).values()].map(([first]) =>
-    present(first, 'a file'),
-  );
   const schemas = new Map<string, Column[]>();
   for (const sample of samples) schemas.set(sample.footer.schemaId, await describe(engine, [sample]));
   const stored = samples.length === 1 ? [...schemas.values()].flat() : await describe(engine, samples);
@@ -72,6 +65,7 @@ export async function snapshotOfFiles(
   return {
     ...identity,
     rows: sum(rowGroups, ({ rows }) => rows),
+    isCounted: true,
     fileCount: files.length,
     columns: columns.map((column, position) => withStatistics(column, position, rowGroups)),
     async scan(request: ScanRequest, context: ScanContext): Promise<Listing> {
@@ -99,18 +93,17 @@ function listingOf(splits: readonly Split[]): Listing {
   return { atMost: { files, rows: sum(splits, ({ rows }) => rows), bytes }, batches: [splits] };
 }
 
-async function describe(engine: Engine, files: readonly ParquetFile[]): Promise<Column[]> {
-  const locations = files.map(({ object }) => object.location);
-  const source = `read_parquet(${quoteList(locations.map(escapeGlob))}, hive_partitioning = false, union_by_name = true)`;
+async function describe(engine: Engine, samples: readonly Sample[]): Promise<Column[]> {
+  const paths = samples.map(({ path }) => escapeGlob(path));
+  const source = `read_parquet(${quoteList(paths)}, hive_partitioning = false, union_by_name = true)`;
   try {
     const rows = (await engine.read(`DESCRIBE FROM ${source}`)).getRows() as [string, string][];
     return rows.map(([name, type]) => ({ name, type }));
   } catch (error) {
     if (!(error instanceof EngineError)) throw error;
-    throw new NunatakError(
-      'BAD_DATA',
-      `Cannot read the columns of ${locations.slice(0, 5).join(', ')}: ${error.message}`,
-    );
+    const locations = samples.slice(0, 5).map(({ object }) => object.location);
+    const why = samples.reduce((text, { path, object }) => text.split(path).join(object.location), error.message);
+    throw new NunatakError('BAD_DATA', `Cannot read the columns of ${locations.join(', ')}: ${why}`);
   }
 }
 

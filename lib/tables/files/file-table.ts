@@ -1,26 +1,31 @@
 import { createHash } from 'node:crypto';
 import { sep } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
-import { sum } from '../../collections.js';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { groupBy, sum } from '../../collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
-import type { EnginePool } from '../../sql/engine-pool.js';
+import { type EnginePool, NO_FILES } from '../../sql/engine-pool.js';
 import type { Sandbox } from '../../sql/engine.js';
 import type { TableName } from '../../sql/stand-in.js';
+import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import type { Snapshot, Table } from '../table.js';
 import { isDataFile, listFolder, noDataFiles } from './data-files.js';
-import { type ParquetFile, snapshotOfFiles } from './file-snapshot.js';
+import { snapshotOfFiles } from './file-snapshot.js';
+import { FooterCopies, type ParquetFile } from './footer-copies.js';
 import { listGlob } from './glob.js';
-import { type Footer, readFooter } from './parquet-footer.js';
+import type { Footer } from './parquet-footer.js';
 
-const CONCURRENT_READS = 16;
+const DISK_READS = 16;
+/** For each table, so that a store that has stalled holds up no other. */
+const REMOTE_READS = 32;
 /** Each cache holds the statistics of about this many column chunks, at some 200 bytes each. */
 const CACHED_CHUNKS = 1_000_000;
 
 /** Tables that are just Parquet files. Each query lists them anew, and reads only the footers that it has not seen. */
 export class FileTables {
-  private readonly reads = pLimit(CONCURRENT_READS);
+  private readonly diskReads = pLimit(DISK_READS);
+  private readonly copies: FooterCopies;
   private readonly footers = new LRUCache<string, Footer>({ maxSize: CACHED_CHUNKS, sizeCalculation: countChunks });
   private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: CACHED_CHUNKS });
 
@@ -32,7 +37,9 @@ export class FileTables {
     private readonly store: ObjectStore,
     private readonly engines: EnginePool,
     private readonly lake?: string,
-  ) {}
+  ) {
+    this.copies = new FooterCopies(store, engines.scratch);
+  }
 
   open(name: TableName, location: string): Table {
     return {
@@ -41,7 +48,7 @@ export class FileTables {
     };
   }
 
-  private async snapshot(name: TableName, location: string, signal?: AbortSignal): Promise<Snapshot> {
+  private async snapshot(name: TableName, location: string, signal: AbortSignal): Promise<Snapshot> {
     const { folder, objects } = await this.list(location, signal);
     const hash = createHash('sha256').update(JSON.stringify(name));
     for (const object of objects) hash.update(`${object.location}\0${object.path}\0${object.version}\0`);
@@ -50,41 +57,55 @@ export class FileTables {
     const known = this.snapshots.get(key);
     if (known?.version === version) return known;
 
-    const read = await Promise.all(objects.map((object) => this.reads(() => this.readFile(object, signal))));
-    const files = read.filter((file) => file !== undefined);
+    const files = await this.readFiles(objects, isRemote(location) ? pLimit(REMOTE_READS) : this.diskReads, signal);
     if (files.length === 0) throw noDataFiles(location, objects);
-    const access = await this.accessTo(files, folder);
-    const snapshot = await this.engines.use(access, signal, (engine) =>
-      snapshotOfFiles(engine, { name, version, access }, files),
+    const access = isRemote(location) ? NO_FILES : await this.accessTo(files, folder);
+    const firsts = [...groupBy(files, ({ footer }) => footer.schemaId).values()].flatMap((same) => same.slice(0, 1));
+    const snapshot = await this.copies.withSamples(firsts, signal, (samples) =>
+      this.engines.use(access, signal, (engine) => snapshotOfFiles(engine, { name, version, access }, files, samples)),
     );
     this.snapshots.set(key, snapshot, { size: sum(files, ({ footer }) => countChunks(footer)) });
     return snapshot;
   }
 
-  private async list(location: string, signal?: AbortSignal): Promise<{ folder?: string; objects: StoredObject[] }> {
-    const found = await this.store.stat(location);
+  private async list(location: string, signal: AbortSignal): Promise<{ folder?: string; objects: StoredObject[] }> {
+    const found = await this.store.stat(location, signal);
     if (found && 'folder' in found) return { ...found, objects: await listFolder(this.store, found.folder, signal) };
     const listed = found ? { objects: [found] } : await listGlob(this.store, location, signal);
     if (!listed) throw new NunatakError('BAD_DATA', `${location} does not exist`);
     return listed;
   }
 
-  private async readFile(object: StoredObject, signal?: AbortSignal): Promise<ParquetFile | undefined> {
-    signal?.throwIfAborted();
+  private async readFiles(
+    objects: readonly StoredObject[],
+    limit: LimitFunction,
+    signal: AbortSignal,
+  ): Promise<ParquetFile[]> {
+    const failure = new AbortController();
+    const either = AbortSignal.any([signal, failure.signal]);
+    try {
+      const read = await Promise.all(objects.map((object) => limit(() => this.readFile(object, either))));
+      return read.filter((file) => file !== undefined);
+    } finally {
+      // One bad file ends the reading of the rest.
+      failure.abort();
+    }
+  }
+
+  private async readFile(object: StoredObject, signal: AbortSignal): Promise<ParquetFile | undefined> {
+    signal.throwIfAborted();
     const key = `${object.location}\0${object.version}`;
     let footer = this.footers.get(key);
     if (!footer) {
-      if (!(await isDataFile(this.store, object))) return undefined;
-      footer = await readFooter(object.location, object.size, (offset, length) =>
-        this.store.read(object.location, offset, length),
-      );
+      if (!(await isDataFile(this.store, object, signal))) return undefined;
+      footer = await this.copies.read(object, signal);
       this.footers.set(key, footer);
     }
     return { object, footer };
   }
 
   private async accessTo(files: readonly ParquetFile[], folder: string | undefined): Promise<Sandbox> {
-    const lake = this.lake === undefined ? undefined : await this.store.stat(this.lake);
+    const lake = this.lake === undefined || isRemote(this.lake) ? undefined : await this.store.stat(this.lake);
     const directories: string[] = [];
     let outside = files.map(({ object }) => object.location);
     for (const directory of [lake && 'folder' in lake ? lake.folder : undefined, folder]) {

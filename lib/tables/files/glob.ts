@@ -1,6 +1,7 @@
 /** Globs as a shell reads them: `*`, `?`, `[a-z]` and `{a,b}` within a name, and `**` for any folders. */
-import { join, parse, resolve, sep } from 'node:path';
+import { parse, resolve, sep } from 'node:path';
 import picomatch from 'picomatch';
+import { childOf, isRemote } from '../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import { isHidden } from './data-files.js';
 
@@ -12,16 +13,29 @@ function isGlob(location: string): boolean {
 export async function rootOfGlob(
   store: ObjectStore,
   glob: string,
+  signal?: AbortSignal,
 ): Promise<{ folder: string; names: string[] } | undefined> {
-  const absolute = resolve(glob);
-  let folder = parse(absolute).root;
-  const names = absolute.slice(folder.length).split(sep);
+  if (!isGlob(glob)) return undefined;
+  const { root, names } = splitGlob(glob);
+  let folder = root;
   for (const [index, name] of names.entries()) {
-    const found = await store.stat(join(folder, name));
+    const found = await store.stat(childOf(folder, name), signal);
     if (!found || !('folder' in found)) return isGlob(name) ? { folder, names: names.slice(index) } : undefined;
     ({ folder } = found);
   }
   return undefined;
+}
+
+function splitGlob(glob: string): { root: string; names: string[] } {
+  if (!isRemote(glob)) {
+    const absolute = resolve(glob);
+    const { root } = parse(absolute);
+    return { root, names: absolute.slice(root.length).split(sep) };
+  }
+  // Each look at a folder takes requests, and those above the table's may be forbidden. So begin at the last plain one.
+  const parts = glob.replace(/\/$/, '').split('/');
+  const at = Math.max(3, parts.findIndex(isGlob) - 1);
+  return { root: parts.slice(0, at).join('/'), names: parts.slice(at) };
 }
 
 /** The files that a glob matches. Folders that cannot hold any are not opened. */
@@ -30,7 +44,7 @@ export async function listGlob(
   glob: string,
   signal?: AbortSignal,
 ): Promise<{ folder: string; objects: StoredObject[] } | undefined> {
-  const root = await rootOfGlob(store, glob);
+  const root = await rootOfGlob(store, glob, signal);
   if (!root) return undefined;
   const { folder, names } = root;
   const anyDepth = names.indexOf('**');

@@ -1,0 +1,114 @@
+import { setMaxListeners } from 'node:events';
+import type { S3Client } from '@aws-sdk/client-s3';
+import { LRUCache } from 'lru-cache';
+import pLimit, { type LimitFunction } from 'p-limit';
+import pRetry from 'p-retry';
+import { abortable } from '../../abortable.js';
+import { NunatakError } from '../../errors.js';
+import { splitLocation } from '../locations.js';
+import type { Patience, Route, Router } from '../store-config.js';
+import { S3Clients } from './s3-clients.js';
+import { codeOf, credentialsFault, faultOf, isRefusal, regionOf, RETRY_BUDGET, S3Fault, stalled } from './s3-faults.js';
+
+const REQUESTS_PER_BUCKET = 64;
+const KEPT_BUCKETS = 1000;
+const LONGEST_BACKOFF = 64;
+
+export interface Exchange {
+  readonly client: S3Client;
+  readonly abortSignal: AbortSignal;
+  /** Puts off the attempt's deadline. */
+  readonly onProgress: () => void;
+}
+
+interface Bucket {
+  readonly limit: LimitFunction;
+  /** By endpoint: the region that the store said it is in. */
+  readonly regions: Map<string | undefined, string>;
+}
+
+type Work<T> = (exchange: Exchange) => Promise<T>;
+
+/** All of a process's requests to S3: a bounded number at once, each with a deadline, and repeated if a fault may pass. */
+export class S3Requests {
+  private readonly clients = new S3Clients();
+  private readonly buckets = new LRUCache<string, Bucket>({
+    max: KEPT_BUCKETS,
+    memoMethod: () => ({ limit: pLimit(REQUESTS_PER_BUCKET), regions: new Map() }),
+  });
+
+  constructor(private readonly patience: Patience) {}
+
+  /** Fails with a `NunatakError` that holds no secret, or with the signal's reason. */
+  async send<T>(router: Router, location: string, signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
+    const bucket = this.buckets.memo(splitLocation(location).bucket);
+    let [spent, isRenewed] = [0, false];
+    // The route is found after the wait for a turn, during which keys may expire.
+    const attempt = async (): Promise<T> => {
+      signal?.throwIfAborted();
+      const route = await router(location, signal);
+      try {
+        return await this.attempt(route, bucket, location, signal, work);
+      } catch (error) {
+        if (!isRefusal(error) || !route.renew || isRenewed) throw error;
+        isRenewed = true;
+        await route.renew();
+        return attempt();
+      }
+    };
+    if (signal) setMaxListeners(0, signal);
+    return pRetry(() => bucket.limit(attempt), {
+      signal,
+      retries: RETRY_BUDGET,
+      minTimeout: this.patience.backoffMs,
+      maxTimeout: this.patience.backoffMs * LONGEST_BACKOFF,
+      randomize: true,
+      onFailedAttempt: (error) => {
+        if (!(error instanceof S3Fault) || (spent += error.cost) >= RETRY_BUDGET) throw error;
+      },
+    }).catch((error: unknown) => {
+      signal?.throwIfAborted();
+      throw error;
+    });
+  }
+
+  private async attempt<T>(
+    route: Route,
+    bucket: Bucket,
+    location: string,
+    signal: AbortSignal | undefined,
+    work: Work<T>,
+    isRepeat = false,
+  ): Promise<T> {
+    const { client, region, name } = await this.clients.for({
+      ...route,
+      region: bucket.regions.get(route.endpoint) ?? route.region,
+    });
+    signal?.throwIfAborted();
+    const attempt = { location, store: name, route };
+    const controller = new AbortController();
+    const abort = (): void => controller.abort();
+    const timer = setTimeout(abort, this.patience.stallMs);
+    signal?.addEventListener('abort', abort);
+    const run = async (): Promise<T> => {
+      await client.config.credentials().catch((error: unknown) => Promise.reject(credentialsFault(error, attempt)));
+      return work({ client, abortSignal: controller.signal, onProgress: () => timer.refresh() });
+    };
+    try {
+      return await abortable(run(), controller.signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (controller.signal.aborted) throw stalled(attempt);
+      if (error instanceof NunatakError) throw error;
+      const rightRegion = regionOf(error) ?? region;
+      if (rightRegion !== region) bucket.regions.set(route.endpoint, rightRegion);
+      // The SDK drops its own credentials when it hears that they have expired.
+      const isMended = rightRegion !== region || (!route.keys && codeOf(error) === 'ExpiredToken');
+      if (isRepeat || !isMended) throw faultOf(error, attempt);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+    }
+    return this.attempt(route, bucket, location, signal, work, true);
+  }
+}

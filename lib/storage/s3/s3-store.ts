@@ -1,0 +1,223 @@
+import type { Readable } from 'node:stream';
+import {
+  GetObjectCommand,
+  HeadObjectCommand,
+  ListObjectsV2Command,
+  type ListObjectsV2CommandInput,
+} from '@aws-sdk/client-s3';
+import { NunatakError } from '../../errors.js';
+import { LIMITS } from '../../limits.js';
+import { formatCount } from '../../sizes.js';
+import { splitLocation } from '../locations.js';
+import type { Child, ObjectStore, ReadOptions, StoredObject } from '../object-store.js';
+import type { Router } from '../store-config.js';
+import { BadAnswer, changed, isRefusal, statusOf } from './s3-faults.js';
+import type { S3Requests } from './s3-requests.js';
+
+export { S3Requests } from './s3-requests.js';
+
+/** Less than this is no progress, so that a trickle cannot hold a request for ever. */
+const PROGRESS_BYTES = 16 * 1024;
+/** Hadoop's older file systems and EMR mark a folder with an object of its name and this ending. */
+const FOLDER_MARKER = '_$folder$';
+/** Begins the version of an object that has no ETag, which a read cannot be tied to. */
+const UNTAGGED = '~';
+
+interface Page {
+  readonly objects: readonly { readonly key: string; readonly size: number; readonly version: string }[];
+  readonly prefixes: readonly string[];
+  readonly next?: string;
+}
+
+type PageRequest = Omit<ListObjectsV2CommandInput, 'Bucket'>;
+
+/** A folder is a prefix that some key has. */
+export class S3Store implements ObjectStore {
+  constructor(
+    private readonly requests: S3Requests,
+    private readonly router: Router,
+  ) {}
+
+  async stat(location: string, signal?: AbortSignal): Promise<StoredObject | { folder: string } | undefined> {
+    const { key } = splitLocation(location);
+    const { folder, prefix } = asFolder(location);
+    const object = await (key === prefix ? undefined : this.head(location, signal))?.catch((error: unknown) => {
+      if (isRefusal(error)) return error;
+      throw error;
+    });
+    // An empty object may be only the marker of a folder.
+    if (object && !isRefusal(object) && object.size > 0) return object;
+    const first = async (Prefix: string): Promise<string | undefined> => {
+      const request: PageRequest = { Prefix, MaxKeys: 1 };
+      for (;;) {
+        const { objects, next } = await this.page(location, request, signal);
+        if (objects[0] || next === undefined) return objects[0]?.key;
+        request.ContinuationToken = next;
+      }
+    };
+    if ((await first(prefix)) !== undefined || prefix === '') return { folder };
+    if (!isRefusal(object)) return object;
+    // Where a policy grants only some prefixes, S3 answers for a missing key as for a forbidden one.
+    if ((await first(key)) === key) throw object;
+    return undefined;
+  }
+
+  async children(location: string, signal?: AbortSignal): Promise<Child[]> {
+    const { folder, prefix } = asFolder(location);
+    const children = new Map<string, Child>();
+    const add = (name: string, isFolder: boolean): void => {
+      if (name !== '') children.set(isFolder ? `${name}/` : name, { name, location: `${folder}/${name}`, isFolder });
+    };
+    let next: string | undefined;
+    do {
+      const page = await this.page(location, { Prefix: prefix, Delimiter: '/', ContinuationToken: next }, signal);
+      for (const each of page.prefixes) add(each.slice(prefix.length, -1), true);
+      for (const { key } of page.objects) {
+        if (!isMarker(key)) add(key.slice(prefix.length), false);
+      }
+      checkCount(location, children.size);
+      ({ next } = page);
+    } while (next !== undefined);
+    return [...children.values()];
+  }
+
+  async list(location: string, skip: (path: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]> {
+    const { folder, prefix } = asFolder(location);
+    const isSkipped = new Map<string, boolean>();
+    const skippedFolderOf = (path: string): string | undefined => {
+      for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1)) {
+        const above = path.slice(0, end);
+        if (!isSkipped.has(above)) isSkipped.set(above, skip(above));
+        if (isSkipped.get(above)) return above;
+      }
+      return undefined;
+    };
+    // Only directory buckets list their keys in no order.
+    const isOrdered = !splitLocation(location).bucket.endsWith('--x-s3');
+    const found: StoredObject[] = [];
+    let [request, leftBehind]: [PageRequest, string?] = [{}];
+    // One flat listing takes a request for each thousand files, where a walk would take one for each partition.
+    for (;;) {
+      const { objects, next } = await this.page(location, { Prefix: prefix, ...request }, signal);
+      let skipped: string | undefined;
+      for (const { key, size, version } of objects) {
+        const path = key.slice(prefix.length);
+        skipped = skippedFolderOf(path);
+        if (skipped === undefined && !isMarker(key) && !skip(path))
+          found.push({ location: `${folder}/${path}`, path, size, version });
+      }
+      checkCount(location, found.length);
+      if (next === undefined) break;
+      const canLeap = isOrdered && skipped !== undefined && skipped !== leftBehind;
+      request = canLeap ? { StartAfter: `${prefix}${skipped}/\u{10FFFF}` } : { ContinuationToken: next };
+      leftBehind = skipped;
+    }
+    const isFile = ({ size, path }: StoredObject): boolean => size > 0 || !isSkipped.has(path);
+    return found.filter(isFile).sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  async read(location: string, offset: number, length: number, { version, signal }: ReadOptions = {}): Promise<Buffer> {
+    const { bucket: Bucket, key: Key } = splitLocation(location);
+    const chunks: Buffer[] = [];
+    let [filled, tag] = [0, version?.startsWith(UNTAGGED) ? undefined : version];
+    await this.requests.send(this.router, location, signal, async ({ client, abortSignal, onProgress }) => {
+      // A later attempt goes on from where the last was cut off, if it can be sure to read the same object.
+      if (tag === undefined) chunks.length = filled = 0;
+      if (filled >= length) return;
+      const start = offset + filled;
+      const Range = `bytes=${start}-${offset + length - 1}`;
+      const answer = await client
+        .send(new GetObjectCommand({ Bucket, Key, Range, IfMatch: tag && `"${tag}"` }), { abortSignal })
+        .catch((error: unknown) => {
+          if (statusOf(error) !== 416) throw error;
+        });
+      if (!answer) return;
+      const body = answer.Body as Readable;
+      try {
+        const answeredTag = tagOf(answer.ETag);
+        if (tag !== undefined && answeredTag !== undefined && answeredTag !== tag) throw changed(location);
+        tag ??= answeredTag;
+        const end = Math.min(length, endOf(answer, start) - offset);
+        for await (const chunk of body as AsyncIterable<Buffer>) {
+          abortSignal.throwIfAborted();
+          if ((filled % PROGRESS_BYTES) + chunk.length >= PROGRESS_BYTES) onProgress();
+          chunks.push(chunk);
+          filled += chunk.length;
+          if (filled > length) break;
+        }
+        if (filled < end) throw new BadAnswer('cut its answer short');
+      } finally {
+        if (!body.readableEnded) body.on('error', () => undefined).destroy();
+      }
+    });
+    return Buffer.concat(chunks, Math.min(filled, length));
+  }
+
+  private head(location: string, signal?: AbortSignal): Promise<StoredObject | undefined> {
+    const { bucket: Bucket, key: Key } = splitLocation(location);
+    return this.requests.send(this.router, location, signal, async ({ client, abortSignal }) => {
+      const answer = await client
+        .send(new HeadObjectCommand({ Bucket, Key }), { abortSignal })
+        .catch((error: unknown) => {
+          if (statusOf(error) !== 404) throw error;
+        });
+      if (!answer) return undefined;
+      const size = answer.ContentLength;
+      if (size === undefined) throw new BadAnswer('gave no size');
+      return { location, path: Key.slice(Key.lastIndexOf('/') + 1), size, version: versionOf(answer, size) };
+    });
+  }
+
+  private page(location: string, request: PageRequest, signal?: AbortSignal): Promise<Page> {
+    const input = { ...request, Bucket: splitLocation(location).bucket, EncodingType: 'url' as const };
+    return this.requests.send(this.router, location, signal, async ({ client, abortSignal }) => {
+      const answer = await client.send(new ListObjectsV2Command(input), { abortSignal });
+      const next = answer.IsTruncated ? answer.NextContinuationToken : undefined;
+      if (answer.IsTruncated === undefined) throw new BadAnswer('gave something other than an S3 listing');
+      if (answer.IsTruncated && (!next || next === request.ContinuationToken))
+        throw new BadAnswer('gave part of a listing, and no way to the rest');
+      // XML cannot hold every character of a key.
+      const decode = (text = ''): string =>
+        answer.EncodingType === 'url' ? decodeURIComponent(text.replaceAll('+', ' ')) : text;
+      const objects = (answer.Contents ?? []).map(({ Key, Size: size = 0, ...rest }) => ({
+        key: decode(Key),
+        size,
+        version: versionOf(rest, size),
+      }));
+      return { objects, prefixes: (answer.CommonPrefixes ?? []).map(({ Prefix }) => decode(Prefix)), next };
+    });
+  }
+}
+
+function asFolder(location: string): { folder: string; prefix: string } {
+  const folder = location.replace(/\/$/, '');
+  return { folder, prefix: splitLocation(`${folder}/`).key };
+}
+
+function isMarker(key: string): boolean {
+  return key.endsWith('/') || key.endsWith(FOLDER_MARKER);
+}
+
+function tagOf(etag: string | undefined): string | undefined {
+  return etag?.replace(/^W\/|"/g, '') || undefined;
+}
+
+function versionOf({ ETag, LastModified }: { ETag?: string; LastModified?: Date }, size: number): string {
+  return tagOf(ETag) ?? `${UNTAGGED}${size}-${LastModified?.getTime()}`;
+}
+
+/** Where in the object the bytes that were asked for can reach to. */
+function endOf(
+  { ContentRange, ContentLength }: { ContentRange?: string; ContentLength?: number },
+  start: number,
+): number {
+  const [, first = 0, last, size] = /^bytes (\d+)-(\d+)\/(\d+)?/.exec(ContentRange ?? '') ?? [];
+  const end = Number(size ?? (last === undefined ? ContentLength : Number(last) + 1));
+  if (Number(first) !== start || Number.isNaN(end)) throw new BadAnswer('gave other bytes than were asked for');
+  return end;
+}
+
+function checkCount(location: string, count: number): void {
+  if (count <= LIMITS.listedFiles) return;
+  throw new NunatakError('LIMIT_EXCEEDED', `${location} holds more than ${formatCount(LIMITS.listedFiles, 'file')}`);
+}

@@ -1,0 +1,63 @@
+/** Turns the options that say where tables are into what the services take. Secrets are read only by a role that needs them. */
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { messageOf, NunatakError } from '../../lib/errors.js';
+import { absolute } from '../../lib/storage/locations.js';
+import type { StoreConfig } from '../../lib/storage/store-config.js';
+import type { CoordinatorOptions } from '../coordinator/coordinator.js';
+import type { CatalogEntry, Secret } from './long-forms.js';
+import type { Options } from './options.js';
+
+export type DataOptions = Pick<Options, 'lake' | 'table' | 'catalog' | 'catalogs' | 'pathMap' | 'stores'>;
+
+export function catalogOf({ lake, table, catalog = [], catalogs = [] }: DataOptions): CoordinatorOptions['catalog'] {
+  const entries = new Map<string, CatalogEntry>(catalogs.map((entry) => [entry.name, entry]));
+  for (const [name, url] of catalog) entries.set(name, { ...entries.get(name), name, url });
+  return {
+    lake: lake && fromUrl(lake),
+    tables: table.map(([name, location]) => ({ name, location: fromUrl(location) })),
+    catalogs: [...entries.values()].map(({ name, url, properties = {} }) => ({
+      name,
+      url,
+      properties: Object.fromEntries(
+        Object.entries(properties).map(([key, value]) => [key, reveal(value, `${key} of the catalog ${name}`)]),
+      ),
+    })),
+  };
+}
+
+export function storesOf({ stores = [] }: DataOptions): StoreConfig[] {
+  return stores.map(({ keys, ...store }) => {
+    const of = `of the store ${store.prefix}`;
+    return {
+      ...store,
+      keys: keys && {
+        accessKeyId: reveal(keys.accessKeyId, `accessKeyId ${of}`),
+        secretAccessKey: reveal(keys.secretAccessKey, `secretAccessKey ${of}`),
+        sessionToken: keys.sessionToken && reveal(keys.sessionToken, `sessionToken ${of}`),
+      },
+    };
+  });
+}
+
+export function pathMapOf({ pathMap = [] }: DataOptions): CoordinatorOptions['pathMap'] {
+  return pathMap.map(([from, to]) => ({ from, to: absolute(fromUrl(to)) }));
+}
+
+function fromUrl(location: string): string {
+  return /^file:\/\/\//i.test(location) ? fileURLToPath(location) : location;
+}
+
+function reveal(secret: Secret, what: string): string {
+  if (typeof secret === 'string') return secret;
+  if ('env' in secret) {
+    const value = process.env[secret.env];
+    if (value) return value;
+    throw new NunatakError('INVALID_QUERY', `The variable ${secret.env}, which gives ${what}, is not set`);
+  }
+  try {
+    return readFileSync(secret.file, 'utf8').trim();
+  } catch (error) {
+    throw new NunatakError('INVALID_QUERY', `Cannot read ${what}: ${messageOf(error)}`);
+  }
+}
