@@ -8,6 +8,8 @@ import { type Facts, factsOf, type ScanFacts } from './facts.js';
 
 /** A task's SQL names each of its files, and the planner holds them all. */
 export const MOST_HELD_FILES = 4096;
+/** How long leaves are kept waiting for more files, once some have been found. */
+export const PATIENCE_MS = 250;
 /** A task makes all its files ready before it runs, which is wasted where a LIMIT needs only the first. */
 const FEW_FILES = 16;
 const FEW_REMOTE_BYTES = 1024 * 1024;
@@ -21,6 +23,11 @@ export function limitedScans(root: Plan): Set<number> {
   const visit = (node: Plan, isLimited: boolean): number[] => {
     if (node.kind === 'scan') return isLimited ? [node.id] : [];
     if (node.kind === 'limit') return visit(node.input, node.order.length === 0 && node.count !== undefined);
+    if (node.kind === 'join')
+      return [
+        ...visit(node.left, isLimited && /^(INNER|LEFT|SEMI|ANTI|MARK)$/.test(node.type)),
+        ...visit(node.right, false),
+      ];
     const flows =
       node.kind === 'setOperation' ? isUnionAll(node) : /^(filter|project|unnest|generate)$/.test(node.kind);
     return inputsOf(node).flatMap((input) => visit(input, isLimited && flows));

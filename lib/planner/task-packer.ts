@@ -5,6 +5,7 @@ import type { Piece } from './assign.js';
 import { remoteBytesOf, type ScanFacts } from './facts.js';
 import type { Policy } from './policy.js';
 import type { Stage } from './stage.js';
+import { PATIENCE_MS } from './streamed-scans.js';
 
 const MOST_FILES = 1024;
 const FIRST_TASK_ROWS = 200_000;
@@ -19,6 +20,7 @@ export class TaskPacker {
   private pieces: Piece<Split>[] = [];
   private load = { rows: 0, remoteBytes: 0, files: 0 };
   private packedRows = 0;
+  private lastTaskMs = -Infinity;
 
   constructor(
     private readonly scan: Scan,
@@ -27,29 +29,13 @@ export class TaskPacker {
     private readonly policy: Pick<Policy, 'slots' | 'forcedTaskBytes' | 'taskMirrorBytes'>,
   ) {}
 
-  /** Gives the tasks that the split fills. */
-  *add(split: Split): Generator<Piece<Split>[]> {
-    const bytesPerRow = remoteBytesOf(this.scan, split) / Math.max(1, split.rows);
-    const isNewFile = (): boolean => this.pieces.at(-1)?.unit.file !== split.file;
-    for (let from = 0; from < split.rows;) {
-      const rest = split.rows - from;
-      const fitting = (rows: number, remoteBytes: number): number =>
-        Math.floor(Math.min(this.taskRows - rows, (this.policy.taskMirrorBytes - remoteBytes) / bytesPerRow));
-      const room = fitting(this.load.rows, this.load.remoteBytes);
-      // A split is cut only when it is too large for any task. Until then, the task's rows may run over.
-      const fitsMirror = this.load.remoteBytes + rest * bytesPerRow <= this.policy.taskMirrorBytes;
-      const isWhole = fitsMirror && rest <= fitting(0, 0);
-      if (!isWhole && this.pieces.length > 0 && (room < 1 || !fitsMirror)) {
-        yield* this.flush();
-        continue;
-      }
-      const rows = isWhole ? rest : clamp(room, 1, rest);
-      this.load.files += Number(isNewFile());
-      this.load.rows += rows;
-      this.load.remoteBytes += rows * bytesPerRow;
-      this.pieces.push({ unit: split, from, to: (from += rows) });
-      if (this.load.rows >= this.taskRows || this.load.files >= MOST_FILES) yield* this.flush();
-    }
+  /** Gives the tasks that the splits fill, and one that is not full if leaves have had none for a while. */
+  *add(splits: readonly Split[], nowMs: number): Generator<Piece<Split>[]> {
+    const before = this.packedRows;
+    for (const split of splits) yield* this.pack(split);
+    const isOverdue = this.packedRows === before && nowMs - this.lastTaskMs > PATIENCE_MS;
+    if (isOverdue && this.policy.forcedTaskBytes === undefined) yield* this.flush();
+    if (this.packedRows > before) this.lastTaskMs = nowMs;
   }
 
   /** Gives the task that has been begun, if any. */
@@ -58,6 +44,21 @@ export class TaskPacker {
     this.packedRows += load.rows;
     [this.pieces, this.load] = [[], { rows: 0, remoteBytes: 0, files: 0 }];
     if (pieces.length > 0) yield pieces;
+  }
+
+  private *pack(split: Split): Generator<Piece<Split>[]> {
+    const { taskMirrorBytes } = this.policy;
+    const bytesPerRow = remoteBytesOf(this.scan, split) / split.rows;
+    for (let from = 0; from < split.rows;) {
+      // A split is cut only when it is too large for a task of its own. Short of that, a task's rows may run over.
+      const rows = clamp(Math.floor(Math.min(this.taskRows, taskMirrorBytes / bytesPerRow)), 1, split.rows - from);
+      if (this.load.remoteBytes + rows * bytesPerRow > taskMirrorBytes) yield* this.flush();
+      this.load.files += Number(this.pieces.at(-1)?.unit.file !== split.file);
+      this.load.rows += rows;
+      this.load.remoteBytes += rows * bytesPerRow;
+      this.pieces.push({ unit: split, from, to: (from += rows) });
+      if (from < split.rows || this.load.rows >= this.taskRows || this.load.files >= MOST_FILES) yield* this.flush();
+    }
   }
 
   private get taskRows(): number {

@@ -5,7 +5,7 @@ import { limitedScans, markStreamed } from '../../lib/planner/streamed-scans.js'
 import type { JobStats } from '../../lib/protocol/job.js';
 import { formatSize } from '../../lib/sizes.js';
 import type { Scan } from '../../lib/sql/plan.js';
-import type { DataFile, ScanContext, Snapshot } from '../../lib/tables/table.js';
+import type { DataFile, ScanContext, Snapshot, Split } from '../../lib/tables/table.js';
 import type { Prepared } from './preparer.js';
 import { ScanSource } from './scan-source.js';
 
@@ -73,19 +73,21 @@ export class QueryScans {
     const byTable = groupBy(this.sources.values(), ({ table }) => table);
     return Promise.all(
       this.prepared.tables.map(async (table) => {
-        const firstRows = new Map<number, Set<number>>();
+        const sources = byTable.get(table) ?? [];
+        const [files, splits] = [new Set<number>(), new Set<string>()];
+        const isNew = ({ file, firstRow }: Split): boolean =>
+          sources.length === 1 || splits.size < splits.add(`${file.position} ${firstRow}`).size;
         let [rows, bytes] = [0, 0];
-        for (const source of byTable.get(table) ?? []) {
+        for (const source of sources) {
           for await (const batch of source.recount()) {
             for (const split of batch) {
-              const seen = firstRows.get(split.file.position) ?? new Set();
-              if (!seen.has(split.firstRow)) rows += split.rows;
-              firstRows.set(split.file.position, seen.add(split.firstRow));
+              files.add(split.file.position);
+              if (isNew(split)) rows += split.rows;
               bytes += bytesOf(source.scan, split);
             }
           }
         }
-        return { table, files: Math.min(table.fileCount, firstRows.size), rows, bytes: Math.round(bytes) };
+        return { table, files: Math.min(table.fileCount, files.size), rows, bytes: Math.round(bytes) };
       }),
     );
   }

@@ -1,17 +1,14 @@
 import { present } from '../../lib/collections.js';
 import { type ScanFacts, scanFacts } from '../../lib/planner/facts.js';
-import { MOST_HELD_FILES } from '../../lib/planner/streamed-scans.js';
+import { MOST_HELD_FILES, PATIENCE_MS } from '../../lib/planner/streamed-scans.js';
 import type { Scan } from '../../lib/sql/plan.js';
 import type { DataFile, Listing, ScanContext, ScanRequest, Snapshot, Split } from '../../lib/tables/table.js';
 
 type Batches = AsyncGenerator<readonly Split[], void>;
 
-/** How long leaves are kept waiting for more files, once some have been found. */
-export const PATIENCE_MS = 250;
-
 /** The splits of one scan: those that were found before planning, and the way to the rest. */
 export class ScanSource {
-  /** Absent until the first look, and once it has been read to its end or handed to a reader. */
+  /** The listing that `peek` began, until a reader takes it over. */
   private rest: Batches | undefined;
   private readonly found: Split[] = [];
   private isComplete = false;

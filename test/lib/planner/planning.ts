@@ -40,8 +40,8 @@ function splitsOf({ name, rows: total, columns }: (typeof TABLES)[number]) {
   });
 }
 
-/** Plans queries over large tables that exist only as statistics. Call it at the top of a test file. */
-export function usePlanner() {
+/** Plans queries over large tables that exist only as statistics, with scans of some `streamed`. Call it at the top of a test file. */
+export function usePlanner(streamed: readonly string[] = []) {
   const folder = temporaryFolder();
   const engines = new EnginePool({ size: 1, scratch: folder.path });
   const tools = { standIns: new StandIns(folder.path), types: new TypeProbe() };
@@ -64,7 +64,10 @@ export function usePlanner() {
       const scans = new Map<number, ScanFacts>();
       for (const { scan } of scanConditions(relation.plan)) {
         const table = TABLES[scan.table]!;
-        scans.set(scan.id, scanFacts(scan, table, splitsOf(table)));
+        scans.set(scan.id, {
+          ...scanFacts(scan, table, splitsOf(table)),
+          isStreamed: streamed.includes(table.name.name),
+        });
       }
       const typeNames = TABLES.map(({ columns }) => columns.map(({ type }) => type));
       const facts = { scans, types: await tools.types.ofPlan(engine, relation.plan, typeNames) };
@@ -74,7 +77,7 @@ export function usePlanner() {
         rowsOfStage === undefined
           ? forecastStages(relation, facts, policy)
           : stagesOfSize(new StagePlanner(relation, facts, policy), rowsOfStage);
-      return { stages, facts, outline: outline(explainStages(stages, facts, () => '')) };
+      return { relation, stages, facts, outline: outline(explainStages(stages, facts, () => '')) };
     });
 }
 
