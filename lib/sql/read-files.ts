@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { runsOf } from '../collections.js';
+import { groupBy, runsOf } from '../collections.js';
 import { FILLER } from './print-plan.js';
 import { escapeGlob, quoteList, quoteName } from './quote.js';
 
@@ -19,8 +19,10 @@ export interface FileGroup<File = FileRead> {
   readonly width: number;
   /** The types of values that are the same for all of a file's rows, such as its partition's. */
   readonly constants: readonly string[];
-  /** SQL for each output column, in terms of `fileColumn` and `fileConstant`. */
+  /** SQL for each output column, in terms of `fileColumn`, `fileConstant` and `ROW_NUMBER`. */
   readonly select: readonly string[];
+  /** INT96 timestamps are read as nanoseconds, and not as microseconds. */
+  readonly keepsNanoseconds?: boolean;
   readonly files: readonly File[];
 }
 
@@ -35,12 +37,21 @@ export interface FileRelation<File = FileRead> {
   readonly groups: readonly FileGroup<File>[];
 }
 
+/** A row's position in its whole file, from 0. */
+export const ROW_NUMBER = 'file_row_number';
+
 export function fileColumn(position: number): string {
   return `k${position}`;
 }
 
 export function fileConstant(position: number): string {
   return `p${position}`;
+}
+
+/** Runs of items with the same key keep the table's order. Where there would be more than `most`, each key makes one group. */
+export function groupInOrder<T>(items: readonly T[], keyOf: (item: T) => unknown, most = 32): [T, ...T[]][] {
+  const runs = runsOf(items, (a, b) => keyOf(a) === keyOf(b));
+  return runs.length <= most ? runs : ([...groupBy(items, keyOf).values()] as [T, ...T[]][]);
 }
 
 /** A SELECT for the rows of some files, in the order given. */
@@ -61,14 +72,17 @@ function scan(group: FileGroup, files: readonly [FileRead, ...FileRead[]]): stri
   const names = Array.from({ length: group.width }, (_, position) => fileColumn(position));
   const paths = quoteList(files.map(({ path }) => escapeGlob(path)));
   // Most writers leave NaN out of a column's bounds, and without `can_have_nan` DuckDB would skip such rows.
-  const source = `read_parquet(${paths}, hive_partitioning = false, can_have_nan = true) f(${names.join(', ')})`;
+  const options = `hive_partitioning = false, can_have_nan = true${group.keepsNanoseconds ? ", int96_as = 'timestamp_ns'" : ''}`;
+  const source = `read_parquet(${paths}, ${options}) f(${names.join(', ')})`;
   const { rows } = files[0];
-  const from = rows ? `${source} WHERE file_row_number >= ${rows[0]} AND file_row_number < ${rows[1]}` : source;
+  const from = rows ? `${source} WHERE ${ROW_NUMBER} >= ${rows[0]} AND ${ROW_NUMBER} < ${rows[1]}` : source;
   const constants = group.constants.map((type, position) => {
     const values = files.map((file) => file.values?.[position] ?? null);
     const same = values.every((value) => value === values[0]);
     const list = `CAST(${quoteList(same ? values.slice(0, 1) : values)} AS ${type}[])`;
     return `, ${list}[${same ? 1 : 'CAST(file_index AS BIGINT) + 1'}] AS ${fileConstant(position)}`;
   });
-  return constants.length > 0 ? `(SELECT *${constants.join('')} FROM ${from})` : from;
+  if (constants.length === 0) return from;
+  const rowNumber = group.select.some((sql) => sql.includes(ROW_NUMBER)) ? `, ${ROW_NUMBER}` : '';
+  return `(SELECT *${rowNumber}${constants.join('')} FROM ${from})`;
 }
