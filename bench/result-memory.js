@@ -1,10 +1,11 @@
 /** The peak memory of the process that serves the API, while it streams a small result and a large one. Linux only. */
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { program } from 'commander';
 import { runQuery } from 'nunatak';
 import { openDuckDb } from './support/duckdb.js';
+import { megabytes, peakMemory } from './support/measures.js';
 import { SETUPS, startServer } from './support/server.js';
 
 program
@@ -22,14 +23,12 @@ async function measure(command, lake, table) {
       for (let at = -1; (at = piece.indexOf(0x0a, at + 1)) >= 0;) lines++;
     }
     if (lines !== sizes[table] + 1) throw new Error(`Got ${lines} lines for ${sizes[table]} rows and a header`);
-    const [, kibibytes] = /VmHWM:\s*(\d+)/.exec(await readFile(`/proc/${server.pid}/status`, 'utf8'));
-    return { peak: kibibytes * 1024, bytes };
+    return { peak: await peakMemory(server.pid), bytes };
   } finally {
     await server.stop();
   }
 }
 
-const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`;
 const lake = await mkdtemp(join(tmpdir(), 'nunatak-bench-'));
 try {
   const duckDb = await openDuckDb(lake);

@@ -14,11 +14,14 @@ export const SETUPS = {
   cluster: ['cluster', '--leaves', '2', '--slots-per-leaf', '1'],
 };
 
-/** Starts the built program. `pid` is that of the process that serves the API. */
-export async function startServer(command, lake) {
+/** Starts the built program, with or without a lake. `pid` is that of the process that serves the API. */
+export async function startServer(command, lake, env = {}) {
   const stateDir = await mkdtemp(join(tmpdir(), 'nunatak-bench-'));
-  const flags = [...command, '--lake', lake, '--port', '0', '--state-dir', stateDir];
-  const child = spawn(process.execPath, [PROGRAM, ...flags], { stdio: ['ignore', 'ignore', 'pipe'] });
+  const flags = [...command, ...(lake ? ['--lake', lake] : []), '--port', '0', '--state-dir', stateDir];
+  const child = spawn(process.execPath, [PROGRAM, ...flags], {
+    stdio: ['ignore', 'ignore', 'pipe'],
+    env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true', ...env },
+  });
   const exited = once(child, 'close').then(() => rm(stateDir, { recursive: true, force: true }));
   const { url, pid } = await new Promise((resolve, reject) => {
     let last = '';
@@ -34,10 +37,22 @@ export async function startServer(command, lake) {
   });
   return {
     client: new NunatakClient(url),
+    url,
     pid,
+    stateDir,
     async stop() {
       child.kill();
       await exited;
     },
   };
+}
+
+/** Gives `work` a server that has done nothing yet, and stops it afterwards. */
+export async function withServer(command, lake, work, env) {
+  const server = await startServer(command, lake, env);
+  try {
+    return await work(server);
+  } finally {
+    await server.stop();
+  }
 }
