@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { abortable } from '../abortable.js';
+import { allOrNone } from '../all-or-none.js';
 import { lengthOf, type Range, RangeSet, totalLength } from '../ranges.js';
-import { allOrNone, untilAborted } from '../waiting.js';
 
 /** A file system gives out whole blocks, however few bytes are written. */
 const BLOCK_BYTES = 4096;
@@ -61,7 +62,7 @@ export class MirrorCopy {
         missing = rest;
       }
       if (missing.length > 0) await this.fetch(missing, transfer, signal);
-      else await untilAborted(Promise.race(awaited), signal);
+      else await abortable(Promise.race(awaited), signal);
     }
   }
 

@@ -1,9 +1,10 @@
 import pLimit from 'p-limit';
+import { abortable } from '../abortable.js';
+import { allOrNone } from '../all-or-none.js';
 import { present } from '../collections.js';
 import { hasErrorCode, NunatakError, unreadable } from '../errors.js';
 import { type Range, RangeSet } from '../ranges.js';
 import { formatSize } from '../sizes.js';
-import { allOrNone, untilAborted } from '../waiting.js';
 import { isRemote } from './locations.js';
 import { CopyFault, type Transfer } from './mirror-copy.js';
 import { type Claim, MirrorSpace, type Placement } from './mirror-space.js';
@@ -132,7 +133,7 @@ export class Mirror {
     });
     this.waiting.add(attempt);
     this.admitWaiting();
-    return untilAborted(admitted, signal).catch((error: unknown) => {
+    return abortable(admitted, signal).catch((error: unknown) => {
       this.waiting.delete(attempt);
       this.release(placements ?? []);
       throw error;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { symlink } from 'node:fs/promises';
 import { join, sep } from 'node:path';
+import { allOrNone } from '../../lib/all-or-none.js';
 import { present, unique } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { TaskOutcome } from '../../lib/protocol/messages.js';
@@ -12,7 +13,6 @@ import { keyOfFile, type Mirror, type MirrorNeed, type RangeReader } from '../..
 import type { FileRef } from '../../lib/storage/object-store.js';
 import type { SchemaNode } from '../../lib/tables/files/parquet-footer.js';
 import type { Selection } from '../../lib/tables/parquet/select-rows.js';
-import { allOrNone } from '../../lib/waiting.js';
 import type { LayoutCache, OpenFile } from './layout-cache.js';
 
 export type ByteCounts = { -readonly [Key in 'bytesScanned' | 'bytesFromOrigin']: TaskOutcome[Key] };

@@ -1,14 +1,5 @@
 import { setMaxListeners } from 'node:events';
 
-/** Stops waiting when the signal is aborted. The work itself goes on, for whoever else waits for it. */
-export async function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  let abort!: () => void;
-  const aborted = new Promise<never>((_, reject) => (abort = () => reject(signal.reason as Error)));
-  if (signal.aborted) abort();
-  signal.addEventListener('abort', abort);
-  return Promise.race([aborted, work]).finally(() => signal.removeEventListener('abort', abort));
-}
-
 /** Like `Promise.all`, but the first failure aborts the rest, and is raised only when they have all ended. */
 export async function allOrNone<T, R>(
   items: readonly T[],
