@@ -21,7 +21,7 @@ def transform_each_value(transform, source):
     keeps_type = isinstance(transform, transforms.TruncateTransform)
 
     def apply_to_column(column):
-        if pa.types.is_temporal(column.type):
+        if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
             column = column.cast(pa.int32() if pa.types.is_date(column.type) else pa.int64())
         return pa.array(map(apply, column.to_pylist()), column.type if keeps_type else pa.int32())
 

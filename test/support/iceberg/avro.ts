@@ -15,8 +15,10 @@ const long = avro.types.LongType.__with({
   compare: (a: bigint, b: bigint) => Number(a > b) - Number(a < b),
 });
 
+/** The registry covers only the bare name, and not a long with a logical type. */
+const typeHook = (schema: unknown) => ((schema as { type?: unknown }).type === 'long' ? long : undefined);
 const compile = (schema: unknown) =>
-  avro.Type.forSchema(schema as avro.Schema, { registry: { long }, wrapUnions: false });
+  avro.Type.forSchema(schema as avro.Schema, { registry: { long }, typeHook, wrapUnions: false });
 const HEADER = compile({ type: 'map', values: 'string' });
 
 /** Iceberg's Java writer ends a block at about 64 kB, which is about this many manifest entries. */
