@@ -10,17 +10,20 @@ export interface StoreConfig extends Omit<StoreAccess, 'expiresAt'> {
 
 /** How to reach one object. It may hold secrets. */
 export interface Route extends Omit<StoreConfig, 'prefix'> {
-  /** Who gave the keys, if a vendor did. */
-  readonly keysFrom?: string;
-  /** Asks the vendor again after the store has refused this route. */
-  readonly renew?: () => Promise<void>;
+  readonly vendor?: {
+    readonly name: string;
+    readonly gaveKeys: boolean;
+    /** Asks it again after the store has refused this route. */
+    renew(): Promise<unknown>;
+  };
 }
 
 export type Router = (location: string, signal?: AbortSignal) => Promise<Route>;
 
-export interface Patience {
+export interface Tuning {
   /** The first pause between attempts. Each is twice the one before. */
   readonly backoffMs: number;
-  /** How long an attempt may go without progress. */
+  /** How long an attempt may go without progress. It doubles after each stall. */
   readonly stallMs: number;
+  readonly keysPerPage: number;
 }

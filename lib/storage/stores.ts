@@ -4,10 +4,10 @@ import { Leases } from './leases.js';
 import { isRemote, isS3, splitLocation } from './locations.js';
 import type { ObjectStore } from './object-store.js';
 import type { S3Requests } from './s3/s3-requests.js';
-import type { Patience, Route, StoreConfig } from './store-config.js';
+import type { Route, StoreConfig, Tuning } from './store-config.js';
 import type { Vendor } from './vendor.js';
 
-const PATIENCE: Patience = { backoffMs: 50, stallMs: 15_000 };
+const TUNING: Tuning = { backoffMs: 50, stallMs: 10_000, keysPerPage: 1000 };
 
 /** Every store that a process can reach. */
 export class Stores {
@@ -17,7 +17,7 @@ export class Stores {
 
   constructor(
     private readonly configs: readonly StoreConfig[] = [],
-    private readonly patience = PATIENCE,
+    private readonly tuning: Partial<Tuning> = {},
   ) {}
 
   /** Sends each call to the store that its location names, with the vendor's access or else the process's own. */
@@ -46,7 +46,7 @@ export class Stores {
     }
     // The SDK takes a while to load, which a query on local files should not wait for.
     const { S3Requests, S3Store } = await import('./s3/s3-store.js');
-    this.requests ??= new S3Requests(this.patience);
+    this.requests ??= new S3Requests({ ...TUNING, ...this.tuning });
     return new S3Store(this.requests, (each, signal) => this.route(each, vendor, signal));
   }
 
@@ -61,8 +61,11 @@ export class Stores {
       keys: vended?.keys ?? own?.keys,
       caFile: own?.caFile,
       anonymous: own?.anonymous,
-      keysFrom: vended?.keys && vendor?.name,
-      renew: vendor && (async () => void (await this.leases.get(vendor, signal, lease))),
+      vendor: vendor && {
+        name: vendor.name,
+        gaveKeys: vended?.keys !== undefined,
+        renew: () => this.leases.get(vendor, signal, lease),
+      },
     };
   }
 }

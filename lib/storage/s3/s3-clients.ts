@@ -15,7 +15,7 @@ const ignore = (): void => undefined;
 const SILENT = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 // The SDK is pinned to a release that supports our oldest Node, so its notice about later releases is not for our users.
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ||= 'true';
 
 export interface Connection {
   readonly client: S3Client;
@@ -53,6 +53,7 @@ export class S3Clients {
       ...(isUnsigned && { signer: { sign: (request) => Promise.resolve(request) } }),
       // Its own retries end where a body begins.
       maxAttempts: 1,
+      cacheMiddleware: true,
       responseChecksumValidation: 'WHEN_REQUIRED',
       requestHandler: { httpAgent: this.httpAgent, httpsAgent: await this.httpsAgent(caFile), logger: SILENT },
       logger: SILENT,
@@ -80,7 +81,7 @@ function parseEndpoint(endpoint: string): URL {
 }
 
 /** Any region will do to begin with, since a store names the right one. That spares the SDK's slow search for EC2's. */
-function defaultRegion(): Promise<string> {
+export function defaultRegion(): Promise<string> {
   const environmentVariableSelector = (env: NodeJS.ProcessEnv): string | undefined =>
     env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined;
   return loadConfig(

@@ -104,14 +104,14 @@ export function faultOf(error: unknown, { location, store, route }: Attempt): S3
   );
 }
 
-function credentialsOf({ keys, keysFrom, anonymous }: Route): string {
-  if (keysFrom !== undefined) return `the credentials from ${keysFrom}`;
+function credentialsOf({ keys, vendor, anonymous }: Route): string {
+  if (vendor?.gaveKeys) return `the credentials from ${vendor.name}`;
   if (keys) return "the credentials in the config file's stores";
   return anonymous ? 'a request without credentials' : "the credentials from this process's AWS settings";
 }
 
 /** The SDK's credential chain has failed. Its message is left out, since it can hold a program's output. */
-export function credentialsFault(error: unknown, { location, store }: Attempt): S3Fault {
+export function credentialsFault(error: unknown, { location, store, route }: Attempt): S3Fault {
   const [status = 0, code] = [statusOf(error), codeOf(error)];
   const start = `Cannot read ${location}:`;
   if (status >= 500 || status === 429 || /^(ECONN|ETIMEDOUT|EAI_AGAIN|Throttling)/.test(code ?? '')) {
@@ -120,8 +120,7 @@ export function credentialsFault(error: unknown, { location, store }: Attempt): 
   }
   const advice =
     'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE with a current login. For a public bucket, give its store anonymous: true.';
-  return new S3Fault(
-    'UNAUTHENTICATED',
-    `${start} no AWS credentials were found for ${store}${code ? ` (${code})` : ''}. ${advice}`,
-  );
+  const vended = route.vendor ? `, and ${route.vendor.name} gave none` : '';
+  const why = `no AWS credentials were found for ${store}${code ? ` (${code})` : ''}${vended}`;
+  return new S3Fault('UNAUTHENTICATED', `${start} ${why}. ${advice}`);
 }

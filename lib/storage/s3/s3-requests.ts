@@ -6,7 +6,7 @@ import pRetry from 'p-retry';
 import { abortable } from '../../abortable.js';
 import { NunatakError } from '../../errors.js';
 import { splitLocation } from '../locations.js';
-import type { Patience, Route, Router } from '../store-config.js';
+import type { Route, Router, Tuning } from '../store-config.js';
 import { S3Clients } from './s3-clients.js';
 import { codeOf, credentialsFault, faultOf, isRefusal, regionOf, RETRY_BUDGET, S3Fault, stalled } from './s3-faults.js';
 
@@ -29,6 +29,14 @@ interface Bucket {
 
 type Work<T> = (exchange: Exchange) => Promise<T>;
 
+interface Call<T> {
+  readonly location: string;
+  readonly bucket: Bucket;
+  readonly signal: AbortSignal | undefined;
+  readonly work: Work<T>;
+  stallMs: number;
+}
+
 /** All of a process's requests to S3: a bounded number at once, each with a deadline, and repeated if a fault may pass. */
 export class S3Requests {
   private readonly clients = new S3Clients();
@@ -37,22 +45,23 @@ export class S3Requests {
     memoMethod: () => ({ limit: pLimit(REQUESTS_PER_BUCKET), regions: new Map() }),
   });
 
-  constructor(private readonly patience: Patience) {}
+  constructor(readonly tuning: Tuning) {}
 
   /** Fails with a `NunatakError` that holds no secret, or with the signal's reason. */
   async send<T>(router: Router, location: string, signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
     const bucket = this.buckets.memo(splitLocation(location).bucket);
+    const call = { location, bucket, signal, work, stallMs: this.tuning.stallMs };
     let [spent, isRenewed] = [0, false];
     // The route is found after the wait for a turn, during which keys may expire.
     const attempt = async (): Promise<T> => {
       signal?.throwIfAborted();
       const route = await router(location, signal);
       try {
-        return await this.attempt(route, bucket, location, signal, work);
+        return await this.attempt(call, route);
       } catch (error) {
-        if (!isRefusal(error) || !route.renew || isRenewed) throw error;
+        if (!isRefusal(error) || !route.vendor || isRenewed) throw error;
         isRenewed = true;
-        await route.renew();
+        await route.vendor.renew();
         return attempt();
       }
     };
@@ -60,8 +69,8 @@ export class S3Requests {
     return pRetry(() => bucket.limit(attempt), {
       signal,
       retries: RETRY_BUDGET,
-      minTimeout: this.patience.backoffMs,
-      maxTimeout: this.patience.backoffMs * LONGEST_BACKOFF,
+      minTimeout: this.tuning.backoffMs,
+      maxTimeout: this.tuning.backoffMs * LONGEST_BACKOFF,
       randomize: true,
       onFailedAttempt: (error) => {
         if (!(error instanceof S3Fault) || (spent += error.cost) >= RETRY_BUDGET) throw error;
@@ -72,23 +81,18 @@ export class S3Requests {
     });
   }
 
-  private async attempt<T>(
-    route: Route,
-    bucket: Bucket,
-    location: string,
-    signal: AbortSignal | undefined,
-    work: Work<T>,
-    isRepeat = false,
-  ): Promise<T> {
+  private async attempt<T>(call: Call<T>, route: Route, isRepeat = false): Promise<T> {
+    const { location, bucket, signal, work } = call;
     const { client, region, name } = await this.clients.for({
       ...route,
+      vendor: undefined,
       region: bucket.regions.get(route.endpoint) ?? route.region,
     });
     signal?.throwIfAborted();
     const attempt = { location, store: name, route };
     const controller = new AbortController();
     const abort = (): void => controller.abort();
-    const timer = setTimeout(abort, this.patience.stallMs);
+    const timer = setTimeout(abort, call.stallMs);
     signal?.addEventListener('abort', abort);
     const run = async (): Promise<T> => {
       await client.config.credentials().catch((error: unknown) => Promise.reject(credentialsFault(error, attempt)));
@@ -98,7 +102,10 @@ export class S3Requests {
       return await abortable(run(), controller.signal);
     } catch (error) {
       signal?.throwIfAborted();
-      if (controller.signal.aborted) throw stalled(attempt);
+      if (controller.signal.aborted) {
+        call.stallMs *= 2;
+        throw stalled(attempt);
+      }
       if (error instanceof NunatakError) throw error;
       const rightRegion = regionOf(error) ?? region;
       if (rightRegion !== region) bucket.regions.set(route.endpoint, rightRegion);
@@ -109,6 +116,6 @@ export class S3Requests {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
     }
-    return this.attempt(route, bucket, location, signal, work, true);
+    return this.attempt(call, route, true);
   }
 }

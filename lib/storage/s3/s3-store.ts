@@ -169,7 +169,12 @@ export class S3Store implements ObjectStore {
   }
 
   private page(location: string, request: PageRequest, signal?: AbortSignal): Promise<Page> {
-    const input = { ...request, Bucket: splitLocation(location).bucket, EncodingType: 'url' as const };
+    const input = {
+      MaxKeys: this.requests.tuning.keysPerPage,
+      ...request,
+      Bucket: splitLocation(location).bucket,
+      EncodingType: 'url' as const,
+    };
     return this.requests.send(this.router, location, signal, async ({ client, abortSignal }) => {
       const answer = await client.send(new ListObjectsV2Command(input), { abortSignal });
       const next = answer.IsTruncated ? answer.NextContinuationToken : undefined;

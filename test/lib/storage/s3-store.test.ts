@@ -9,7 +9,7 @@ import { expectFailure } from '../tables/lake.js';
 
 const BYTES = randomBytes(300_000);
 const FILE = 's3://data/file.bin';
-const HASTY = { backoffMs: 1, stallMs: 60_000 };
+const HASTY = { backoffMs: 1, stallMs: 60_000, keysPerPage: 10 };
 const none = () => false;
 const paths = (objects: StoredObject[]) => objects.map(({ path }) => path);
 
@@ -96,7 +96,7 @@ describeWithMinio('an S3 store', () => {
   });
 
   describe('listing', () => {
-    const many = Array.from({ length: 2100 }, (_, index) => `big/${String(index).padStart(4, '0')}`);
+    const many = Array.from({ length: 45 }, (_, index) => `big/${String(index).padStart(4, '0')}`);
     beforeAll(async () => {
       const markers = ['t/', 't/empty/', 't/a_$folder$', 't/a/1', 't/a/b/2', 't/z', 't2/3', 'marked/'];
       const keys = [...markers, 'paged/a', ...many.map((path) => `paged/${path}`), 'paged/big0', 'paged/z'];
@@ -133,7 +133,7 @@ describeWithMinio('an S3 store', () => {
     });
 
     test('every page is read, though each fails once', async () => {
-      const faults: Fault[] = [THROTTLED, { cutAfter: 5000 }, 'reset'];
+      const faults: Fault[] = [THROTTLED, { cutAfter: 500 }, 'reset'];
       proxy.inject(() => (proxy.requests.length % 2 === 1 ? faults.shift() : undefined));
       expect(paths(await store.list('s3://data/paged', none))).toEqual(['a', ...many, 'big0', 'z']);
       expect(await store.children('s3://data/paged/big')).toHaveLength(many.length);
@@ -189,7 +189,7 @@ describeWithMinio('an S3 store', () => {
     });
 
     test('a stall before or within the body passes, and a lasting one is an outage', async () => {
-      const impatient = new Stores(minio.stores(proxy.url), { backoffMs: 1, stallMs: 1500 }).for();
+      const impatient = new Stores(minio.stores(proxy.url), { backoffMs: 1, stallMs: 500 }).for();
       proxy.inject(({ path }) => (path.includes('silent') ? 'stall' : faults.shift()));
       const faults: Fault[] = [{ stallAfter: 1000 }];
       const lasting = expectFailure(impatient.read('s3://data/silent', 0, 1), 'UNAVAILABLE', 'does not answer in time');

@@ -1,7 +1,8 @@
 import { Command } from 'commander';
 import { afterEach, expect, test, vi } from 'vitest';
 import { applyConfigFile } from '../../../services/cli/config-file.js';
-import { type Flag, optionFor } from '../../../services/cli/options.js';
+import { catalogOf, pathMapOf, storesOf } from '../../../services/cli/data-options.js';
+import { type Flag, optionFor, type Options } from '../../../services/cli/options.js';
 import { openWorkplace } from './command.js';
 
 const { at, put, run } = openWorkplace();
@@ -10,7 +11,7 @@ afterEach(() => void vi.unstubAllEnvs());
 async function optionsFrom(yaml: string | Uint8Array, args: string[] = []) {
   put('conf/nunatak.yaml', yaml);
   const command = new Command().exitOverride();
-  const flags: Flag[] = ['lake', 'table', 'set', 'slots', 'memory', 'format', 'stateDir'];
+  const flags: Flag[] = ['lake', 'table', 'catalog', 'pathMap', 'set', 'slots', 'memory', 'format', 'stateDir'];
   for (const flag of flags) command.addOption(optionFor(flag));
   await applyConfigFile(command.parse(args, { from: 'user' }), at('conf/nunatak.yaml'));
   return command.opts();
@@ -47,6 +48,9 @@ test.each([
   ['slots: many', 'at slots: Expected a whole number'],
   ['lake: [a, b]', 'at lake: expected one value'],
   ['tables: [{name: a}]', 'at tables: 0: location'],
+  ['stores: [{prefix: archive}]', 'at stores: 0: prefix: expected s3://'],
+  ['stores: [{prefix: "s3://a", ca: b}]', 'at stores: 0: expected only the keys prefix, endpoint, region, caFile'],
+  ['catalogs: [{name: a, url: b}, {name: A, url: c}]', 'two entries have the same name'],
   ['slots: 1\nslots: 2', 'unique at line 2'],
   ['set:\n\tschema: s', 'Tabs are not allowed'],
   ['- lake', 'expected keys and values'],
@@ -64,4 +68,65 @@ test('the command finds its file by a variable, and names a variable whose value
     code: 1,
     stderr: expect.stringMatching(/NUNATAK_SHUFFLE_MEMORY.*Expected a size/),
   });
+});
+
+test('stores, catalogs and path maps take their paths from the file, and their secrets from where it says', async () => {
+  vi.stubEnv('PROD_TOKEN', 'from a variable');
+  put('conf/key', 'from a file\n');
+  const yaml = `
+    path-map: {"s3://old/day=1/": copy/, "hdfs://node": "s3://new"}
+    stores:
+      - {prefix: "s3://a/", endpoint: "https://a.example", region: "", caFile: ca.pem, pathStyle: false}
+      - {prefix: "s3://b/", keys: {accessKeyId: 007, secretAccessKey: {file: key}}}
+    catalogs:
+      - {name: prod, url: "https://old.example", properties: {token: {env: PROD_TOKEN}, rest.sigv4-enabled: true}}`;
+  const args = ['--catalog', 'prod=https://new.example', '--catalog', 'test=http://test.example/?a=b'];
+  const options = (await optionsFrom(yaml, args)) as Options;
+  expect(pathMapOf(options)).toEqual([
+    { from: 's3://old/day=1/', to: `${at('conf/copy')}/` },
+    { from: 'hdfs://node', to: 's3://new' },
+  ]);
+  expect(storesOf(options)).toEqual([
+    { prefix: 's3://a/', endpoint: 'https://a.example', caFile: at('conf/ca.pem'), pathStyle: false },
+    { prefix: 's3://b/', keys: { accessKeyId: '007', secretAccessKey: 'from a file' } },
+  ]);
+  expect(catalogOf(options).catalogs).toEqual([
+    {
+      name: 'prod',
+      url: 'https://new.example',
+      properties: { token: 'from a variable', 'rest.sigv4-enabled': 'true' },
+    },
+    { name: 'test', url: 'http://test.example/?a=b', properties: {} },
+  ]);
+  vi.stubEnv('PROD_TOKEN', '');
+  expect(() => catalogOf(options)).toThrow(
+    'The variable PROD_TOKEN, which gives token of the catalog prod, is not set',
+  );
+});
+
+test.each([
+  ...[
+    '!hidden',
+    '*hidden',
+    '"hidden',
+    '"hidden\\q"',
+    '@hidden',
+    '|hidden',
+    'hidden: hidden',
+    '{{hidden}}',
+    '[hidden]',
+    "'a' hidden",
+  ].map((value) => `catalogs:\n  - name: a\n    url: b\n    properties:\n      token: ${value}\n`),
+  'catalogs: [{name: a, url: b, properties: {token:hidden}}]',
+  'catalogs: [{name: a, url: b, properties: {token: a,hidden}}]',
+  'catalogs: [{name: a, url: b, properties: {token: hidden, token: hidden}}]',
+  'stores: [{prefix: "s3://", keys: {accessKeyId: a, secretAccessKey: b,hidden}}]',
+  'stores: [{prefix: "s3://", endpoint: "me:hidden@host"}]',
+  'catalog: https://me:hidden@host',
+  'token:hidden: a',
+])('%j is refused without a word of the secret', async (yaml) => {
+  const warn = vi.spyOn(process, 'emitWarning');
+  const error = await optionsFrom(yaml).catch((it: Error) => it);
+  expect(error).toMatchObject({ code: 'INVALID_QUERY', message: expect.not.stringContaining('hidden') });
+  expect(warn).not.toHaveBeenCalled();
 });
