@@ -20,5 +20,15 @@ export const LIMITS = {
   pivotValues: 10_000,
   /** Files in one listing of an S3 folder. */
   listedFiles: 1_000_000,
+  catalogReplyBytes: 256 * 1024 * 1024,
+  /** In one listing by a REST catalog. */
+  catalogNames: 1_000_000,
+  catalogPages: 20_000,
+  namespaceDepth: 32,
+  /** An Iceberg metadata file, manifest list or manifest, stored or unpacked. */
+  metadataBytes: 500 * 1024 * 1024,
+  manifestEntries: 2_000_000,
+  /** Lists, structs and maps in a column of an Iceberg table. */
+  schemaDepth: 64,
   footerBytes: 256 * 1024 * 1024,
 } as const;

@@ -8,6 +8,8 @@ export type Value = bigint | number | string;
 export interface Bounds {
   readonly min?: Value;
   readonly max?: Value;
+  /** In place of `max` for floating-point values among which may be a NaN, which DuckDB puts above every number. */
+  readonly greatestNumber?: number;
   readonly nulls?: number;
 }
 
@@ -27,6 +29,8 @@ export function decimalScale(type: string): number | undefined {
 export function textValue(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
 }
+
+export const DAY_NANOSECONDS = 86_400_000_000_000n;
 
 const DAY_MS = 86_400_000;
 const FRACTION_DIGITS: Readonly<Record<string, number>> = { TIMESTAMP_S: 0, TIMESTAMP_MS: 3, TIMESTAMP_NS: 9 };
@@ -55,6 +59,18 @@ export function parseValue(type: string, text: string): Value | undefined {
   if (hours !== undefined && (date ?? '') < '1583') return undefined;
   const milliseconds = Date.parse(`${date}T${time}${hours ?? '+00'}:${minutes}`);
   return Number.isNaN(milliseconds) ? undefined : BigInt(milliseconds) * 1_000_000n + BigInt(fraction.padEnd(9, '0'));
+}
+
+/** The calendar repeats after 400 years, which brings any date into JavaScript's range. */
+export const CYCLE = { months: 4800n, days: 146_097n };
+
+/** In days since 1970, for a number of months since then. */
+export function firstDayOfMonth(month: bigint): bigint {
+  return BigInt(Date.UTC(1970, Number(month % CYCLE.months)) / DAY_MS) + (month / CYCLE.months) * CYCLE.days;
+}
+
+export function floorDivide(value: bigint, divisor: bigint): bigint {
+  return value / divisor - (value % divisor < 0n ? 1n : 0n);
 }
 
 /** The bounds of all the rows together. A part with only NULLs has no bounds, and widens nothing. */

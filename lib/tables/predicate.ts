@@ -16,6 +16,18 @@ export type Predicate<Column = ColumnId> =
 /** Its columns are positions in a table. */
 export type TablePredicate = Predicate<number>;
 
+/** A part of a predicate that tests one column. */
+export type Test<Column> = Extract<Predicate<Column>, { column: Column }>;
+
+export function mapTests<From, To>(
+  predicate: Predicate<From>,
+  map: (test: Test<From>) => Predicate<To>,
+): Predicate<To> {
+  if ('operands' in predicate)
+    return { kind: predicate.kind, operands: predicate.operands.map((it) => mapTests(it, map)) };
+  return predicate.kind === 'unknown' ? { kind: 'unknown' } : map(predicate);
+}
+
 export const ANY_ROW = { kind: 'and', operands: [] } as const;
 
 const MIRRORED: Partial<Record<Operator, Order>> = { '=': '=', '<>': '<>', '<': '>', '<=': '>=', '>': '<', '>=': '<=' };

@@ -64,6 +64,7 @@ const DUCKDB_TYPES = new Map(
     timestamp: 'TIMESTAMP',
     timestamptz: 'TIMESTAMP WITH TIME ZONE',
     timestamp_ns: 'TIMESTAMP_NS',
+    timestamptz_ns: 'TIMESTAMPTZ_NS',
     string: 'VARCHAR',
     uuid: 'UUID',
     binary: 'BLOB',

@@ -1,9 +1,24 @@
+import { createHash } from 'node:crypto';
+import pLimit from 'p-limit';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { Mirror } from '../../storage/mirror.js';
+import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import type { Stores } from '../../storage/stores.js';
 import type { Vendor } from '../../storage/vendor.js';
-import type { Table, TimeTravel } from '../table.js';
+import { lookupSnapshot } from '../lookup-table.js';
+import type { Snapshot, SnapshotRequest, Table, TimeTravel } from '../table.js';
+import { icebergSnapshot, shownType } from './iceberg-snapshot.js';
+import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
+import { type ListEntry, parseManifestList } from './manifests/manifest-list.js';
+import { ManifestLoader, readWhole, statWhole } from './manifests/manifest-loader.js';
+import type { Manifest } from './manifests/manifest.js';
+import { SharedCache } from './manifests/shared-cache.js';
+import { Locator } from './metadata/locate.js';
+import { type SnapshotRecord, TableMetadata } from './metadata/table-metadata.js';
+import { normalize, type PathMap, TablePaths } from './metadata/table-paths.js';
+import { chooseSnapshot } from './metadata/time-travel.js';
+import { completeList, type TableState } from './planning/table-state.js';
 
 export interface IcebergOptions {
   readonly stores: Stores;
@@ -12,7 +27,7 @@ export interface IcebergOptions {
   /** Memory for parsed manifests. */
   readonly cacheBytes: number;
   /** Recorded paths that begin with `from` are opened under `to`. */
-  readonly pathMap: readonly { readonly from: string; readonly to: string }[];
+  readonly pathMap: PathMap;
 }
 
 /** One commit of a table. */
@@ -21,6 +36,8 @@ export interface IcebergSource {
   readonly metadataLocation?: string;
   /** The metadata as a catalog gave it, parsed by `lossless-json`. Without it, the file is read. */
   readonly metadata?: unknown;
+  /** The metadata file, where `locate` found it. */
+  readonly file?: StoredObject;
   readonly vendor?: Vendor;
 }
 
@@ -32,28 +49,135 @@ export interface IcebergChoice {
   readonly lookup?: (typeof LOOKUP_TABLES)[number];
 }
 
+/** For parsed metadata files, and again for manifest lists. */
+const SMALL_CACHE_BYTES = 64 * 1024 * 1024;
+const STATS_AT_ONCE = 16;
+const MEMORY_PER_LIST_ENTRY = 1024;
+
 export class IcebergTables {
-  constructor(private readonly options: IcebergOptions) {}
+  private readonly files = new SharedCache<TableMetadata>(SMALL_CACHE_BYTES);
+  private readonly lists = new SharedCache<{ entries: ListEntry[]; memoryBytes: number }>(SMALL_CACHE_BYTES);
+  private readonly manifests: SharedCache<Manifest>;
+  private readonly given = new WeakMap<object, TableMetadata>();
+  private readonly locator: Locator;
+
+  constructor(private readonly options: IcebergOptions) {
+    this.manifests = new SharedCache(options.cacheBytes);
+    const store = options.stores.for();
+    this.locator = new Locator(store, (file, signal) => this.readMetadata(store, file, signal));
+  }
 
   /** The current commit, if `location` is an Iceberg table's folder or one of its metadata files. It looks anew each time. */
-  locate(location: string, signal: AbortSignal): Promise<IcebergSource | undefined> {
-    void [location, signal, this.options];
-    return Promise.resolve(undefined);
+  async locate(location: string, signal: AbortSignal): Promise<IcebergSource | undefined> {
+    const file = await this.locator.locate(location, signal);
+    return file && { metadataLocation: file.location, file };
   }
 
   /** The table's columns, from its metadata file alone. */
-  columns(
+  async columns(
     name: TableName,
     source: IcebergSource,
     signal: AbortSignal,
   ): Promise<{ name: string; type: string; isRequired: boolean }[]> {
-    void [source, signal];
-    throw new NunatakError('UNSUPPORTED', `${name.name} is an Iceberg table, which is not supported`);
+    const metadata = await this.metadataOf(name, source, signal);
+    const fields = metadata.fields(metadata.currentSchemaId);
+    return fields.map((field) => ({ name: field.name, type: shownType(field), isRequired: field.isRequired }));
   }
 
   /** Tables opened from one source are of one commit, whatever has been committed since. */
   open(name: TableName, source: IcebergSource, choice: IcebergChoice = {}): Table {
-    void [source, choice];
-    throw new NunatakError('UNSUPPORTED', `${name.name} is an Iceberg table, which is not supported`);
+    return { name, snapshot: (request) => this.snapshot(name, source, choice, request) };
+  }
+
+  private async snapshot(
+    name: TableName,
+    source: IcebergSource,
+    { at, lookup }: IcebergChoice,
+    request: SnapshotRequest,
+  ): Promise<Snapshot> {
+    const { signal } = request;
+    const metadata = await this.metadataOf(name, source, signal);
+    const { record, schemaId } = chooseSnapshot(name.name.replace(/\$.*/, ''), metadata, at);
+    const paths = new TablePaths(metadata, this.options.pathMap, source.file?.location);
+    const identity = [name, lookup, paths.root, metadata.fingerprint, record?.['snapshot-id'], schemaId];
+    const version = createHash('sha256').update(JSON.stringify(identity)).digest('hex');
+    if (lookup === 'snapshots') return lookupSnapshot({ name, version, ...snapshotsTable(metadata) });
+
+    const store = this.options.stores.for(source.vendor);
+    const loader = new ManifestLoader(this.manifests, this.options.mirror, store, source.vendor);
+    // A table that is dropped and made again may use the same paths.
+    const tableId = metadata.json['table-uuid'] ?? metadata.fingerprint;
+    const entries = record ? await this.listOf(tableId, record, { metadata, paths }, store, signal) : [];
+    const refs = entries.map((entry, index) => {
+      const location = paths.resolve(entry.path);
+      return { ...entry, index, location, key: [tableId, entry.addedBy, entry.length, location].join() };
+    });
+    const manifests = await completeList(refs, { metadata, schemaId, loader }, signal);
+    const fields = metadata.fields(schemaId);
+    const table: TableState = { name, version, metadata, record, schemaId, fields, paths, loader, manifests };
+    if (!lookup) return icebergSnapshot(table, source.vendor, request);
+    const contents = lookup === 'files' ? filesTable(table) : partitionsTable(table);
+    return { ...lookupSnapshot({ name, version, ...contents }), vendor: source.vendor };
+  }
+
+  private async metadataOf(name: TableName, source: IcebergSource, signal: AbortSignal): Promise<TableMetadata> {
+    const { metadata: json, metadataLocation } = source;
+    if (typeof json === 'object' && json !== null) {
+      const metadata =
+        this.given.get(json) ?? new TableMetadata(metadataLocation ?? `The metadata of ${name.name}`, json);
+      this.given.set(json, metadata);
+      return metadata;
+    }
+    if (!metadataLocation) throw new NunatakError('BAD_DATA', `The catalog gave no metadata for ${name.name}`);
+    const store = this.options.stores.for(source.vendor);
+    const file = source.file ?? (await statWhole(store, 'metadata file', normalize(metadataLocation), signal));
+    return this.readMetadata(store, file, signal);
+  }
+
+  private readMetadata(store: ObjectStore, file: StoredObject, signal: AbortSignal): Promise<TableMetadata> {
+    return this.files.get(`${file.version} ${file.location}`, signal, async () =>
+      TableMetadata.parse(file.location, await readWhole(this.options.mirror, store, file, signal)),
+    );
+  }
+
+  private async listOf(
+    tableId: string,
+    record: SnapshotRecord,
+    { metadata, paths }: Pick<TableState, 'metadata' | 'paths'>,
+    store: ObjectStore,
+    signal: AbortSignal,
+  ): Promise<ListEntry[]> {
+    const { 'snapshot-id': id, 'manifest-list': list, manifests, summary } = record;
+    if (record['key-id'])
+      throw new NunatakError('UNSUPPORTED', `${metadata.name} is of an encrypted table, which is not supported`);
+    const read = async (): Promise<ListEntry[]> => {
+      if (list) {
+        const file = await statWhole(store, 'manifest list', paths.resolve(list), signal);
+        const claimed = Number(summary['total-data-files'] ?? 0) + Number(summary['total-delete-files'] ?? 0);
+        return parseManifestList(
+          file.location,
+          await readWhole(this.options.mirror, store, file, signal),
+          claimed,
+          signal,
+        );
+      }
+      const direct = manifests ?? metadata.fail(`its snapshot ${id} has no manifest list`);
+      const limit = pLimit(STATS_AT_ONCE);
+      return Promise.all(
+        direct.map(async (path) => {
+          const { size } = await limit(() => statWhole(store, 'manifest', paths.resolve(path), signal));
+          return { path, length: size, holdsDeletes: false, sequence: 0, leastSequence: 0 };
+        }),
+      );
+    };
+    const { entries } = await this.lists.get(
+      [tableId, id, record['timestamp-ms'], paths.root, list].join(),
+      signal,
+      async () => {
+        const entries = await read();
+        return { entries, memoryBytes: MEMORY_PER_LIST_ENTRY * (1 + entries.length) };
+      },
+    );
+    return entries;
   }
 }

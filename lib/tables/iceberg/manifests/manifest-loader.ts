@@ -1,0 +1,157 @@
+/** Gets manifests from the nearest tier: parsed in memory, raw in the mirror, or from the table's store. */
+import { present, sum } from '../../../collections.js';
+import { NunatakError, unreadable } from '../../../errors.js';
+import { LIMITS } from '../../../limits.js';
+import type { Mirror } from '../../../storage/mirror.js';
+import type { FileRef, ObjectStore, StoredObject } from '../../../storage/object-store.js';
+import type { Vendor } from '../../../storage/vendor.js';
+import type { ScanContext } from '../../table.js';
+import { parseManifest } from '../parse-manifest.js';
+import type { ListEntry } from './manifest-list.js';
+import { Manifest } from './manifest.js';
+import type { SharedCache } from './shared-cache.js';
+
+export interface ManifestRef extends ListEntry {
+  /** Its place in the snapshot's list. */
+  readonly index: number;
+  readonly location: string;
+  /** Differs from that of any other manifest, even one at the same location in a table that was made again. */
+  readonly key: string;
+}
+
+export type LoadContext = Pick<ScanContext, 'signal' | 'parsers'> & Partial<Pick<ScanContext, 'counts'>>;
+
+/** Below this, which is about 50 ms of parsing, leaves are not worth their tasks. */
+const LEAST_LEAF_BYTES = 1024 * 1024;
+const TASK = { manifests: 64, bytes: 4 * 1024 * 1024 };
+const READ_AHEAD = { loads: 16, bytes: 32 * 1024 * 1024 };
+
+/** Finds a file that must be there, and that is small enough to be read whole. */
+export async function statWhole(
+  store: ObjectStore,
+  what: string,
+  location: string,
+  signal: AbortSignal,
+): Promise<StoredObject> {
+  const found = await store.stat(location, signal).catch(unreadable(location));
+  if (!found || !('size' in found)) throw new NunatakError('BAD_DATA', `The Iceberg ${what} ${location} is missing`);
+  return found;
+}
+
+export async function readWhole(
+  mirror: Mirror,
+  store: ObjectStore,
+  file: FileRef,
+  signal: AbortSignal,
+): Promise<Buffer> {
+  if (file.size > LIMITS.metadataBytes) {
+    throw new NunatakError('LIMIT_EXCEEDED', `${file.location} is larger than ${LIMITS.metadataBytes} bytes`);
+  }
+  return mirror.read(store, file, 0, file.size, signal);
+}
+
+export class ManifestLoader {
+  constructor(
+    private readonly cache: SharedCache<Manifest>,
+    private readonly mirror: Mirror,
+    private readonly store: ObjectStore,
+    private readonly vendor: Vendor | undefined,
+  ) {}
+
+  /** Gives them in order. It reads no further ahead than the reader has come, and stops when the reader leaves. */
+  async *load<Ref extends ManifestRef>(refs: readonly Ref[], context: LoadContext): AsyncGenerator<[Ref, Manifest]> {
+    const left = new AbortController();
+    const signal = AbortSignal.any([context.signal, left.signal]);
+    const missingBytes = sum(refs, ({ key, length }) => (this.cache.has(key) ? 0 : length));
+    const leaves = context.parsers?.isForced || missingBytes >= LEAST_LEAF_BYTES ? context.parsers : undefined;
+    const queue: { group: Ref[]; manifests: Promise<Manifest>[] }[] = [];
+    let [given, started, queuedBytes] = [0, 0, 0];
+    const mayStart = (): boolean =>
+      started < refs.length &&
+      started <= 2 * given &&
+      queue.length < (leaves?.parallelism ?? READ_AHEAD.loads) &&
+      queuedBytes < READ_AHEAD.bytes;
+    try {
+      while (given < refs.length) {
+        while (queue.length === 0 || mayStart()) {
+          const group = leaves ? nextTask(refs, started) : refs.slice(started, started + 1);
+          // The first rows come soonest without a task.
+          const isQuick = started === 0 && !leaves?.isForced && bytesOf(group) < LEAST_LEAF_BYTES;
+          queue.push({
+            group,
+            manifests: this.start(group, { ...context, signal, parsers: isQuick ? undefined : leaves }),
+          });
+          started += group.length;
+          queuedBytes += bytesOf(group);
+        }
+        const { group, manifests } = present(queue.shift(), 'a load');
+        for (const [at, ref] of group.entries()) yield [ref, await present(manifests[at], 'a manifest')];
+        given += group.length;
+        queuedBytes -= bytesOf(group);
+      }
+    } finally {
+      left.abort();
+    }
+  }
+
+  private start(group: readonly ManifestRef[], { signal, parsers, counts }: LoadContext): Promise<Manifest>[] {
+    const missing = group.filter(({ key }) => !this.cache.has(key));
+    if (counts) counts.manifestsOpened += group.length;
+    let task: Promise<Uint8Array[]> | undefined;
+    const parse = async (ref: ManifestRef): Promise<Uint8Array> => {
+      const at = missing.indexOf(ref);
+      if (!parsers || at < 0) return this.parse(fileOf(ref), signal);
+      task ??= parsers.parse(missing.map(fileOf), this.vendor, signal);
+      return present((await task)[at], 'a parsed manifest');
+    };
+    return group.map((ref) => {
+      const manifest = this.cache.get(ref.key, signal, async () => {
+        if (counts) counts.manifestsParsed++;
+        const parsed = await parse(ref).catch((error: unknown) => this.parseAtRealSize(ref, error, signal));
+        return checked(ref, new Manifest(parsed));
+      });
+      // The reader may leave before it comes to this one.
+      manifest.catch(() => undefined);
+      return manifest;
+    });
+  }
+
+  private async parse(file: FileRef, signal: AbortSignal): Promise<Uint8Array> {
+    return parseManifest(file.location, await readWhole(this.mirror, this.store, file, signal), signal);
+  }
+
+  /** Tools that rewrite a table's paths leave the lengths in its list stale. The counts then show whether a file is whole. */
+  private async parseAtRealSize(ref: ManifestRef, error: unknown, signal: AbortSignal): Promise<Uint8Array> {
+    if (!(error instanceof NunatakError) || error.code !== 'BAD_DATA') throw error;
+    const file = await statWhole(this.store, 'manifest', ref.location, signal);
+    if (file.size < ref.length && ref.files === undefined) {
+      throw new NunatakError(
+        'BAD_DATA',
+        `The manifest ${ref.location} is cut short: it should have ${ref.length} bytes`,
+      );
+    }
+    return this.parse(file, signal);
+  }
+}
+
+function checked({ location, files = 0 }: ManifestRef, manifest: Manifest): Manifest {
+  if (manifest.facts.files >= files) return manifest;
+  const found = `it has ${manifest.facts.files} of the ${files} files that its list counts`;
+  throw new NunatakError('BAD_DATA', `The manifest ${location} is cut short: ${found}`);
+}
+
+/** Tasks grow from one manifest, so that a reader who wants few rows waits for few. */
+function nextTask<Ref extends ManifestRef>(refs: readonly Ref[], start: number): Ref[] {
+  let bytes = 0;
+  return refs
+    .slice(start, start + Math.min(Math.max(1, start), TASK.manifests))
+    .filter(({ length }, at) => (bytes += length) <= TASK.bytes || at === 0);
+}
+
+function bytesOf(refs: readonly ManifestRef[]): number {
+  return sum(refs, ({ length }) => length);
+}
+
+function fileOf({ location, length }: ManifestRef): FileRef {
+  return { location, size: length };
+}

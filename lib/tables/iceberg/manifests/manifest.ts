@@ -1,0 +1,88 @@
+import { NunatakError } from '../../../errors.js';
+import { type Column, Columnar, type Decode } from './columnar.js';
+
+export const STATUS = { existing: 0, added: 1, deleted: 2 } as const;
+export const CONTENT = { data: 0, positions: 1, equality: 2 } as const;
+
+export const COUNT_FIELDS = {
+  status: 0,
+  sequence_number: 3,
+  content: 134,
+  record_count: 103,
+  file_size_in_bytes: 104,
+  content_offset: 144,
+  content_size_in_bytes: 145,
+} as const;
+export const BYTES_FIELDS = { file_path: 100, file_format: 101, key_metadata: 131, referenced_data_file: 143 } as const;
+export const COUNT_MAPS = {
+  column_sizes: 108,
+  value_counts: 109,
+  null_value_counts: 110,
+  nan_value_counts: 137,
+} as const;
+export const BYTES_MAPS = { lower_bounds: 125, upper_bounds: 128 } as const;
+
+export interface ManifestFacts {
+  /** From the file's header, which old writers left it out of. */
+  readonly specId?: number;
+  /** The ids of the partition's fields, in their order. */
+  readonly partition: readonly (number | null)[];
+  /** Of the entries that are not deleted. */
+  readonly files: number;
+  readonly rows: number;
+}
+
+const text: Decode<string> = (buffer, start, end) => buffer.toString('utf8', start, end);
+
+/**
+ * What `parseManifest` gave. A column has the name of its field in the specification. A map of statistics has a column for
+ * each key, such as `lower_bounds.7`, and the partition has one for each field, by its place.
+ */
+export class Manifest extends Columnar<ManifestFacts> {
+  private readonly status = this.counts('status');
+
+  isLive(row: number): boolean {
+    return this.status(row) !== STATUS.deleted;
+  }
+
+  count(field: keyof typeof COUNT_FIELDS): Column<number> {
+    return this.counts(field);
+  }
+
+  text(field: keyof typeof BYTES_FIELDS): Column<string> {
+    return this.bytes(field, text);
+  }
+
+  statistic(map: keyof typeof COUNT_MAPS, fieldId: number): Column<number> {
+    return this.counts(`${map}.${fieldId}`);
+  }
+
+  bound<T>(map: keyof typeof BYTES_MAPS, fieldId: number, decode: Decode<T>): Column<T> {
+    return this.bytes(`${map}.${fieldId}`, decode);
+  }
+
+  /** The ids of the fields for which some entry has this statistic. */
+  keysOf(map: keyof typeof COUNT_MAPS | keyof typeof BYTES_MAPS): number[] {
+    return this.names.filter((name) => name.startsWith(`${map}.`)).map((name) => Number(name.slice(map.length + 1)));
+  }
+
+  /** In the binary form that bounds have. */
+  partition<T>(place: number, decode: Decode<T>): Column<T> {
+    return this.bytes(`partition.${place}`, decode);
+  }
+
+  equalityIds(): Column<number[]> {
+    return this.bytes('equality_ids', (...bytes) => JSON.parse(text(...bytes)) as number[]);
+  }
+
+  /** Gives a check that refuses an entry whose file, at `location`, is not a plain one of that format. */
+  formatCheck(): (row: number, format: string, location: string) => void {
+    const [formats, keys] = [this.text('file_format'), this.text('key_metadata')];
+    return (row, format, location) => {
+      const found = formats(row)?.toUpperCase();
+      if (found === format && !keys(row)) return;
+      const what = found === format ? 'encrypted' : `in the format ${found}`;
+      throw new NunatakError('UNSUPPORTED', `The Iceberg file ${location} is ${what}, which is not supported`);
+    };
+  }
+}

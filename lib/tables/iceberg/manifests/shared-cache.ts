@@ -1,0 +1,48 @@
+import { LRUCache } from 'lru-cache';
+import { abortable } from '../../../abortable.js';
+
+/** Keeps what was loaded whole, in bounded memory, and lets callers share a load that is under way. */
+export class SharedCache<T extends { readonly memoryBytes: number }> {
+  private readonly kept: LRUCache<string, T>;
+  private readonly loading = new Map<string, { readonly value: Promise<T>; readonly owner: AbortSignal }>();
+
+  constructor(capacityBytes: number) {
+    this.kept = new LRUCache({
+      maxSize: Math.max(1, Math.floor(capacityBytes)),
+      sizeCalculation: ({ memoryBytes }, key) => memoryBytes + key.length,
+    });
+  }
+
+  /** Whether it is kept, or on its way. */
+  has(key: string): boolean {
+    return this.kept.has(key) || this.loading.get(key)?.owner.aborted === false;
+  }
+
+  /** `load` is called at once or not at all, unless the caller whose load this one shares gives up. */
+  async get(key: string, signal: AbortSignal, load: () => Promise<T>): Promise<T> {
+    for (;;) {
+      signal.throwIfAborted();
+      const kept = this.kept.get(key);
+      if (kept) return kept;
+      const shared = this.loading.get(key);
+      if (!shared || shared.owner.aborted) return abortable(this.start(key, signal, load), signal);
+      try {
+        return await abortable(shared.value, signal);
+      } catch (error) {
+        if (!shared.owner.aborted) throw error;
+      }
+    }
+  }
+
+  private async start(key: string, owner: AbortSignal, load: () => Promise<T>): Promise<T> {
+    const loading = { value: load(), owner };
+    this.loading.set(key, loading);
+    try {
+      const value = await loading.value;
+      this.kept.set(key, value);
+      return value;
+    } finally {
+      if (this.loading.get(key) === loading) this.loading.delete(key);
+    }
+  }
+}

@@ -1,0 +1,137 @@
+/** Finds a table's current metadata file where there is no catalog to ask. */
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { groupBy, present } from '../../../collections.js';
+import { NunatakError } from '../../../errors.js';
+import { childOf } from '../../../storage/locations.js';
+import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';
+import type { TableMetadata } from './table-metadata.js';
+
+const METADATA_FILE = /\.metadata\.json(\.gz)?$/;
+const ENDINGS = ['.metadata.json', '.gz.metadata.json', '.metadata.json.gz'];
+/** `vN` is committed by creating the file. `N-uuid` is written first, and committed in a catalog. */
+const NUMBERED = /^(?:v(\d+)\.|(\d+)-)/;
+const HINT = 'version-hint.text';
+const HINT_BYTES = 256;
+/** A hint that is further behind than this is no help. */
+const MOST_PROBES = 8;
+const MOST_RIVALS = 200;
+
+interface Candidate {
+  readonly name: string;
+  readonly number: number;
+}
+
+export class Locator {
+  /** By the names in a folder, which hold UUIDs and so stand for the contents. */
+  private readonly settled = new LRUCache<string, string>({ max: 1000 });
+
+  constructor(
+    private readonly store: ObjectStore,
+    private readonly read: (file: StoredObject, signal: AbortSignal) => Promise<TableMetadata>,
+  ) {}
+
+  async locate(location: string, signal: AbortSignal): Promise<StoredObject | undefined> {
+    if (METADATA_FILE.test(location)) return this.file(location, signal);
+    const found = await this.store.stat(childOf(location, 'metadata'), signal);
+    if (!found || !('folder' in found)) return undefined;
+    return (await this.byHint(found.folder, signal)) ?? this.byListing(found.folder, signal);
+  }
+
+  private async file(location: string, signal: AbortSignal): Promise<StoredObject | undefined> {
+    const found = await this.store.stat(location, signal);
+    return found && 'size' in found ? found : undefined;
+  }
+
+  /** Writers change the hint after they commit, so it may be behind, or half written. */
+  private async byHint(folder: string, signal: AbortSignal): Promise<StoredObject | undefined> {
+    const first = async (names: string[]): Promise<StoredObject | undefined> =>
+      (await Promise.all(names.map((name) => this.file(childOf(folder, name), signal)))).find(Boolean);
+    const withStem = (stem: string): Promise<StoredObject | undefined> => first(ENDINGS.map((it) => stem + it));
+    const file = await first([HINT]);
+    const hint = file && (await this.store.read(file.location, 0, HINT_BYTES, { signal })).toString().trim();
+    if (!hint || !/^[\w.-]+$/.test(hint)) return undefined;
+    const stem = hint.replace(/(\.gz)?\.metadata\.json(\.gz)?$/, '');
+    if (!/^v?\d{1,15}$/.test(stem)) return withStem(stem);
+    const version = Number(stem.replace('v', ''));
+    let current = await withStem(`v${version}`);
+    for (let ahead = 1; current && ahead <= MOST_PROBES; ahead++) {
+      const next = await withStem(`v${version + ahead}`);
+      if (!next) return current;
+      current = next;
+    }
+    return undefined;
+  }
+
+  private async byListing(folder: string, signal: AbortSignal): Promise<StoredObject | undefined> {
+    const children = (await this.store.children(folder, signal)).map(({ name }) => name).sort();
+    const names = children.filter((name) => METADATA_FILE.test(name) && !name.startsWith('.'));
+    if (names.length === 0) {
+      // Read as plain Parquet, its data files would give deleted rows too.
+      if (!children.some((name) => name === HINT || /^snap-.*\.avro$|-m\d+\.avro$/.test(name))) return undefined;
+      throw new NunatakError('BAD_DATA', `${folder} is an Iceberg table's, but has no file named *.metadata.json`);
+    }
+    const name = names.length === 1 ? present(names[0], 'a name') : await this.choose(folder, names, signal);
+    return this.existing(childOf(folder, name), signal);
+  }
+
+  private async existing(location: string, signal: AbortSignal): Promise<StoredObject> {
+    const file = await this.file(location, signal);
+    if (!file) throw new NunatakError('BAD_DATA', `The Iceberg metadata file ${location} is missing`);
+    return file;
+  }
+
+  private async choose(folder: string, names: string[], signal: AbortSignal): Promise<string> {
+    const candidates = names
+      .map((name) => ({ name, number: Number(NUMBERED.exec(name)?.slice(1).join('')) }))
+      .filter(({ number }) => !Number.isNaN(number))
+      .sort((a, b) => b.number - a.number);
+    const styles = [...groupBy(candidates, ({ name }) => name.startsWith('v')).values()];
+    const [highest] = candidates;
+    if (!highest) throw unclear(folder, names, 'their names have no version numbers');
+    if (styles.length > 1) throw unclear(folder, styles.map(headOf), 'they were committed in different ways');
+
+    const rivals = [...groupBy(candidates, ({ number }) => number).values()]
+      .filter((group, rank) => rank === 0 || group.length > 1)
+      .flat()
+      .slice(0, MOST_RIVALS);
+    if (rivals.length === 1) return highest.name;
+    const key = createHash('sha256')
+      .update([folder, ...names].join('\0'))
+      .digest('hex');
+    const name = this.settled.get(key) ?? (await this.settle(folder, rivals, signal));
+    this.settled.set(key, name);
+    return name;
+  }
+
+  /** Files with one number come from commits that failed, or from a table that was dropped and made again in its folder. */
+  private async settle(folder: string, rivals: Candidate[], signal: AbortSignal): Promise<string> {
+    const read: (Candidate & { uuid?: string | null; time: number })[] = [];
+    for (const rival of rivals) {
+      const { json } = await this.read(await this.existing(childOf(folder, rival.name), signal), signal);
+      read.push({ ...rival, uuid: json['table-uuid'], time: json['last-updated-ms'] ?? 0 });
+    }
+    const tables = [...groupBy(read, ({ uuid }) => uuid).values()];
+    tables.sort(([a], [b]) => (b?.time ?? 0) - (a?.time ?? 0));
+    const [head, next] = present(tables[0], 'a table');
+    if (head?.number === 0 && tables.length > 1) {
+      throw unclear(folder, tables.map(headOf), 'the table was made again, or an attempt to make it again failed');
+    }
+    if (head && head.number === next?.number) {
+      throw unclear(folder, [head.name, next.name], 'one of them is from a commit that failed');
+    }
+    return present(head, 'a file').name;
+  }
+}
+
+function headOf([first]: readonly Candidate[]): string {
+  return present(first, 'a file').name;
+}
+
+function unclear(folder: string, names: readonly string[], why: string): NunatakError {
+  return new NunatakError(
+    'BAD_DATA',
+    `Cannot tell which of ${names.slice(0, 3).join(' and ')} in ${folder} is current: ${why}. ` +
+      'Use its catalog, or name the metadata file with --table.',
+  );
+}
