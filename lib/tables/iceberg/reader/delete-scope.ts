@@ -1,8 +1,8 @@
 /** Which delete files apply to which data files, as SQL whose size does not follow the number of such pairs. */
-import { present } from '../../../collections.js';
 import type { TablePredicate } from '../../predicate.js';
 import type { DeleteFileRead } from '../iceberg-read.js';
 import type { FieldReader } from './field-reader.js';
+import { hasBit, numberList, setBit } from './masks.js';
 
 /** The columns that hold the number of a data file's list, and of a delete file. */
 export const [LIST, SOURCE] = ['delete_list', 'delete_source'];
@@ -10,8 +10,11 @@ export const [LIST, SOURCE] = ['delete_list', 'delete_source'];
 export interface DeleteScope {
   /** Those in any list, numbered by their places here. */
   readonly sources: readonly DeleteFileRead[];
-  /** A condition on `LIST` and `SOURCE`. Absent when every list has every source. */
-  readonly applies?: string;
+  /**
+   * SQL, in terms of `SOURCE`, for the set of lists that have a source: a mask for the first 64 lists, one for the next, and so
+   * on. There are none when every list has every source.
+   */
+  readonly masks: readonly string[];
 }
 
 /** `lists` are the different lists of delete files that data files have. Only those that `isWanted` accepts count. */
@@ -19,29 +22,35 @@ export function scopeOf(
   lists: readonly (readonly DeleteFileRead[])[],
   isWanted: (file: DeleteFileRead) => boolean,
 ): DeleteScope {
-  const all = new Set<DeleteFileRead>();
-  for (const list of lists) for (const file of list) all.add(file);
-  const sources = [...all].filter(isWanted);
-  const numbers = new Map(sources.map((file, index) => [file, index]));
-  const bits = Buffer.alloc(Math.ceil((lists.length * sources.length) / 8));
-  let pairs = 0;
-  for (const [row, list] of lists.entries()) {
-    for (const file of new Set(list)) {
-      const column = numbers.get(file);
-      if (column === undefined) continue;
-      const bit = row * sources.length + column;
-      bits[bit >> 3] = present(bits[bit >> 3], 'a byte') | (0x80 >> (bit & 7));
-      pairs++;
+  const words = Math.ceil(lists.length / 64);
+  const sets = new Map<DeleteFileRead, Buffer | undefined>();
+  for (const [number, list] of lists.entries()) {
+    for (const file of list) {
+      if (!sets.has(file)) sets.set(file, isWanted(file) ? Buffer.alloc(8 * words) : undefined);
+      const set = sets.get(file);
+      if (set) setBit(set, number);
     }
   }
-  if (pairs === lists.length * sources.length) return { sources };
-  const matrix = `CAST(from_base64('${bits.toString('base64')}') AS BIT)`;
-  return { sources, applies: `get_bit(${matrix}, CAST(${LIST} * ${sources.length} + ${SOURCE} AS INTEGER)) = 1` };
+  const sources = [...sets.keys()].filter((file) => sets.get(file));
+  const bits = [...sets.values()].filter((set) => set !== undefined);
+  const full = Buffer.alloc(8 * words);
+  lists.forEach((_, number) => setBit(full, number));
+  const masks = Array.from({ length: bits.every((set) => set.equals(full)) ? 0 : words }, (_, word) => {
+    const values = bits.map((set) => set.readBigUInt64LE(8 * word));
+    return `${numberList(values, 'UBIGINT')}[${SOURCE} + 1]`;
+  });
+  return { sources, masks };
+}
+
+/** Whether `LIST` is in the set that these masks make up. */
+export function hasList(masks: readonly string[]): string {
+  if (masks.length === 0) return 'true';
+  return hasBit(`CASE ${LIST} >> 6 ${masks.map((mask, word) => `WHEN ${word} THEN ${mask}`).join(' ')} END`, LIST);
 }
 
 /** A SELECT for the rows of a scope's sources, with `SOURCE` if that is needed. It is empty when none can meet the predicate. */
 export async function readDeletes(
-  { sources, applies }: DeleteScope,
+  { sources, masks }: DeleteScope,
   reader: FieldReader,
   names: readonly string[],
   predicate: TablePredicate,
@@ -52,5 +61,5 @@ export async function readDeletes(
   }));
   const files = (await Promise.all(opening)).filter(({ runs }) => runs.length > 0);
   if (files.length === 0) return '';
-  return reader.sql(files, names, applies ? [{ name: SOURCE, valueOf: ({ source }) => source }] : []);
+  return reader.sql(files, names, masks.length > 0 ? [{ name: SOURCE, valueOf: ({ source }) => source }] : []);
 }

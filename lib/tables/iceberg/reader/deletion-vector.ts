@@ -1,6 +1,7 @@
 /** Decodes Puffin's `deletion-vector-v1`, whose Roaring bitmaps become plain ones without a list of positions in between. */
 import { crc32 } from 'node:zlib';
 import { NunatakError } from '../../../errors.js';
+import { setBit } from './masks.js';
 
 /** One bit for each of 65,536 rows, from the lowest bit of the first byte. Missing bytes at the end are zero. */
 export interface Stretch {
@@ -69,7 +70,7 @@ function expand(entries: Buffer, width: 2 | 4): Buffer | undefined {
     const first = entries.readUInt16LE(at);
     const last = first + (width === 4 ? entries.readUInt16LE(at + 2) : 0);
     if (first < row || last >= STRETCH_ROWS) return undefined;
-    for (row = first; row <= last; row++) bits[row >> 3] = (bits[row >> 3] ?? 0) | (1 << (row & 7));
+    for (row = first; row <= last; row++) setBit(bits, row);
   }
   return bits.subarray(0, 8 * Math.ceil(row / 64));
 }

@@ -5,7 +5,7 @@ import type { TablePredicate } from '../../predicate.js';
 import type { TaskFiles } from '../../reading/task-files.js';
 import type { Field, FieldValue } from '../field.js';
 import type { DeleteFileRead, IcebergRead } from '../iceberg-read.js';
-import { type DeleteScope, readDeletes } from './delete-scope.js';
+import { type DeleteScope, hasList, readDeletes } from './delete-scope.js';
 import { FieldReader, type WantedField } from './field-reader.js';
 
 export type EqualityFile = DeleteFileRead & { kind: 'equality' };
@@ -48,9 +48,12 @@ export async function equalityJoin(
   }));
   const names = ids.map((id) => `deleted_${keyName(id)}`);
   const deletes = await readDeletes(scope, new FieldReader(files, wanted, read.nameMapping), names, predicate);
+  // A key that every commit deletes anew must still be one row, or each of its versions would be compared with each delete.
+  const merged = scope.masks.map((mask, word) => `bit_or(${mask}) AS lists${word}`);
+  const keys = `SELECT ${[...names, ...merged].join(', ')} FROM (${deletes}) GROUP BY ${names.join(', ')}`;
   const conditions = ids.map((id, index) => `${keyName(id)} IS NOT DISTINCT FROM ${names[index]}`);
-  if (scope.applies) conditions.push(scope.applies);
-  return deletes && ` ANTI JOIN (SELECT DISTINCT * FROM (${deletes})) ON ${conditions.join(' AND ')}`;
+  const applies = hasList(merged.map((_, word) => `lists${word}`));
+  return deletes && ` ANTI JOIN (${keys}) ON ${conditions.join(' AND ')} AND ${applies}`;
 }
 
 function pathOfKey({ keyColumns }: IcebergRead, { location }: EqualityFile, id: number): Step[] {

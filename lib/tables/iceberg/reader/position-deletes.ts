@@ -10,9 +10,10 @@ import { textValue } from '../../bounds.js';
 import type { TablePredicate } from '../../predicate.js';
 import type { TaskFiles } from '../../reading/task-files.js';
 import type { DataFileRead, DeleteFileRead } from '../iceberg-read.js';
-import { type DeleteScope, LIST, readDeletes } from './delete-scope.js';
+import { type DeleteScope, hasList, LIST, readDeletes } from './delete-scope.js';
 import { decodeDeletionVector, type Stretch } from './deletion-vector.js';
 import { FieldReader, type OpenFile } from './field-reader.js';
+import { hasBit, numberList } from './masks.js';
 
 /** The column that holds a row's number among all the files. */
 export const ROW = 'row_in_read';
@@ -47,8 +48,7 @@ export async function positionJoin(
 ): Promise<string> {
   const masks = await Promise.all([masksOfDeleteFiles(data, scope, files), masksOfVectors(data, files)]);
   const sql = masks.filter(Boolean).join(' UNION ALL ');
-  const isDeleted = `(mask >> CAST(${ROW} & 63 AS UBIGINT)) & 1 = 1`;
-  return sql && ` ANTI JOIN (${sql}) masks ON ${ROW} >> 6 = word AND ${isDeleted}`;
+  return sql && ` ANTI JOIN (${sql}) masks ON ${ROW} >> 6 = word AND ${hasBit('mask', ROW)}`;
 }
 
 async function masksOfDeleteFiles(
@@ -77,7 +77,7 @@ async function masksOfDeleteFiles(
   if (!deletes) return '';
 
   const numbers = (name: string, valueOf: (file: NumberedFile) => number): string =>
-    `unnest(CAST('[${data.map(valueOf).join()}]' AS BIGINT[])) AS ${name}`;
+    `unnest(${numberList(data.map(valueOf), 'BIGINT')}) AS ${name}`;
   const targets = [
     `unnest(${quoteList(paths)}) AS target`,
     numbers('base', ({ base }) => base),
@@ -88,7 +88,7 @@ async function masksOfDeleteFiles(
   return (
     `SELECT (base + pos) >> 6 AS word, bit_or(CAST(1 AS UBIGINT) << CAST(pos & 63 AS UBIGINT)) AS mask ` +
     `FROM (${deletes}) JOIN (SELECT ${targets.join(', ')}) ON file_path = target ` +
-    `WHERE pos >= low AND pos < high AND ${scope.applies ?? 'true'} GROUP BY word`
+    `WHERE pos >= low AND pos < high AND ${hasList(scope.masks)} GROUP BY word`
   );
 }
 

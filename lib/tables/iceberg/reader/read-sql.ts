@@ -16,7 +16,7 @@ import { MASK_ROWS, type NumberedFile, positionJoin, ROW, type Vector } from './
 
 /** Each batch reads its delete files for itself, so the table's order is kept only while that makes few. */
 const MOST_ORDERED_BATCHES = 8;
-/** A batch's SQL has a bit for each pair of a list and a delete file. */
+/** In a batch, each delete file and each deleted key takes a bit for every list. */
 const MOST_LISTS = 1024;
 
 /** The position and equality delete files of a data file. Many data files have the same. */
@@ -105,7 +105,7 @@ async function batchSql(
   ]);
   const tags: Tag<NumberedFile>[] = [];
   if (joins[0]) tags.push({ name: ROW, valueOf: ({ base }) => base, sql: (base) => `${base} + ${ROW_NUMBER}` });
-  if (scopes.some(({ applies }) => applies)) tags.push({ name: LIST, valueOf: ({ list }) => list });
+  if (scopes.some(({ masks }) => masks.length > 0)) tags.push({ name: LIST, valueOf: ({ list }) => list });
 
   const names = columns.map((_, index) => `c${index}`);
   const rows = reader.sql(data, [...names, ...[...keyFields.keys()].map(keyName)], tags);
