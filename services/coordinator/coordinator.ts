@@ -13,6 +13,7 @@ import { Mirror } from '../../lib/storage/mirror.js';
 import type { Stores } from '../../lib/storage/stores.js';
 import type { CatalogConfig } from '../../lib/tables/catalogs/catalog.js';
 import { Lake } from '../../lib/tables/catalogs/lake.js';
+import { remoteCatalogs } from '../../lib/tables/catalogs/remote-catalogs.js';
 import { checkLocations } from '../../lib/tables/check-locations.js';
 import { FileTables } from '../../lib/tables/files/file-table.js';
 import { type IcebergOptions, IcebergTables } from '../../lib/tables/iceberg/iceberg-tables.js';
@@ -75,7 +76,10 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     pathMap: options.pathMap,
   });
   const files = new FileTables(storage, schemas, options.catalog.lake);
-  const catalogs = [new Lake(options.catalog, storage, { files, iceberg })];
+  const catalogs = [
+    new Lake(options.catalog, storage, { files, iceberg }),
+    ...remoteCatalogs(options.catalog.catalogs ?? [], iceberg),
+  ];
   await checkLocations(options.catalog, storage);
 
   const nodes = new Nodes(context);

@@ -63,7 +63,7 @@ class Walk {
       const listed = inBatches(schemas, async ([schema, at]) => ({
         schema,
         at,
-        entries: await reader.entries(schema),
+        entries: await reader.entries(schema).catch(leaveOut),
       }));
       for await (const { schema, at, entries } of listed) {
         yield* this.pagesOfSchema(reader, [catalog, schema], entries, (place * PLACES + at) * PLACES);
@@ -126,8 +126,8 @@ class Walk {
   }
 }
 
-/** A table that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */
-function leaveOut(error: unknown): Facts[] {
+/** A table or schema that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */
+function leaveOut(error: unknown): never[] {
   if (error instanceof NunatakError && !['UNAVAILABLE', 'INTERNAL'].includes(error.code)) return [];
   throw error;
 }

@@ -1,0 +1,28 @@
+import { NunatakError } from '../../errors.js';
+import { LAKE } from '../../sql/views.js';
+import type { IcebergTables } from '../iceberg/iceberg-tables.js';
+import type { Catalog, RemoteCatalogConfig } from './catalog.js';
+import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf } from './names.js';
+import { RestCatalog } from './rest/rest-catalog.js';
+
+const RESERVED_NAMES = [LAKE, DEFAULT_SCHEMA, INFORMATION_SCHEMA, 'pg_catalog', 'system', 'temp'];
+
+/** Checks the configuration, and asks no server. So a catalog that is down does not keep Nunatak from starting. */
+export function remoteCatalogs(configs: readonly RemoteCatalogConfig[], iceberg: IcebergTables): Catalog[] {
+  const taken = new Set(RESERVED_NAMES);
+  return configs.map((config) => {
+    const { name, url } = config;
+    if (name === '' || taken.has(keyOf(name))) {
+      throw new NunatakError(
+        'INVALID_QUERY',
+        `A catalog cannot be named "${name}", which is reserved or taken. Choose another name.`,
+      );
+    }
+    taken.add(keyOf(name));
+    if (/^thrift:/i.test(url)) {
+      const message = `The catalog ${name} is a Hive Metastore (thrift://), which is not supported. Only Iceberg REST catalogs are.`;
+      throw new NunatakError('UNSUPPORTED', message);
+    }
+    return new RestCatalog(config, iceberg);
+  });
+}

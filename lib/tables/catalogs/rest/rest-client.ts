@@ -1,0 +1,191 @@
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import { abortable } from '../../../abortable.js';
+import { NunatakError } from '../../../errors.js';
+import { LIMITS } from '../../../limits.js';
+import { configSchema, type Page, pageSchema, parseReply } from './replies.js';
+import { Secrets } from './secrets.js';
+import { headersOf, isTrue, type Properties, secretsOf, type Settings } from './settings.js';
+import type { Signer } from './sigv4.js';
+import { Tokens } from './tokens.js';
+import { type Reply, Transport } from './transport.js';
+
+export interface ServerConfig {
+  /** The server's defaults, under the user's properties, under the server's overrides. */
+  readonly properties: Properties;
+  /** Unknown where the server lists no endpoints. */
+  readonly hasViews: boolean | undefined;
+  readonly hasCredentials: boolean;
+}
+
+/** Something to get, below the catalog's prefix. */
+export interface Call {
+  /** Completes "refused to". */
+  readonly purpose: string;
+  /** With none, the call is about namespaces, and `parent` may be set. */
+  readonly namespace?: readonly string[];
+  readonly parent?: readonly string[];
+  /** What follows the namespace. */
+  readonly path?: readonly string[];
+  readonly pageToken?: string;
+  readonly etag?: string;
+  /** Statuses that mean that there is no such thing. With `any`, every failure does. */
+  readonly absentOn?: readonly number[] | 'any';
+}
+
+const CONCURRENT_REQUESTS = 16;
+const CONFIG_MS = 5 * 60_000;
+/** 419 says that a token has expired. */
+const NOT_LOGGED_IN = [401, 419];
+
+/** Speaks Iceberg's REST protocol to one catalog. A refusal is `FORBIDDEN`: it is not the user of Nunatak who must log in. */
+export class RestClient {
+  /** For messages. */
+  readonly server: string;
+  readonly secrets: Secrets;
+  private readonly transport: Transport;
+  private readonly tokens: Tokens;
+  private readonly limit = pLimit(CONCURRENT_REQUESTS);
+  private readonly configs = new LRUCache<'only', ServerConfig>({
+    max: 1,
+    ttl: CONFIG_MS,
+    fetchMethod: () => this.fetchConfig(),
+  });
+  private signer: Promise<Signer> | undefined;
+
+  constructor(private readonly settings: Settings) {
+    this.server = `the catalog ${settings.name}`;
+    this.secrets = new Secrets(secretsOf(settings.properties));
+    this.transport = new Transport(settings, this.secrets);
+    this.tokens = new Tokens(settings, this.transport, this.secrets);
+  }
+
+  config(signal: AbortSignal | undefined): Promise<ServerConfig> {
+    return abortable(this.configs.forceFetch('only'), signal);
+  }
+
+  /** The reply has the status 200 or, to an `etag`, 304. */
+  async get(call: Call, signal: AbortSignal | undefined): Promise<Reply | undefined> {
+    const { namespace = [], parent, path = [], pageToken, etag, absentOn = [] } = call;
+    // A URL would take these for steps in its path.
+    if ([...path, ...(call.namespace ? [namespace.join('/')] : [])].some((part) => /^\.{0,2}$/.test(part)))
+      return undefined;
+    const { properties } = await this.config(signal);
+    const join = (levels: readonly string[]): string =>
+      levels.map(encode).join(properties['namespace-separator'] || '%1F');
+    // The prefix is as it should stand in a URL, and may have several parts.
+    const prefix = properties.prefix?.replace(/^\/+|\/+$/g, '').replace(/[?#]/g, encode);
+    const steps = [this.settings.url, 'v1', prefix, 'namespaces', join(namespace), ...path.map(encode)];
+    const query = queryOf({ parent: parent && join(parent), pageToken: pageToken && encode(pageToken) });
+    const headers = {
+      'x-iceberg-access-delegation': 'vended-credentials',
+      ...headersOf(properties),
+      'if-none-match': etag,
+    };
+    const reply = await this.send(
+      new URL(steps.filter(Boolean).join('/') + query),
+      headers,
+      signal,
+      absentOn === 'any',
+    );
+    if (reply.status === 200 || (reply.status === 304 && etag !== undefined)) return reply;
+    if (absentOn === 'any' || absentOn.includes(reply.status)) return undefined;
+    throw this.failure(reply, call.purpose);
+  }
+
+  /** All the pages of a listing. Only the first may turn out to be absent. */
+  async list(call: Call, signal: AbortSignal): Promise<Page[]> {
+    const pages: Page[] = [];
+    const tokens = new Set<string>();
+    // An empty token asks the server to page.
+    for (let pageToken = '', count = 0; ;) {
+      const reply = await this.get({ ...call, pageToken, absentOn: pageToken ? [] : call.absentOn }, signal);
+      if (!reply) return [];
+      const page = parseReply(pageSchema, reply.text, this.server);
+      pages.push(page);
+      pageToken = page['next-page-token'] ?? '';
+      if (!pageToken) return pages;
+      if (tokens.has(pageToken))
+        throw new NunatakError('BAD_DATA', `The pages of a listing by ${this.server} go round in a circle`);
+      tokens.add(pageToken);
+      count += page.namespaces.length + page.identifiers.length;
+      if (count > LIMITS.catalogNames || pages.length > LIMITS.catalogPages) {
+        const most = `${LIMITS.catalogNames} names or ${LIMITS.catalogPages} pages`;
+        throw new NunatakError('LIMIT_EXCEEDED', `A listing by ${this.server} has more than ${most}`);
+      }
+    }
+  }
+
+  private async fetchConfig(): Promise<ServerConfig> {
+    const { url, properties: own } = this.settings;
+    const query = queryOf({ warehouse: own.warehouse ? encode(own.warehouse) : undefined });
+    const reply = await this.send(new URL(`${url}/v1/config${query}`), headersOf(own), undefined);
+    if (reply.status !== 200)
+      throw this.failure(reply, 'give its configuration', ' Check its URL and the property warehouse.');
+    const { defaults, overrides, endpoints } = parseReply(configSchema, reply.text, this.server);
+    const properties = { ...defaults, ...own, ...overrides };
+    this.secrets.add(...secretsOf(defaults), ...secretsOf(overrides));
+    const offers = (ending: string): boolean =>
+      endpoints.some((each) => each.startsWith('GET ') && each.includes(ending));
+    return {
+      properties,
+      hasViews: endpoints.length > 0 ? offers('/views') : isTrue(properties['view-endpoints-supported']) || undefined,
+      hasCredentials: offers('/credentials'),
+    };
+  }
+
+  private async send(url: URL, given: Properties, signal: AbortSignal | undefined, isProbe = false): Promise<Reply> {
+    const { server, settings } = this;
+    const attempt = (token: string | undefined): Promise<Reply> => {
+      const all = { accept: 'application/json', authorization: token && `Bearer ${token}`, ...given };
+      const headers = Object.fromEntries(
+        Object.entries(all).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+      );
+      const sign = async (to: URL): Promise<Record<string, string>> => {
+        if (!settings.signs) return headers;
+        this.signer ??= import('./sigv4.js').then(({ signerOf }) => signerOf(settings, this.secrets));
+        return (await this.signer)(to, headers);
+      };
+      return this.transport.send({ url, server, headers: sign, isProbe }, signal);
+    };
+    const withToken = async (): Promise<Reply> => {
+      signal?.throwIfAborted();
+      const token = await this.tokens.get(signal);
+      const reply = await attempt(token);
+      const canRenew = NOT_LOGGED_IN.includes(reply.status) && settings.properties.credential;
+      return canRenew ? attempt(await this.tokens.get(signal, token)) : reply;
+    };
+    return abortable(this.limit(withToken), signal);
+  }
+
+  private failure(reply: Reply, purpose: string, advice = ''): NunatakError {
+    const [subject, why] = [`The catalog ${this.settings.name}`, this.transport.explain(reply)];
+    if (NOT_LOGGED_IN.includes(reply.status)) {
+      const { signs, properties } = this.settings;
+      const source = signs
+        ? 'the AWS credentials'
+        : properties.credential
+          ? 'its property credential'
+          : 'its property token';
+      return new NunatakError('FORBIDDEN', `${subject} refused Nunatak's credentials (${why}). Check ${source}.`);
+    }
+    if (reply.status === 403) return new NunatakError('FORBIDDEN', `${subject} refused to ${purpose} (${why}).`);
+    const code = reply.status === 400 ? 'INVALID_QUERY' : reply.status === 404 ? 'NOT_FOUND' : 'UNAVAILABLE';
+    return new NunatakError(code, `${subject} failed to ${purpose} (${why}).${advice}`);
+  }
+}
+
+/** Leaves only what RFC 3986 calls unreserved, which is how a signature sees a URL. */
+function encode(text: string): string {
+  return new URLSearchParams({ '': text })
+    .toString()
+    .slice(1)
+    .replaceAll('+', '%20')
+    .replaceAll('*', '%2A')
+    .replaceAll('%7E', '~');
+}
+
+function queryOf(encoded: Properties): string {
+  const pairs = Object.entries(encoded).flatMap(([name, value]) => (value === undefined ? [] : [`${name}=${value}`]));
+  return pairs.length > 0 ? `?${pairs.join('&')}` : '';
+}
