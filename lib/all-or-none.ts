@@ -8,7 +8,7 @@ export async function allOrNone<T, R>(
 ): Promise<R[]> {
   signal.throwIfAborted();
   const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
+  setMaxListeners(0, signal, controller.signal);
   const abort = (): void => controller.abort(signal.reason);
   signal.addEventListener('abort', abort);
   const all = items.map(async (item) => work(item, controller.signal));

@@ -52,7 +52,7 @@ export async function explainFailure(
 
   for (const scan of scans) {
     const failure = await failureOfReading(engine, scan, scan.columns.map(fileColumn));
-    // Reading all of these columns may run into a fault, such as too little memory, that the query never met.
+    // A fault of another kind is not what stopped the query.
     if (failure?.type === error.type) return corrupt(scan, failure);
   }
   return userError(error);

@@ -1,7 +1,7 @@
 /** How a task reads plain Parquet files, whose footers the coordinator has already matched with the table's columns. */
 import { z } from 'zod';
-import { groupBy, present, runsOf } from '../../collections.js';
-import { type OutputColumn, readFilesSql, rowRangeSchema } from '../../sql/read-files.js';
+import { present } from '../../collections.js';
+import { groupInOrder, type OutputColumn, readFilesSql, rowRangeSchema } from '../../sql/read-files.js';
 import { fileRefSchema, type FileRef } from '../../storage/object-store.js';
 import { decodePredicate, encodePredicate } from '../predicate.js';
 import type { TaskFiles } from '../reading/task-files.js';
@@ -43,18 +43,14 @@ export const filesReadSchema = z.object({
 
 export type FilesRead = z.infer<typeof filesReadSchema>;
 
-const MOST_RUNS = 32;
-
 export function describeFilesRead({ columns, predicate, files }: ReadRequest): FilesRead {
   const shares = files as readonly FileShare<PlainFile>[];
-  // Runs keep the table's order. Where layouts alternate from file to file, that would make too long a statement.
-  const runs = runsOf(shares, (a, b) => a.file.layout === b.file.layout);
-  const groups = runs.length <= MOST_RUNS ? runs : [...groupBy(shares, ({ file }) => file.layout).values()];
+  const groups = groupInOrder(shares, ({ file }) => file.layout);
   return {
     kind: 'files',
     predicate: encodePredicate(predicate),
     groups: groups.map((group) => {
-      const { width, constants, select, stored } = present(group[0], 'a file').file.layout;
+      const { width, constants, select, stored } = group[0].file.layout;
       return {
         width,
         constants,

@@ -31,7 +31,11 @@ interface RawElement {
   field_3?: number;
   field_4: Uint8Array;
   field_9?: number;
-  field_10?: { field_8?: { field_2: { field_1?: object; field_2?: object } }; field_10?: { field_2: boolean } };
+  field_10?: { field_7?: RawTime; field_8?: RawTime; field_10?: { field_2: boolean } };
+}
+
+interface RawTime {
+  field_2: { field_1?: object; field_2?: object };
 }
 
 interface RawChunk {
@@ -52,13 +56,13 @@ interface RawChunk {
 
 const PHYSICAL_TYPES = ['BOOLEAN', 'INT32', 'INT64', 'INT96', 'FLOAT', 'DOUBLE', 'BYTES', 'BYTES'] as const;
 const [REPEATED, FIXED_LENGTH] = [2, 7];
-const [TIMESTAMP_MILLIS, TIMESTAMP_MICROS, UINT_32, UINT_64] = [9, 10, 13, 14];
+const [TIME_MILLIS, TIME_MICROS, TIMESTAMP_MILLIS, TIMESTAMP_MICROS, UINT_32, UINT_64] = [7, 8, 9, 10, 13, 14];
 
 /** A column at the top of the schema. */
 export interface FooterColumn {
   /** Absent for a nested column. */
   readonly physical?: (typeof PHYSICAL_TYPES)[number];
-  /** For a timestamp. */
+  /** For a time or a timestamp. */
   readonly nanosecondsPerUnit?: bigint;
   readonly isUnsigned?: boolean;
   /** For bytes, when every value has as many. */
@@ -235,13 +239,14 @@ function treeOf(elements: readonly RawElement[]): readonly SchemaNode[] {
 
 function convertColumn(element: RawElement | undefined): FooterColumn {
   if (!element || element.field_5 || element.field_3 === REPEATED) return {};
-  const unit = element.field_10?.field_8?.field_2;
-  const isMilliseconds = unit ? unit.field_1 : element.field_6 === TIMESTAMP_MILLIS;
-  const isMicroseconds = unit ? unit.field_2 : element.field_6 === TIMESTAMP_MICROS;
+  const unit = (element.field_10?.field_8 ?? element.field_10?.field_7)?.field_2;
+  const isConverted = (...types: number[]): boolean => types.includes(element.field_6 ?? -1);
+  const isMilliseconds = unit ? unit.field_1 : isConverted(TIME_MILLIS, TIMESTAMP_MILLIS);
+  const isMicroseconds = unit ? unit.field_2 : isConverted(TIME_MICROS, TIMESTAMP_MICROS);
   return {
     physical: PHYSICAL_TYPES[element.field_1 ?? -1],
     nanosecondsPerUnit: isMilliseconds ? 1_000_000n : isMicroseconds ? 1000n : unit && 1n,
-    isUnsigned: element.field_10?.field_10?.field_2 === false || [UINT_32, UINT_64].includes(element.field_6 ?? -1),
+    isUnsigned: element.field_10?.field_10?.field_2 === false || isConverted(UINT_32, UINT_64),
     fixedLength: element.field_1 === FIXED_LENGTH ? element.field_2 : undefined,
   };
 }

@@ -2,7 +2,8 @@ import { sbbfContains } from 'hyparquet/src/bloom.js';
 import { xxhash64 } from 'hyparquet/src/xxhash.js';
 import { firstIndex, present } from '../../collections.js';
 import { closeGaps, lengthOf, type Range, totalLength } from '../../ranges.js';
-import { decimalScale, isInteger, isTimestamp, type Value } from '../bounds.js';
+import type { Value } from '../bounds.js';
+import { type StoredForm, storedFormOf } from '../files/parquet-bounds.js';
 import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';
 import { cursorOver, readThrift } from './thrift.js';
 
@@ -18,6 +19,7 @@ const BLOCK_BYTES = 32;
 /** It holds the header, and all of a small filter. */
 const FIRST_READ_BYTES = 256;
 const MOST_REQUESTS = 32;
+const WIDEST_DECIMAL_BYTES = 16;
 
 export interface BloomProbe {
   readonly filter: Range;
@@ -31,8 +33,10 @@ export interface BloomProbe {
 /** Those of the values that the chunk cannot hold. A value falls in one block, so a filter is seldom read whole. */
 export async function absentValues(probe: BloomProbe, values: readonly Value[], read: ReadRange): Promise<Set<Value>> {
   const { filter, column, type, mostBytes } = probe;
+  const form = storedFormOf(column, type);
+  if (!form) return new Set();
   const candidates = values
-    .map((value) => ({ value, hashes: storedForms(value, column, type).map((bytes) => xxhash64(bytes)) }))
+    .map((value) => ({ value, hashes: encodings(value, form, column).map((bytes) => xxhash64(bytes)) }))
     .filter(({ hashes }) => hashes.length > 0);
   if (candidates.length === 0) return new Set();
   const first = await read(filter[0], Math.min(FIRST_READ_BYTES, lengthOf(filter)));
@@ -76,27 +80,21 @@ function readHeader(bytes: Uint8Array, filterBytes: number): { length: number; b
 }
 
 /** Every way in which the column can store a value that equals this one. There is none when that is not certain. */
-function storedForms(value: Value, column: FooterColumn, type: string): Buffer[] {
-  const { physical, fixedLength, nanosecondsPerUnit: unit } = column;
-  if (typeof value === 'string')
-    return physical === 'BYTES' && type === 'VARCHAR' ? [Buffer.from(value, 'latin1')] : [];
-  if (typeof value === 'number') {
-    if ((physical !== 'DOUBLE' && physical !== 'FLOAT') || Number.isNaN(value)) return [];
-    // The two zeros are equal, and hash differently.
-    return (value === 0 ? [0, -0] : [value]).map((each) => {
-      const bytes = Buffer.alloc(8);
-      return bytes.subarray(0, physical === 'FLOAT' ? bytes.writeFloatLE(each) : bytes.writeDoubleLE(each));
-    });
+function encodings(value: Value, form: StoredForm, { fixedLength }: FooterColumn): Buffer[] {
+  if (typeof value === 'string') return form.kind === 'bytes' ? [Buffer.from(value, 'latin1')] : [];
+  if (typeof value === 'bigint') {
+    if (form.kind === 'integer') return [bigEndian(value / form.unit, form.width).reverse()];
+    // A decimal of no fixed length may be padded in any way.
+    return form.kind === 'decimal' && fixedLength && fixedLength <= WIDEST_DECIMAL_BYTES
+      ? [bigEndian(value, fixedLength)]
+      : [];
   }
-  const isDecimal = decimalScale(type) !== undefined;
-  // A decimal of no fixed length may be padded in any way.
-  if (physical === 'BYTES') return isDecimal && fixedLength && fixedLength <= 32 ? [bigEndian(value, fixedLength)] : [];
-  if (physical !== 'INT32' && physical !== 'INT64') return [];
-  const width = physical === 'INT32' ? 4 : 8;
-  // Many stored nanoseconds are one value of a coarser type.
-  if (isTimestamp(type))
-    return unit && (unit > 1n || type.endsWith('_NS')) ? [bigEndian(value / unit, width).reverse()] : [];
-  return isInteger(type) || isDecimal || type === 'DATE' ? [bigEndian(value, width).reverse()] : [];
+  if (form.kind !== 'float' || Number.isNaN(value)) return [];
+  // The two zeros are equal, and hash differently.
+  return (value === 0 ? [0, -0] : [value]).map((each) => {
+    const bytes = Buffer.alloc(8);
+    return bytes.subarray(0, form.width === 4 ? bytes.writeFloatLE(each) : bytes.writeDoubleLE(each));
+  });
 }
 
 /** A value that does not fit is in no row, so whatever the filter says of what is left of it is safe. */

@@ -3,7 +3,7 @@ import { lengthOf, type Range, RangeSet } from '../../ranges.js';
 import type { Bounds, Value } from '../bounds.js';
 import { boundsOfChunk } from '../files/parquet-bounds.js';
 import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';
-import { mayMatch, type TablePredicate } from '../predicate.js';
+import { mapTests, mayMatch, type TablePredicate, type Test } from '../predicate.js';
 import type { Wish } from '../reading/task-files.js';
 import { absentValues } from './bloom-filter.js';
 import type { ChunkLayout, Layout, RowGroupLayout } from './layout.js';
@@ -26,8 +26,6 @@ interface StoredColumn {
   readonly type: string;
   readonly column: FooterColumn;
 }
-
-type Test = Extract<TablePredicate, { column: number }>;
 
 /** Finds the rows of one file that may meet a predicate. Each step costs more than the one before, and rules out more. */
 export class RowFilter {
@@ -124,18 +122,19 @@ function ofAnyRow(bounds: Bounds, rows: number): Bounds {
   return { ...bounds, nulls: bounds.nulls === 0 ? 0 : bounds.nulls === rows ? 1 : undefined };
 }
 
-function testsOf(predicate: TablePredicate): Test[] {
+function testsOf(predicate: TablePredicate): Test<number>[] {
   if ('operands' in predicate) return predicate.operands.flatMap(testsOf);
   return 'column' in predicate ? [predicate] : [];
 }
 
 /** The values, in order, of which the column must have one. */
-function valuesOf(test: Test): readonly Value[] | undefined {
+function valuesOf(test: Test<number>): readonly Value[] | undefined {
   if (test.kind === 'in') return test.sorted;
   return test.kind === 'compare' && test.order === '=' ? [test.value] : undefined;
 }
 
-function within(sorted: readonly Value[], { min, max }: Bounds = {}): readonly Value[] {
+function within(sorted: readonly Value[], bounds: Bounds = {}): readonly Value[] {
+  const { min, max = bounds.greatestNumber } = bounds;
   const from = min === undefined ? 0 : firstIndex(sorted.length, (at) => (sorted[at] ?? min) >= min);
   return sorted.slice(
     from,
@@ -145,11 +144,10 @@ function within(sorted: readonly Value[], { min, max }: Bounds = {}): readonly V
 
 function withoutValues(
   predicate: TablePredicate,
-  keep: (test: Test, values: readonly Value[]) => readonly Value[],
+  keep: (test: Test<number>, values: readonly Value[]) => readonly Value[],
 ): TablePredicate {
-  if ('operands' in predicate)
-    return { ...predicate, operands: predicate.operands.map((it) => withoutValues(it, keep)) };
-  if (!('column' in predicate)) return predicate;
-  const values = valuesOf(predicate);
-  return values ? { kind: 'in', column: predicate.column, sorted: keep(predicate, values) } : predicate;
+  return mapTests(predicate, (test) => {
+    const values = valuesOf(test);
+    return values ? { kind: 'in', column: test.column, sorted: keep(test, values) } : test;
+  });
 }

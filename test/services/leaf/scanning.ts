@@ -26,8 +26,8 @@ export function conditionsOn(types: readonly string[]) {
   const subject = (column: number) => `CAST(k${column} AS ${types[column]})`;
   const valueOf = (column: number, text: string) => parseValue(types[column]!, text)!;
   return {
-    compare: (column: number, order: Order, text: string): Condition => ({
-      predicate: { kind: 'compare', column, order, value: valueOf(column, text) },
+    compare: (column: number, order: Order, text: string, value = valueOf(column, text)): Condition => ({
+      predicate: { kind: 'compare', column, order, value },
       sql: `${subject(column)} ${order} ${constant(column, text)}`,
     }),
     among: (column: number, texts: string[]): Condition => ({

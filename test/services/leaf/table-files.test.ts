@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { readFileSync, symlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parquetMetadata } from 'hyparquet';
 import { type ColumnSource, parquetWriteBuffer } from 'hyparquet-writer';
 import { describe, expect, test } from 'vitest';
+import type { Value } from '../../../lib/tables/bounds.js';
 import { expectFailure } from '../../lib/tables/lake.js';
 import { conditionsOn, openScanning } from './scanning.js';
 
@@ -164,7 +166,7 @@ describe('row groups are ruled out', () => {
     expect(found.bytesFromOrigin).toBeLessThan(1.1 * found.bytesScanned);
   });
 
-  test.for([
+  test.for<[string, string, string, Value?]>([
     ['(2 * i)::BIGINT', 'BIGINT', '2000'],
     ['(-2 * i)::INTEGER', 'BIGINT', '-2000'],
     ['(4000000000 + 2 * i)::UINTEGER', 'BIGINT', '4000002000'],
@@ -172,17 +174,29 @@ describe('row groups are ruled out', () => {
     ['(i / 2)::FLOAT', 'DOUBLE', '500'],
     ["CASE i WHEN 1000 THEN '-0.0'::DOUBLE ELSE i - 1000 END", 'DOUBLE', '0'],
     ["'é' || i", 'VARCHAR', 'é1000'],
+    ['(i / 10000)::FLOAT', 'FLOAT', '0.1', Math.fround(0.1)],
+    ["encode('b' || i)", 'BLOB', 'b1000', 'b1000'],
+    [
+      'md5(i::VARCHAR)::UUID',
+      'UUID',
+      'a9b7ba70-783b-617e-9998-dc4dd82eb3c5',
+      createHash('md5').update('1000').digest().toString('latin1'),
+    ],
+    ["TIME '00:00:00' + to_seconds(i)", 'TIME', '00:16:40', 10n ** 12n],
     ["DATE '1970-01-01' - i::INTEGER", 'DATE', '1967-04-07'],
     ['epoch_ms(i)::TIMESTAMP_MS', 'TIMESTAMP', '1970-01-01 00:00:01'],
     ['make_timestamp_ns(i)', 'TIMESTAMP_NS', '1970-01-01 00:00:00.000001'],
-  ])("by DuckDB's bloom filters of %s, read as %s", async ([value, type, text]) => {
-    const query = `SELECT ${value} v, hash(n) FROM (SELECT n, n % 512 * 4 + n // 4096 AS i FROM range(16384) t(n))`;
+  ])("by DuckDB's bloom filters of %s, read as %s", async ([stored, type, text, value]) => {
+    const query = `SELECT ${stored} v, hash(n) FROM (SELECT n, n % 512 * 4 + n // 4096 AS i FROM range(16384) t(n))`;
     const { bytes } = await written(
       query,
       'ROW_GROUP_SIZE 4096, DICTIONARY_SIZE_LIMIT 1000, BLOOM_FILTER_FALSE_POSITIVE_RATIO 0.0001',
     );
-    const [{ store, scan }, both] = [startLeaf(), [type!, 'UBIGINT']];
-    const found = await scan(store.put('a', bytes), { types: both, where: conditionsOn(both).compare(0, '=', text!) });
+    const [{ store, scan }, both] = [startLeaf(), [type, 'UBIGINT']];
+    const found = await scan(store.put('a', bytes), {
+      types: both,
+      where: conditionsOn(both).compare(0, '=', text, value),
+    });
     expect([found.runs, found.rows.length]).toEqual([[[0, 4096]], 8]);
   });
 
