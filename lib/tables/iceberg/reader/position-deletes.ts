@@ -4,6 +4,7 @@
  */
 import { appendFile, writeFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { allOrNone } from '../../../all-or-none.js';
 import { unique } from '../../../collections.js';
 import { escapeGlob, quoteList, quoteText } from '../../../sql/quote.js';
 import { textValue } from '../../bounds.js';
@@ -104,21 +105,18 @@ async function masksOfVectors(data: readonly NumberedFile[], files: TaskFiles): 
     lines = '';
     return writing(() => appendFile(path, text));
   };
-  const add = async (
-    target: NumberedFile,
-    { location, size, version, offset, length, rows }: Vector,
-  ): Promise<void> => {
+  const add = async ({ target, vector }: (typeof wanted)[number], signal: AbortSignal): Promise<void> => {
+    signal.throwIfAborted();
+    const { location, size, version, offset, length, rows } = vector;
     const blob = await files.read({ location, size, version }, offset, length);
     const name = `The deletion vector at byte ${offset} of ${location}`;
     for (const stretch of decodeDeletionVector(name, blob, rows, target.span)) {
-      files.signal.throwIfAborted();
+      signal.throwIfAborted();
       lines += maskLines(stretch, target);
       if (lines.length > WRITE_CHARACTERS) await flush();
     }
   };
-  await Promise.all(wanted.map(({ target, vector }) => reading(add, target, vector))).finally(() =>
-    reading.clearQueue(),
-  );
+  await allOrNone(wanted, files.signal, (each, signal) => reading(add, each, signal));
   await flush();
   const options =
     'auto_detect = false, hive_partitioning = false, header = true, buffer_size = 1048576, max_line_size = 64';

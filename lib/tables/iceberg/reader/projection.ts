@@ -60,7 +60,7 @@ export class Projection {
   private finder(nodes: readonly SchemaNode[]): (field: Field) => Match | undefined {
     const matches = groupBy(
       nodes.map((node, position) => ({ node, position })),
-      ({ node }) => node.fieldId ?? node.name,
+      ({ node }) => idOf(node) ?? node.name,
     );
     return ({ id, name, type }) => {
       if (type === 'unknown') return undefined;
@@ -129,7 +129,7 @@ export class Projection {
 
   private missing(field: Field): string {
     if (field.isRequired && (field.initialDefault ?? null) === null && this.partitionIdsIn(field).length === 0) {
-      const hasIds = this.file.schema.some(({ fieldId }) => fieldId !== undefined);
+      const hasIds = this.file.schema.some((node) => idOf(node) !== undefined);
       const hint = hasIds ? '' : '. It has no field ids, so schema.name-mapping.default must name the column';
       throw this.misfit(`lacks the required field ${field.name} (id ${field.id})${hint}`);
     }
@@ -171,6 +171,11 @@ export class Projection {
   private misfit(what: string): NunatakError {
     return new NunatakError('BAD_DATA', `${this.file.location} ${what}`);
   }
+}
+
+/** Some writers store -1 for none. */
+function idOf({ fieldId = -1 }: SchemaNode): number | undefined {
+  return fieldId < 0 ? undefined : fieldId;
 }
 
 export function memberOf(struct: string, position: number): string {

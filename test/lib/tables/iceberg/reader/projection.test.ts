@@ -138,6 +138,11 @@ describe('a field that a file has no id for', () => {
     await expectRead(fields, files, 'VALUES (1, [{p: 3}], NULL::INT), (4, [{p: 5}], NULL)', { nameMapping });
   });
 
+  it('is found through the name mapping where its id is stored as -1', async () => {
+    const file = writeRaw([int('a', { field_id: -1 }), int('b', { field_id: -1 })], [[1, 2]]);
+    await expectRead([field(1, 'b', 'int')], [file], 'SELECT 2', { nameMapping: [mapped(1, 'b')] });
+  });
+
   it('never takes a column that has another id', async () => {
     const file = await write('SELECT 1 AS a', 'a: 1');
     await expectRead([field(2, 'a', 'int')], [file], 'SELECT NULL::INT', { nameMapping: [mapped(2, 'a')] });
@@ -196,6 +201,8 @@ describe('stored types', () => {
     ['timestamptz', "TIMESTAMPTZ_NS '2020-01-01 00:00:00.0000019+00'", "TIMESTAMPTZ '2020-01-01 00:00:00.000001+00'"],
     ['timestamp_ns', `TIMESTAMPTZ_NS ${instant}789+00'`, `TIMESTAMP_NS ${instant}789'`],
     ['timestamp_ns', `TIMESTAMPTZ ${instant}+00'`, `TIMESTAMP_NS ${instant}'`],
+    ['timestamptz_ns', `TIMESTAMP_NS ${instant}789'`, `TIMESTAMPTZ_NS ${instant}789+00'`],
+    ['timestamptz_ns', `TIMESTAMPTZ ${instant}+00'`, `TIMESTAMPTZ_NS ${instant}+00'`],
     ['time', "TIMETZ '01:02:03.5+00'", "TIME '01:02:03.5'"],
     ['string', "encode('é')", "'é'"],
     ['string', `'{"a": 1}'::JSON`, `'{"a": 1}'`],
