@@ -13,6 +13,7 @@ export const LIMITS = {
   joinedTables: 256,
   /** Lists, structs and maps in a value of a result. DuckDB's time to read Parquet doubles with each level. */
   typeDepth: 16,
+  atClauses: 1000,
   parameters: 65_535,
   requestBytes: 8 * 1024 * 1024,
   stageTasks: 1024,

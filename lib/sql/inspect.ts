@@ -140,6 +140,9 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
         : READS_CLOCK.has(name) && /^(current_|local)/.test(name);
     },
   });
+  if (tables.filter((table) => table.at).length > LIMITS.atClauses) {
+    throw new NunatakError('LIMIT_EXCEEDED', `A query can have at most ${LIMITS.atClauses} AT clauses`);
+  }
   return { tables, parameters, isUnstable, makesLargeConstant };
 }
 

@@ -1,5 +1,5 @@
 /** Finds in a query's text the names, AT clauses and parameters that DuckDB's parser reported, so that they can be replaced. */
-import { groupBy, present } from '../collections.js';
+import { firstIndex, groupBy, present } from '../collections.js';
 import { NunatakError } from '../errors.js';
 import { type Edit, editQuery, type Span } from './edit-query.js';
 import type { Inspection, TableReference } from './inspect.js';
@@ -27,6 +27,8 @@ export class QueryText {
   private readonly tokenAtByte = new Map<number, number>();
   private readonly afterKeyword: Map<string, number[]>;
   private readonly marks: Mark[];
+  /** By folded name, or by position from 1. */
+  private readonly values: Map<string, Parameter>;
 
   constructor(
     private readonly query: Query,
@@ -34,6 +36,10 @@ export class QueryText {
     private readonly parameters: Parameters | undefined,
   ) {
     const tokens = (this.tokens = [...tokenize(query.sql)]);
+    const given = Object.entries<Parameter>((parameters ?? {}) as Record<string, Parameter>);
+    this.values = new Map(
+      given.map(([name, value]) => [Array.isArray(parameters) ? `${+name + 1}` : foldName(name), value]),
+    );
     let byte = 0;
     for (const [index, { start }] of tokens.entries()) {
       byte += Buffer.byteLength(query.sql.slice(tokens[index - 1]?.start ?? 0, start));
@@ -59,7 +65,7 @@ export class QueryText {
       .filter((mark) => mark.start >= start && mark.end <= end)
       .map((mark) => ({ ...mark, text: `$${identifiers.push(mark.identifier)}` }));
     const values = identifiers.map((identifier) => {
-      const [, value] = this.values().find(([name]) => foldName(name) === foldName(identifier)) ?? [];
+      const value = this.values.get(foldName(identifier));
       if (value !== undefined) return value;
       throw new NunatakError(
         'INVALID_QUERY',
@@ -100,13 +106,12 @@ export class QueryText {
     if (kept.length === this.marks.length) return { edits: [], parameters: this.parameters };
     const gone = new Set(this.marks.map(({ identifier }) => foldName(identifier)));
     for (const { identifier } of kept) gone.delete(foldName(identifier));
-    const gonePositions = [...gone].map(Number);
+    const gaps = [...gone].map(Number).sort((a, b) => a - b);
+    const gapsBefore = (position: number): number => firstIndex(gaps.length, (index) => (gaps[index] ?? 0) > position);
     const renamed = (identifier: string): string =>
-      POSITIONAL.test(identifier)
-        ? `${+identifier - gonePositions.filter((it) => it < +identifier).length}`
-        : identifier;
-    const values = this.values().flatMap(([name, value]) =>
-      gone.has(foldName(name)) ? [] : [[renamed(name), value] as const],
+      POSITIONAL.test(identifier) ? `${+identifier - gapsBefore(+identifier)}` : identifier;
+    const values = [...this.values].flatMap(([name, value]) =>
+      gone.has(name) ? [] : [[renamed(name), value] as const],
     );
     const edits = kept
       .filter(({ identifier }) => POSITIONAL.test(identifier))
@@ -116,11 +121,6 @@ export class QueryText {
       edits,
       parameters: Array.isArray(this.parameters) ? values.map(([, value]) => value) : Object.fromEntries(values),
     };
-  }
-
-  private values(): (readonly [string, Parameter])[] {
-    const entries = Object.entries<Parameter>((this.parameters ?? {}) as Record<string, Parameter>);
-    return Array.isArray(this.parameters) ? entries.map(([, value], index) => [`${index + 1}`, value]) : entries;
   }
 
   /** The first token of each place where the reference's name stands. */

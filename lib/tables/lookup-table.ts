@@ -86,7 +86,12 @@ export function lookupSnapshot(table: LookupTable): Snapshot {
 export async function rowsReadSql(read: RowsRead, columns: readonly OutputColumn[], files: TaskFiles): Promise<string> {
   const path = files.scratchPath();
   await writeFile(path, read.lines);
-  const list = columns.map(({ name }, at) => `CAST(json -> '$."${at}"' AS ${read.types[at]}) AS ${quoteName(name)}`);
+  const list = columns.map(({ name }, at) => {
+    const type = present(read.types[at], 'a type');
+    // Cast straight from JSON, text would keep its quotes.
+    const extract = /^(STRUCT|MAP)\(|\]$/.test(type) ? '->' : '->>';
+    return `CAST(json ${extract} '$."${at}"' AS ${type}) AS ${quoteName(name)}`;
+  });
   const source = `read_ndjson_objects(${quoteText(escapeGlob(path))}, hive_partitioning = false)`;
   return `SELECT ${list.join(', ') || `true AS ${FILLER}`} FROM ${source}`;
 }

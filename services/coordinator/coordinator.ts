@@ -34,6 +34,8 @@ export interface CoordinatorOptions {
   readonly shuffle: ShuffleClient;
   /** How long a result can be read. */
   readonly resultMs: number;
+  /** Gives up a start that is waiting for a store. */
+  readonly signal?: AbortSignal;
 }
 
 export interface Coordinator {
@@ -80,7 +82,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     new Lake(options.catalog, storage, { files, iceberg }),
     ...remoteCatalogs(options.catalog.catalogs ?? [], iceberg),
   ];
-  await checkLocations(options.catalog, storage);
+  await checkLocations(options.catalog, storage, options.signal);
 
   const nodes = new Nodes(context);
   const id = newNodeId('coordinator');

@@ -21,7 +21,7 @@ import { TypeProbe } from '../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../lib/sql/user-errors.js';
 import { depthOf, whyNotExchanged, whyNotPrinted } from '../../lib/sql/why-whole.js';
 import type { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
-import { toTablePredicate } from '../../lib/tables/predicate.js';
+import { toTablePredicate } from '../../lib/tables/to-predicate.js';
 import type { ScanRequest, Snapshot } from '../../lib/tables/table.js';
 import { bindTables, type BoundTables } from './bind-tables.js';
 
@@ -156,7 +156,8 @@ export class Preparer {
       ? scanConditions(counted.plan)
       : tables.map((table, index) => ({ scan: scanOfAll(table, index), conditions: [] }));
     const scans = requests.map(({ scan, conditions }) => {
-      const predicate = toTablePredicate(conditions, scan.columns, present(tables[scan.table], 'a table').columns);
+      const types = present(tables[scan.table], 'a table').columns;
+      const predicate = toTablePredicate(conditions, scan.columns, types, session.timeZone);
       return { scan, request: { columns: scan.columns, conditions, predicate } };
     });
     return { columns, relation: counted, fallback, scans, needsItsPlan };

@@ -6,20 +6,26 @@ import type { Catalog, CatalogReader, Entry, Relation } from './catalog.js';
 import { INFORMATION_TABLES } from './information-columns.js';
 import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, matchName, memoize } from './names.js';
 
+interface Reader extends CatalogReader {
+  /** Like `load`, and keeps nothing. The metadata of all of a catalog's tables need not fit in memory. */
+  readonly glance: CatalogReader['load'];
+}
+
 /** All the catalogs, as one statement sees them. Each thing is asked for once, so that it has one answer. */
 export class CatalogSet {
   readonly names: readonly string[];
   /** Takes a catalog's own spelling. */
-  readonly reader: (catalog: string) => CatalogReader;
+  readonly reader: (catalog: string) => Reader;
 
   constructor(catalogs: readonly Catalog[], signal: AbortSignal) {
     this.names = catalogs.map(({ name }) => name);
-    this.reader = memoize((catalog: string) => {
+    this.reader = memoize((catalog: string): Reader => {
       const found = catalogs.find(({ name }) => name === catalog);
       if (!found) throw this.missingCatalog(catalog);
       const reader = found.read(signal);
       return {
         ...reader,
+        glance: (schema, name) => reader.load(schema, name),
         schemas: memoize((wanted?: string) => reader.schemas(wanted)),
         entries: memoize((schema: string): Promise<Entry[]> => reader.entries(schema)),
         load: memoize((schema: string, name: string): Promise<Relation | undefined> => reader.load(schema, name)),

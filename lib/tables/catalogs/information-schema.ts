@@ -7,9 +7,9 @@ import { parseValue } from '../bounds.js';
 import { type Cell, lookupSnapshot, type NumberedPage } from '../lookup-table.js';
 import { mayMatch, type TablePredicate } from '../predicate.js';
 import type { CatalogSet } from './catalog-set.js';
-import type { CatalogReader, Entry, Relation } from './catalog.js';
+import type { Entry, Relation } from './catalog.js';
 import { INFORMATION_TABLES, numericFacts } from './information-columns.js';
-import { INFORMATION_SCHEMA } from './names.js';
+import { INFORMATION_SCHEMA, memoize } from './names.js';
 
 type Kind = keyof typeof INFORMATION_TABLES;
 /** What follows the names, by column. */
@@ -26,12 +26,14 @@ export function informationRelation(catalogs: CatalogSet, table: string, only?: 
   const kind = table as Kind;
   const name = { catalog: only ?? LAKE, schema: INFORMATION_SCHEMA, name: kind };
   const columns = INFORMATION_TABLES[kind];
+  const factsOf = memoize((table: TableName) => describe(catalogs, kind, table).catch(leaveOut));
   const snapshot = lookupSnapshot({
     name,
     version: randomUUID(),
     columns,
     estimatedRows: ESTIMATED_ROWS,
-    pages: ({ predicate }) => new Walk(catalogs, kind, predicate).pages(only === undefined ? catalogs.names : [only]),
+    pages: ({ predicate }) =>
+      new Walk(catalogs, kind, factsOf, predicate).pages(only === undefined ? catalogs.names : [only]),
   });
   return {
     name,
@@ -47,32 +49,31 @@ class Walk {
   constructor(
     private readonly catalogs: CatalogSet,
     private readonly kind: Kind,
+    private readonly factsOf: (table: TableName) => Promise<Facts[]>,
     private readonly predicate: TablePredicate,
   ) {}
 
   async *pages(catalogs: readonly string[]): AsyncGenerator<NumberedPage> {
     for (const [catalog, place] of this.allowed([], catalogs)) {
       const reader = this.catalogs.reader(catalog);
-      const schemas = this.allowed([catalog], (await reader.schemas()).toSorted());
+      const schemas = (await reader.schemas()).toSorted();
       if (this.kind === 'schemata') {
         // Like the list of a schema's tables, this is one page, which is the same for every scan.
-        const rows = (await reader.schemas()).toSorted().map((schema) => this.row([catalog, schema], {}));
-        yield { position: place, rows };
+        yield { position: place, rows: schemas.map((schema) => this.row([catalog, schema], {})) };
         continue;
       }
-      const listed = inBatches(schemas, async ([schema, at]) => ({
+      const listed = inBatches(this.allowed([catalog], schemas), async ([schema, at]) => ({
         schema,
         at,
         entries: await reader.entries(schema).catch(leaveOut),
       }));
       for await (const { schema, at, entries } of listed) {
-        yield* this.pagesOfSchema(reader, [catalog, schema], entries, (place * PLACES + at) * PLACES);
+        yield* this.pagesOfSchema([catalog, schema], entries, (place * PLACES + at) * PLACES);
       }
     }
   }
 
   private async *pagesOfSchema(
-    reader: CatalogReader,
     path: readonly [string, string],
     entries: readonly Entry[],
     first: number,
@@ -83,31 +84,14 @@ class Walk {
       const rows = sorted.map(({ name, isView }) =>
         this.row([...path, name], { ...facts, table_type: isView ? 'VIEW' : 'BASE TABLE' }),
       );
-      return yield { position: first, rows };
+      yield { position: first, rows };
+      return;
     }
     const names = sorted.filter(({ isView }) => isView || this.kind === 'columns').map(({ name }) => name);
     yield* inBatches(this.allowed(path, names), async ([name, at]) => {
-      const facts = await this.describe(reader, { schema: path[1], name }).catch(leaveOut);
+      const facts = await this.factsOf({ catalog: path[0], schema: path[1], name });
       return { position: first + at, rows: facts.map((each) => this.row([...path, name], each)) };
     });
-  }
-
-  private async describe(reader: CatalogReader, { schema, name }: Omit<TableName, 'catalog'>): Promise<Facts[]> {
-    const relation = await reader.load(schema, name);
-    if (!relation) return [];
-    if (this.kind === 'views') {
-      const flags = INFORMATION_TABLES.views.filter((column) => column.name.startsWith('is_'));
-      const facts = Object.fromEntries(flags.map((column) => [column.name, 'NO']));
-      return [{ ...facts, view_definition: relation.definition ?? null, check_option: 'NONE' }];
-    }
-    return (await relation.columns()).map((column, index) => ({
-      column_name: column.name,
-      ordinal_position: index + 1,
-      is_nullable: column.isRequired ? 'NO' : 'YES',
-      data_type: column.type,
-      is_generated: 'NEVER',
-      ...numericFacts(column.type),
-    }));
   }
 
   /** Those of the names that a wanted row may have after `path`, each with its place among them all. */
@@ -124,6 +108,24 @@ class Walk {
   private row(path: readonly string[], facts: Facts): Cell[] {
     return INFORMATION_TABLES[this.kind].map(({ name }, position) => path[position] ?? facts[name] ?? null);
   }
+}
+
+async function describe(catalogs: CatalogSet, kind: Kind, { catalog, schema, name }: TableName): Promise<Facts[]> {
+  const relation = await catalogs.reader(catalog).glance(schema, name);
+  if (!relation) return [];
+  if (kind === 'views') {
+    const flags = INFORMATION_TABLES.views.filter((column) => column.name.startsWith('is_'));
+    const facts = Object.fromEntries(flags.map((column) => [column.name, 'NO']));
+    return [{ ...facts, view_definition: relation.definition ?? null, check_option: 'NONE' }];
+  }
+  return (await relation.columns()).map((column, index) => ({
+    column_name: column.name,
+    ordinal_position: index + 1,
+    is_nullable: column.isRequired ? 'NO' : 'YES',
+    data_type: column.type,
+    is_generated: 'NEVER',
+    ...numericFacts(column.type),
+  }));
 }
 
 /** A table or schema that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */

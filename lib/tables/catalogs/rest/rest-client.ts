@@ -57,7 +57,7 @@ export class RestClient {
     this.server = `the catalog ${settings.name}`;
     this.secrets = new Secrets(secretsOf(settings.properties));
     this.transport = new Transport(settings, this.secrets);
-    this.tokens = new Tokens(settings, this.transport, this.secrets);
+    this.tokens = new Tokens(settings, this.transport);
   }
 
   config(signal: AbortSignal | undefined): Promise<ServerConfig> {
@@ -137,6 +137,7 @@ export class RestClient {
   private async send(url: URL, given: Properties, signal: AbortSignal | undefined, isProbe = false): Promise<Reply> {
     const { server, settings } = this;
     const attempt = (token: string | undefined): Promise<Reply> => {
+      this.secrets.add(token);
       const all = { accept: 'application/json', authorization: token && `Bearer ${token}`, ...given };
       const headers = Object.fromEntries(
         Object.entries(all).flatMap(([name, value]) => (value ? [[name, value]] : [])),

@@ -7,7 +7,7 @@ import type { StoreAccess, Vendor } from '../../../storage/vendor.js';
 import type { IcebergSource } from '../../iceberg/iceberg-tables.js';
 import { type AccessReply, accessSchema, parseReply, type TableReply, tableSchema } from './replies.js';
 import type { Call, RestClient } from './rest-client.js';
-import { isTrue, secretsOf } from './settings.js';
+import { isTrue, type Properties, secretsOf } from './settings.js';
 import { accessOf, TableVendor } from './table-vendor.js';
 
 /** What is kept of a table's last answer, so that metadata that has not changed is not parsed again. */
@@ -44,7 +44,7 @@ export class RestTables {
     const table = isUnchanged
       ? present(known?.tagged, 'a tagged table').table
       : parseReply(tableSchema, reply.text, client.server);
-    checkUnrestricted(name, table);
+    checkUnrestricted(name, table, (await client.config(signal)).properties);
     const metadataLocation = table['metadata-location'] ?? undefined;
     const commit = metadataLocation && JSON.stringify([metadataLocation, table.metadata]);
     const metadata =
@@ -116,12 +116,13 @@ export class RestTables {
 }
 
 /** Reading the files as they are would show rows or values that the catalog means to hide. */
-function checkUnrestricted({ catalog, schema, name }: TableName, table: TableReply): void {
+function checkUnrestricted({ catalog, schema, name }: TableName, table: TableReply, properties: Properties): void {
   const restricts = (value: unknown): boolean =>
     value !== null && value !== true && !(Array.isArray(value) && value.length === 0);
   const feature = Object.values(table['read-restrictions'] ?? {}).some(restricts)
     ? 'row filters or column masks'
-    : table.config['scan-planning-mode']?.toLowerCase() === 'server' && 'scan planning on the server';
+    : { ...properties, ...table.config }['scan-planning-mode']?.toLowerCase() === 'server' &&
+      'scan planning on the server';
   if (feature)
     throw new NunatakError(
       'UNSUPPORTED',

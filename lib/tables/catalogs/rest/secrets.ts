@@ -2,6 +2,8 @@ import { LRUCache } from 'lru-cache';
 
 /** So many characters in a row of a secret are hidden, since a server may echo only a part of one. */
 const RUN = 8;
+/** A shorter value, such as a header's, is hidden only where it is a word of its own. */
+const SHORT = 4;
 const REMEMBERED = 256;
 const LONGEST_QUOTE = 500;
 
@@ -22,7 +24,9 @@ export class Secrets {
     for (const secret of [...this.lasting, ...this.passing.keys()].filter(Boolean).flatMap(formsOf)) {
       const length = Math.min(RUN, secret.length);
       for (let start = 0; start + length <= text.length; start++) {
-        if (secret.includes(text.slice(start, start + length))) characters.fill('\0', start, start + length);
+        const isInWord = length < SHORT && /\w/.test(text.charAt(start - 1) + text.charAt(start + length));
+        if (!isInWord && secret.includes(text.slice(start, start + length)))
+          characters.fill('\0', start, start + length);
       }
     }
     const shown = characters.slice(0, LONGEST_QUOTE).join('');

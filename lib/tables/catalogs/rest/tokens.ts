@@ -1,7 +1,6 @@
 import { abortable } from '../../../abortable.js';
 import { NunatakError } from '../../../errors.js';
 import { parseReply, tokenSchema } from './replies.js';
-import type { Secrets } from './secrets.js';
 import { headersOf, type Settings } from './settings.js';
 import type { Transport } from './transport.js';
 
@@ -16,7 +15,6 @@ export class Tokens {
   constructor(
     private readonly settings: Settings,
     private readonly transport: Transport,
-    private readonly secrets: Secrets,
   ) {
     const { token } = settings.properties;
     this.held = token ? { token, renewAt: Infinity } : undefined;
@@ -59,7 +57,6 @@ export class Tokens {
       );
     }
     const { access_token: token, expires_in: seconds } = parseReply(tokenSchema, reply.text, server);
-    this.secrets.add(token);
     this.held = { token, renewAt: askedAt + USED_SHARE * 1000 * (seconds || Infinity) };
     return token;
   }
