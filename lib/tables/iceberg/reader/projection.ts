@@ -45,6 +45,9 @@ export class Projection {
   }
 
   column(field: Field): ProjectedColumn {
+    // Engines disagree on such a file: they match its columns by name, by position, or not at all.
+    if (this.file.mappedNames.size === 0 && this.file.schema.every((node) => idOf(node) === undefined))
+      throw this.misfit('has no field ids, and the table has no property schema.name-mapping.default for its columns');
     const match = this.find(field);
     if (!match) return { sql: this.missing(field) };
     const stored = storedTypeOf(match.node);
@@ -128,11 +131,8 @@ export class Projection {
   }
 
   private missing(field: Field): string {
-    if (field.isRequired && (field.initialDefault ?? null) === null && this.partitionIdsIn(field).length === 0) {
-      const hasIds = this.file.schema.some((node) => idOf(node) !== undefined);
-      const hint = hasIds ? '' : '. It has no field ids, so schema.name-mapping.default must name the column';
-      throw this.misfit(`lacks the required field ${field.name} (id ${field.id})${hint}`);
-    }
+    if (field.isRequired && (field.initialDefault ?? null) === null && this.partitionIdsIn(field).length === 0)
+      throw this.misfit(`lacks the required field ${field.name} (id ${field.id})`);
     return this.filled(field, field.initialDefault ?? null);
   }
 

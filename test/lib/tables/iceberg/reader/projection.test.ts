@@ -154,8 +154,8 @@ describe('a field that a file has no id for', () => {
     const options = { nameMapping: [mapped(1, 'a')] };
     const partitioned = ['5', null].map((value) => ({ ...file, constants: { 1: value } }));
     await expectRead([defaulted], [...partitioned, file], 'VALUES (5), (5), (NULL), (NULL), (1), (NULL)', options);
-    await expectRead([defaulted], [file], 'VALUES (7), (7)');
-    await expectRead([plain], [file], 'VALUES (NULL::INT), (NULL)');
+    await expectRead([defaulted], [file], 'VALUES (7), (7)', { nameMapping: [mapped(1, 'b')] });
+    await expectRead([plain], [file], 'VALUES (NULL::INT), (NULL)', { nameMapping: [mapped(1, 'b')] });
   });
 
   it('takes a partition value inside a struct', async () => {
@@ -274,7 +274,7 @@ describe('a file that does not fit', () => {
     await expectRefusal(
       [required],
       await write('SELECT 1 AS b'),
-      'lacks the required field b (id 2). It has no field ids',
+      'has no field ids, and the table has no property schema.name-mapping.default',
     );
   });
 
