@@ -17,6 +17,7 @@ export interface WantedTable extends Pick<TableReference, 'path' | 'where'> {
 }
 
 const CONCURRENT_LOADS = 8;
+const PLAIN_NAME = /^[a-z\d_.]+$/;
 
 /** A table for each reference. Those to one version of one table get the same object, however they name it. */
 export function findTables(
@@ -98,24 +99,23 @@ class Finder {
     return found === undefined ? undefined : this.load({ catalog, schema: found }, name);
   }
 
-  /** Most names are spelled as their catalog spells them, and then nothing is listed. */
+  /**
+   * A plain name is mostly spelled as its catalog spells it, and then nothing need be listed. Any other is looked for in a
+   * listing first, since some catalogs answer a name that they cannot have with an internal error.
+   */
   private async load(place: SchemaName, name: string): Promise<Relation | undefined> {
-    if (!this.mayLoadAsSpelled) return this.loadAsListed(place, name);
-    let refusal: NunatakError | undefined;
-    const found = await this.catalogs
-      .reader(place.catalog)
-      .load(place.schema, name)
-      .catch((error: unknown) => {
-        // So some catalogs say that they have no table of this spelling.
-        if (!(error instanceof NunatakError) || !['FORBIDDEN', 'INVALID_QUERY'].includes(error.code)) throw error;
-        refusal = error;
-      });
-    if (found) return found;
-    const listed = await this.loadAsListed(place, name).catch((error: unknown) => {
-      throw refusal ?? error;
-    });
-    if (!listed && refusal && !name.includes('$')) throw refusal;
-    return listed;
+    const asListed = (): Promise<Relation | undefined> => this.loadAsListed(place, name);
+    const asSpelled = (): Promise<Relation | undefined> => this.catalogs.reader(place.catalog).load(place.schema, name);
+    if (!this.mayLoadAsSpelled) return asListed();
+    const isPlain = PLAIN_NAME.test(`${place.schema}.${name}`);
+    const first = await (isPlain ? asSpelled() : asListed()).catch(asRefusal);
+    if (!(first instanceof NunatakError) && (first || !isPlain)) return first;
+    const second = await (isPlain ? asListed() : asSpelled()).catch(asRefusal);
+    if (second && !(second instanceof NunatakError)) return second;
+    // A refusal may be of a table that exists. It is no reason not to try the name as a look-up table's.
+    const refusal = first ?? second;
+    if (refusal && !name.includes('$')) throw refusal;
+    return undefined;
   }
 
   private async loadAsListed({ catalog, schema }: SchemaName, wanted: string): Promise<Relation | undefined> {
@@ -124,4 +124,10 @@ class Finder {
     const name = matchName(wanted, await this.catalogs.tableNames({ catalog, schema: found }), `${catalog}.${found}`);
     return name === undefined ? undefined : this.catalogs.reader(catalog).load(found, name);
   }
+}
+
+/** A catalog may forbid a listing and allow a table, or forbid a name that it does not have. */
+function asRefusal(error: unknown): NunatakError {
+  if (error instanceof NunatakError && ['FORBIDDEN', 'INVALID_QUERY'].includes(error.code)) return error;
+  throw error;
 }

@@ -82,6 +82,23 @@ test('a table that the catalog forbids under one spelling is found under its own
   );
 });
 
+test('a catalog that fails on names that it cannot have is not asked for them', async () => {
+  const { catalog, rows } = await connect();
+  catalog.addTable(['s', 't'], one);
+  catalog.inject(({ target }) => (/[A-Z%]/.test(target.split('?')[0]!) ? failure(500) : undefined));
+  expect(await rows('SELECT n FROM prod.S.T')).toEqual([[1]]);
+  expect(await rows('FROM prod.s."t$snapshots"')).toHaveLength(1);
+  await expectFailure(rows('FROM prod.s."a b"'), 'INVALID_QUERY', 'does not exist');
+});
+
+test('a catalog that forbids listings gives the tables that are spelled exactly', async () => {
+  const { catalog, rows } = await connect();
+  catalog.addTable(['Sales', 'eu', 'T'], one);
+  catalog.inject(({ target }) => (target.includes('pageToken') ? failure(403) : undefined));
+  expect(await rows('SELECT n FROM prod.Sales.eu.T, prod.Sales.eu."T$files"')).toEqual([[1]]);
+  await expectFailure(rows('FROM prod.sales.eu.t'), 'FORBIDDEN', 'refused to list its namespaces');
+});
+
 test('the next query sees a new commit, and a table that was made again in the same place', async () => {
   const { catalog, rows } = await connect();
   const table = await tableOf(1);
