@@ -1,0 +1,3 @@
+import { describePruning } from './suite.js';
+
+describePruning(1, 30);
