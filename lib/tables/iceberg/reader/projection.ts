@@ -45,8 +45,9 @@ export class Projection {
   }
 
   column(field: Field): ProjectedColumn {
+    const { mappedNames, partitionIds, schema } = this.file;
     // Engines disagree on such a file: they match its columns by name, by position, or not at all.
-    if (this.file.mappedNames.size === 0 && this.file.schema.every((node) => idOf(node) === undefined))
+    if (mappedNames.size === 0 && !partitionIds.has(field.id) && schema.every((node) => idOf(node) === undefined))
       throw this.misfit('has no field ids, and the table has no property schema.name-mapping.default for its columns');
     const match = this.find(field);
     if (!match) return { sql: this.missing(field) };
