@@ -53,6 +53,10 @@ export class RowFilter {
     return mayMatch(predicate, 1, (id) => bounds.get(id));
   }
 
+  hasPages(group: RowGroupLayout): boolean {
+    return [...this.stored.values()].some((stored) => chunkOf(group, stored).pageIndex);
+  }
+
   /** Pages of different columns begin at different rows, so it tests each stretch in which no column turns a page. */
   async byPages(group: RowGroupLayout): Promise<readonly Range[]> {
     const indexed = await Promise.all(

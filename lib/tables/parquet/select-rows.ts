@@ -37,6 +37,13 @@ export async function selectRows(layout: Layout, wish: Wish, indexes: Indexes, i
 
   const filter = wish.filter && new RowFilter(layout, wish.filter, indexes);
   const candidates = share.filter((group) => filter?.byStatistics(group) ?? true);
+  const measure = (groups: readonly RowGroupLayout[]): number =>
+    Math.round(sum(groups, (group) => (bytesOf(group) * lengthOf(clip(group.rows))) / lengthOf(group.rows)));
+  if (candidates.length === 0) return { runs: [], bytes: 0, pages: [] };
+  const whole = clip([0, layout.rows]);
+  if (!isFetched && !candidates.some((group) => filter?.hasPages(group)))
+    return { runs: [whole], bytes: measure(candidates), pages: [] };
+
   const found = await Promise.all(
     candidates.map(async (group) => {
       const rows = (await filter?.byPages(group)) ?? [group.rows];
@@ -45,23 +52,16 @@ export async function selectRows(layout: Layout, wish: Wish, indexes: Indexes, i
     }),
   );
   const matching = new RangeSet(found.flat().map(clip));
-  const kept = candidates.filter((group) => overlaps(matching, group.rows));
-  if (kept.length === 0) return { runs: [], bytes: 0, pages: [] };
-
-  // Without pages, a remote file is read by whole row groups, and a local one by its whole share.
-  const plain = new RangeSet((isFetched ? kept : share).map(({ rows }) => clip(rows)));
-  const unskipped = isFetched ? plain : new RangeSet(candidates.map(({ rows }) => clip(rows)));
-  const skipped = matching.lacks(unskipped.ranges).filter((gap) => lengthOf(gap) >= ROWS_WORTH_A_RUN);
-  const wanted = new RangeSet(skipped).lacks(plain.ranges).filter((run) => overlaps(matching, run));
+  const kept = isFetched ? candidates.filter(({ rows }) => overlaps(matching, rows)) : candidates;
+  // A local file's share is cut only where pages save something, and not where statistics do.
+  const keptRows = new RangeSet(kept.map(({ rows }) => clip(rows))).ranges;
+  const skipped = new RangeSet(matching.lacks(keptRows).filter((gap) => lengthOf(gap) >= ROWS_WORTH_A_RUN));
+  const wanted = skipped.lacks(isFetched ? keptRows : [whole]).filter((run) => overlaps(matching, run));
   const runs = new RangeSet(closeGaps(wanted, (_, count) => count > MOST_RUNS));
 
-  const read = share.filter((group) => overlaps(runs, group.rows));
-  const counted = isFetched ? read : candidates.filter((group) => overlaps(runs, group.rows));
-  return {
-    runs: runs.ranges,
-    bytes: Math.round(sum(counted, (group) => (bytesOf(group) * lengthOf(clip(group.rows))) / lengthOf(group.rows))),
-    pages: isFetched ? read.flatMap((group) => chunksOf(group).flatMap(({ pages }) => pages)) : [],
-  };
+  const read = (isFetched ? share : kept).filter(({ rows }) => overlaps(runs, rows));
+  const pages = isFetched ? read.flatMap(chunksOf).flatMap((chunk) => chunk.pages) : [];
+  return { runs: runs.ranges, bytes: measure(read), pages };
 }
 
 function overlaps(set: RangeSet, rows: Range): boolean {
