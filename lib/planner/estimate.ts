@@ -11,7 +11,7 @@ import {
   outputOf,
   type Plan,
 } from '../sql/plan.js';
-import { toPredicate } from '../tables/predicate.js';
+import { toPredicate } from '../tables/to-predicate.js';
 import { type Facts, factsOf, typeOf } from './facts.js';
 import { type Domain, selectivity } from './selectivity.js';
 

@@ -1,6 +1,6 @@
 /**
- * A value in a form that orders as DuckDB orders it. Integers, dates (days), timestamps (nanoseconds) and decimals (without
- * their point) are bigints, and text is its UTF-8 bytes as a Latin-1 string.
+ * A value in a form that orders as DuckDB orders it. Integers, dates (days), times and timestamps (nanoseconds) and decimals
+ * (without their point) are bigints. Text, a BLOB and a UUID are their bytes as a Latin-1 string.
  */
 export type Value = bigint | number | string;
 
@@ -21,6 +21,15 @@ export function isTimestamp(type: string): boolean {
   return type.startsWith('TIMESTAMP') && !type.endsWith(']');
 }
 
+export function isZoned(type: string): boolean {
+  return /TZ|ZONE/.test(type);
+}
+
+/** The digits after the seconds that a timestamp has room for. */
+export function fractionDigits(type: string): number {
+  return type.endsWith('_NS') ? 9 : type.endsWith('_MS') ? 3 : type.endsWith('_S') ? 0 : 6;
+}
+
 export function decimalScale(type: string): number | undefined {
   const match = /^DECIMAL\(\d+, ?(\d+)\)$/.exec(type);
   return match ? Number(match[1]) : undefined;
@@ -33,13 +42,23 @@ export function textValue(bytes: Uint8Array): string {
 export const DAY_NANOSECONDS = 86_400_000_000_000n;
 
 const DAY_MS = 86_400_000;
-const FRACTION_DIGITS: Readonly<Record<string, number>> = { TIMESTAMP_S: 0, TIMESTAMP_MS: 3, TIMESTAMP_NS: 9 };
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(?:([+-]\d\d)(?::(\d\d))?)?$/;
+
+function fromHex(digits: string): string {
+  return Buffer.from(digits, 'hex').toString('latin1');
+}
 
 /** Reads a value as DuckDB prints it. Any other form is unknown, and so prunes nothing. */
 export function parseValue(type: string, text: string): Value | undefined {
   if (type === 'VARCHAR') return textValue(Buffer.from(text));
-  if (type === 'DOUBLE') return Number.isFinite(Number(text)) && text.trim() !== '' ? Number(text) : undefined;
+  if (type === 'DOUBLE' || type === 'FLOAT') {
+    const value = type === 'FLOAT' ? Math.fround(Number(text)) : Number(text);
+    return Number.isFinite(value) && text.trim() !== '' ? value : undefined;
+  }
+  if (type === 'BLOB') return /^(\\x[\da-f]{2})*$/i.test(text) ? fromHex(text.replaceAll('\\x', '')) : undefined;
+  if (type === 'UUID')
+    return /^[\da-f]{8}(-[\da-f]{4}){4}[\da-f]{8}$/i.test(text) ? fromHex(text.replaceAll('-', '')) : undefined;
+  if (type === 'TIME') return parseValue('TIMESTAMP', `1970-01-01 ${text}`);
   if (type === 'BOOLEAN') return { true: 1n, false: 0n }[text.toLowerCase()];
   const scale = isInteger(type) ? 0 : decimalScale(type);
   if (scale !== undefined) {
@@ -52,9 +71,9 @@ export function parseValue(type: string, text: string): Value | undefined {
   }
   if (!isTimestamp(type)) return undefined;
   const [, date, time, fraction = '', hours, minutes = '00'] = TIMESTAMP.exec(text) ?? [];
-  if (/TZ|ZONE/.test(type) !== (hours !== undefined)) return undefined;
+  if (isZoned(type) !== (hours !== undefined)) return undefined;
   // A cast drops the digits that the type has no room for.
-  if (fraction.length > (FRACTION_DIGITS[type] ?? 6)) return undefined;
+  if (fraction.length > fractionDigits(type)) return undefined;
   // DuckDB's zoned calendar may be the Julian one before 1583, and JavaScript's never is.
   if (hours !== undefined && (date ?? '') < '1583') return undefined;
   const milliseconds = Date.parse(`${date}T${time}${hours ?? '+00'}:${minutes}`);

@@ -7,7 +7,7 @@ import { duckDbType, type Field } from './field.js';
 import { describeRead } from './planning/describe-read.js';
 import { scanTable } from './planning/scan.js';
 import { columnStatistics } from './planning/statistics.js';
-import { deletesFor, type TableState } from './planning/table-state.js';
+import { type TableState } from './planning/table-state.js';
 
 /** A column of a type that cannot be read is shown as a BLOB, and fails the queries that read it. */
 export function shownType(field: Field): string {
@@ -17,6 +17,27 @@ export function shownType(field: Field): string {
     if (error instanceof NunatakError) return 'BLOB';
     throw error;
   }
+}
+
+const MOST_CHECKED_FILES = 10_000;
+
+/**
+ * Deletes outlive the files that they were for. The list can say that all the data is newer, but no other reader relies on
+ * that, and so writers get it wrong.
+ */
+async function isFreeOfDeletes({ manifests, loader }: TableState, signal: AbortSignal): Promise<boolean> {
+  const reach = manifests.reduce((most, it) => (it.holdsDeletes ? Math.max(most, it.sequence) : most), -1);
+  if (reach < 0) return true;
+  const data = manifests.filter(({ holdsDeletes }) => !holdsDeletes);
+  if (data.some(({ leastSequence }) => leastSequence <= reach) || sum(data, (it) => it.files) > MOST_CHECKED_FILES)
+    return false;
+  for await (const [{ sequence }, manifest] of loader.load(data, { signal })) {
+    const sequences = manifest.count('sequence_number');
+    for (let row = 0; row < manifest.rows; row++) {
+      if (manifest.isLive(row) && (sequences(row) ?? sequence) <= reach) return false;
+    }
+  }
+  return true;
 }
 
 export async function icebergSnapshot(
@@ -34,7 +55,7 @@ export async function icebergSnapshot(
     columns: fields.map((field, at) => ({ name: field.name, type: shownType(field), ...statistics[at] })),
     rows: sum(data, ({ rows }) => rows),
     fileCount: sum(data, ({ files }) => files),
-    isCounted: deletesFor(manifests, data).length === 0,
+    isCounted: await isFreeOfDeletes(table, signal),
     access: {
       directories: isRemote(paths.root) || !paths.root.startsWith('/') ? [] : [paths.root.slice(0, -1)],
       files: [],

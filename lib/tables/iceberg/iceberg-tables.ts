@@ -11,7 +11,7 @@ import type { Snapshot, SnapshotRequest, Table, TimeTravel } from '../table.js';
 import { icebergSnapshot, shownType } from './iceberg-snapshot.js';
 import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
 import { type ListEntry, parseManifestList } from './manifests/manifest-list.js';
-import { ManifestLoader, readWhole, statWhole } from './manifests/manifest-loader.js';
+import { ManifestLoader, parseWhole, statWhole } from './manifests/manifest-loader.js';
 import type { Manifest } from './manifests/manifest.js';
 import { SharedCache } from './manifests/shared-cache.js';
 import { Locator } from './metadata/locate.js';
@@ -135,8 +135,8 @@ export class IcebergTables {
   }
 
   private readMetadata(store: ObjectStore, file: StoredObject, signal: AbortSignal): Promise<TableMetadata> {
-    return this.files.get(`${file.version} ${file.location}`, signal, async () =>
-      TableMetadata.parse(file.location, await readWhole(this.options.mirror, store, file, signal)),
+    return this.files.get(`${file.version} ${file.location}`, signal, () =>
+      parseWhole(this.options.mirror, store, file, signal, (location, bytes) => TableMetadata.parse(location, bytes)),
     );
   }
 
@@ -154,11 +154,8 @@ export class IcebergTables {
       if (list) {
         const file = await statWhole(store, 'manifest list', paths.resolve(list), signal);
         const claimed = Number(summary['total-data-files'] ?? 0) + Number(summary['total-delete-files'] ?? 0);
-        return parseManifestList(
-          file.location,
-          await readWhole(this.options.mirror, store, file, signal),
-          claimed,
-          signal,
+        return parseWhole(this.options.mirror, store, file, signal, (location, bytes) =>
+          parseManifestList(location, bytes, claimed, signal),
         );
       }
       const direct = manifests ?? metadata.fail(`its snapshot ${id} has no manifest list`);

@@ -9,7 +9,7 @@ import type { Column } from './manifests/columnar.js';
 import { BYTES_MAPS, CONTENT, COUNT_MAPS, type Manifest } from './manifests/manifest.js';
 import type { TableMetadata } from './metadata/table-metadata.js';
 import { decoderOf, valueText } from './metadata/values.js';
-import { Partitioning } from './planning/partitioning.js';
+import { type BoundField, Partitioning } from './planning/partitioning.js';
 import type { ListedManifest, TableState } from './planning/table-state.js';
 
 type Contents = Omit<LookupTable, 'name' | 'version'>;
@@ -67,6 +67,8 @@ function partitionColumn({ metadata, schemaId }: TableState): FileColumn[] {
     fields.map((it) => [it.id, namesakes.get(it.name.toLowerCase())?.at(-1) === it ? it.name : `${it.name}_${it.id}`]),
   );
   const nameOf = ({ id }: { id: number }): string => present(names.get(id), 'a name');
+  // Rows travel as JSON, which cannot carry every byte.
+  const typeOf = (field: BoundField): string => duckDbType(field).replace('BLOB', 'VARCHAR');
   const open: FileColumn['open'] = (manifest, { partitioning, location }) => {
     const columns = partitioning.columns(manifest, location);
     const blank = Object.fromEntries(fields.map((field) => [nameOf(field), null]));
@@ -81,7 +83,7 @@ function partitionColumn({ metadata, schemaId }: TableState): FileColumn[] {
   return [
     {
       name: 'partition',
-      type: `STRUCT(${fields.map((it) => `${quoteName(nameOf(it))} ${duckDbType(it)}`).join(', ')})`,
+      type: `STRUCT(${fields.map((it) => `${quoteName(nameOf(it))} ${typeOf(it)}`).join(', ')})`,
       open,
     },
   ];

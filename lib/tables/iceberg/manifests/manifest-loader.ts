@@ -1,6 +1,6 @@
 /** Gets manifests from the nearest tier: parsed in memory, raw in the mirror, or from the table's store. */
 import { present, sum } from '../../../collections.js';
-import { NunatakError, unreadable } from '../../../errors.js';
+import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { Mirror } from '../../../storage/mirror.js';
 import type { FileRef, ObjectStore, StoredObject } from '../../../storage/object-store.js';
@@ -33,21 +33,27 @@ export async function statWhole(
   location: string,
   signal: AbortSignal,
 ): Promise<StoredObject> {
-  const found = await store.stat(location, signal).catch(unreadable(location));
+  const found = await store.stat(location, signal);
   if (!found || !('size' in found)) throw new NunatakError('BAD_DATA', `The Iceberg ${what} ${location} is missing`);
   return found;
 }
 
-export async function readWhole(
+/** A copy that cannot be parsed is not kept. */
+export async function parseWhole<T>(
   mirror: Mirror,
   store: ObjectStore,
   file: FileRef,
   signal: AbortSignal,
-): Promise<Buffer> {
+  parse: (location: string, bytes: Buffer, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   if (file.size > LIMITS.metadataBytes) {
     throw new NunatakError('LIMIT_EXCEEDED', `${file.location} is larger than ${LIMITS.metadataBytes} bytes`);
   }
-  return mirror.read(store, file, 0, file.size, signal);
+  const bytes = await mirror.read(store, file, 0, file.size, signal);
+  return parse(file.location, bytes, signal).catch((error: unknown) => {
+    if (!signal.aborted) mirror.forget(file);
+    throw error;
+  });
 }
 
 export class ManifestLoader {
@@ -116,8 +122,8 @@ export class ManifestLoader {
     });
   }
 
-  private async parse(file: FileRef, signal: AbortSignal): Promise<Uint8Array> {
-    return parseManifest(file.location, await readWhole(this.mirror, this.store, file, signal), signal);
+  private parse(file: FileRef, signal: AbortSignal): Promise<Uint8Array> {
+    return parseWhole(this.mirror, this.store, file, signal, parseManifest);
   }
 
   /** Tools that rewrite a table's paths leave the lengths in its list stale. The counts then show whether a file is whole. */

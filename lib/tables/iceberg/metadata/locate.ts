@@ -7,10 +7,10 @@ import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';
 import type { TableMetadata } from './table-metadata.js';
 
-const METADATA_FILE = /\.metadata\.json(\.gz)?$/;
+const METADATA_FILE = /[./]metadata\.json(\.gz)?$/;
 const ENDINGS = ['.metadata.json', '.gz.metadata.json', '.metadata.json.gz'];
 /** `vN` is committed by creating the file. `N-uuid` is written first, and committed in a catalog. */
-const NUMBERED = /^(?:v(\d+)\.|(\d+)-)/;
+const NUMBERED = /^(?:v(\d+)(?:\.|$)|(\d+)-)/;
 const HINT = 'version-hint.text';
 const HINT_BYTES = 256;
 /** A hint that is further behind than this is no help. */
@@ -33,9 +33,11 @@ export class Locator {
 
   async locate(location: string, signal: AbortSignal): Promise<StoredObject | undefined> {
     if (METADATA_FILE.test(location)) return this.file(location, signal);
-    const found = await this.store.stat(childOf(location, 'metadata'), signal);
+    const found = await this.store.stat(childOf(location, 'metadata/'), signal);
     if (!found || !('folder' in found)) return undefined;
-    return (await this.byHint(found.folder, signal)) ?? this.byListing(found.folder, signal);
+    const { folder } = found;
+    const hint = await this.hint(folder, signal);
+    return (hint && (await this.byHint(folder, hint, signal))) || this.byListing(folder, hint, signal);
   }
 
   private async file(location: string, signal: AbortSignal): Promise<StoredObject | undefined> {
@@ -43,27 +45,32 @@ export class Locator {
     return found && 'size' in found ? found : undefined;
   }
 
-  /** Writers change the hint after they commit, so it may be behind, or half written. */
-  private async byHint(folder: string, signal: AbortSignal): Promise<StoredObject | undefined> {
-    const first = async (names: string[]): Promise<StoredObject | undefined> =>
-      (await Promise.all(names.map((name) => this.file(childOf(folder, name), signal)))).find(Boolean);
-    const withStem = (stem: string): Promise<StoredObject | undefined> => first(ENDINGS.map((it) => stem + it));
-    const file = await first([HINT]);
-    const hint = file && (await this.store.read(file.location, 0, HINT_BYTES, { signal })).toString().trim();
-    if (!hint || !/^[\w.-]+$/.test(hint)) return undefined;
-    const stem = hint.replace(/(\.gz)?\.metadata\.json(\.gz)?$/, '');
-    if (!/^v?\d{1,15}$/.test(stem)) return withStem(stem);
-    const version = Number(stem.replace('v', ''));
-    let current = await withStem(`v${version}`);
+  /** The stem of the file that the hint names. Writers change it after they commit, so it may be behind, or half written. */
+  private async hint(folder: string, signal: AbortSignal): Promise<string | undefined> {
+    const file = await this.file(childOf(folder, HINT), signal);
+    const text = file && (await this.store.read(file.location, 0, HINT_BYTES, { signal })).toString().trim();
+    if (!text || !/^[\w.-]+$/.test(text)) return undefined;
+    return text.replace(/(\.gz)?\.metadata\.json(\.gz)?$/, '').replace(/^0*(?=\d+$)/, 'v');
+  }
+
+  private async byHint(folder: string, stem: string, signal: AbortSignal): Promise<StoredObject | undefined> {
+    const withStem = async (name: string): Promise<StoredObject | undefined> =>
+      (await Promise.all(ENDINGS.map((ending) => this.file(childOf(folder, name + ending), signal)))).find(Boolean);
+    let current = await withStem(stem);
+    if (!/^v\d+$/.test(stem)) return current;
     for (let ahead = 1; current && ahead <= MOST_PROBES; ahead++) {
-      const next = await withStem(`v${version + ahead}`);
+      const next = await withStem(`v${numberOf(stem) + ahead}`);
       if (!next) return current;
       current = next;
     }
     return undefined;
   }
 
-  private async byListing(folder: string, signal: AbortSignal): Promise<StoredObject | undefined> {
+  private async byListing(
+    folder: string,
+    hint: string | undefined,
+    signal: AbortSignal,
+  ): Promise<StoredObject | undefined> {
     const children = (await this.store.children(folder, signal)).map(({ name }) => name).sort();
     const names = children.filter((name) => METADATA_FILE.test(name) && !name.startsWith('.'));
     if (names.length === 0) {
@@ -72,7 +79,9 @@ export class Locator {
       throw new NunatakError('BAD_DATA', `${folder} is an Iceberg table's, but has no file named *.metadata.json`);
     }
     const name = names.length === 1 ? present(names[0], 'a name') : await this.choose(folder, names, signal);
-    return this.existing(childOf(folder, name), signal);
+    // A hint is never ahead, so to go back would be to lose a commit.
+    const isLost = hint !== undefined && numberOf(hint) > numberOf(name);
+    return this.existing(childOf(folder, isLost ? `${hint}.metadata.json` : name), signal);
   }
 
   private async existing(location: string, signal: AbortSignal): Promise<StoredObject> {
@@ -83,7 +92,7 @@ export class Locator {
 
   private async choose(folder: string, names: string[], signal: AbortSignal): Promise<string> {
     const candidates = names
-      .map((name) => ({ name, number: Number(NUMBERED.exec(name)?.slice(1).join('')) }))
+      .map((name) => ({ name, number: numberOf(name) }))
       .filter(({ number }) => !Number.isNaN(number))
       .sort((a, b) => b.number - a.number);
     const styles = [...groupBy(candidates, ({ name }) => name.startsWith('v')).values()];
@@ -122,6 +131,11 @@ export class Locator {
     }
     return present(head, 'a file').name;
   }
+}
+
+/** NaN for a name that has none. */
+function numberOf(name: string): number {
+  return Number(NUMBERED.exec(name)?.slice(1).join(''));
 }
 
 function headOf([first]: readonly Candidate[]): string {

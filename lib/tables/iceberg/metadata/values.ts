@@ -65,7 +65,9 @@ export function valueText(type: string, value: Value): string {
     const buffer = Buffer.from(value, 'latin1');
     if (family === 'string') return buffer.toString();
     const hex = buffer.toString('hex');
-    return family === 'uuid' ? hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-') : hex.replace(/../g, '\\x$&');
+    return family === 'uuid'
+      ? hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
+      : hex.toUpperCase().replace(/../g, '\\x$&');
   }
   if (family === 'boolean') return `${value !== 0n}`;
   if (family === 'date') return dateText(value);

@@ -1,9 +1,10 @@
-import { present, unique } from '../../../collections.js';
+import { groupBy, present, unique } from '../../../collections.js';
 import { type Expression, rewrite } from '../../../sql/expression.js';
 import { foldName } from '../../../sql/quote.js';
 import type { Bounds } from '../../bounds.js';
-import { ANY_ROW, mapTests, mayMatch, type Predicate, type Test, toPredicate } from '../../predicate.js';
+import { ANY_ROW, mapTests, mayMatch, type Predicate, type Test } from '../../predicate.js';
 import type { ScanRequest } from '../../table.js';
+import { toPredicate } from '../../to-predicate.js';
 import { duckDbType, type Field } from '../field.js';
 import type { Column } from '../manifests/columnar.js';
 import type { PartitionSummary } from '../manifests/manifest-list.js';
@@ -15,6 +16,8 @@ import type { BoundField, Partitioning, PartitionValue } from './partitioning.js
 /** A test is made on a field's own statistics, and on each partition field that comes from it, which is named by its place. */
 type Subject = Field | number;
 
+const MOST_LISTED = 256n;
+
 /** Rules out manifests and files for one scan. */
 export class Pruner {
   private readonly predicate: Predicate<Field>;
@@ -22,7 +25,7 @@ export class Pruner {
 
   constructor(request: ScanRequest, fields: readonly Field[]) {
     const own = mapTests(request.predicate, (test) => ({ ...test, column: present(fields[test.column], 'a column') }));
-    this.predicate = { kind: 'and', operands: [own, nestedPredicate(request, fields)] };
+    this.predicate = { kind: 'and', operands: [withShortRangesListed(own), nestedPredicate(request, fields)] };
   }
 
   keepsManifest(partitioning: Partitioning, summaries: readonly PartitionSummary[] | undefined): boolean {
@@ -83,7 +86,22 @@ function lastOf(column: Column<Bounds>): Column<Bounds> {
   return (row) => (row === lastRow ? last : (last = column((lastRow = row))));
 }
 
-/** DuckDB turns a list of neighbouring integers into a range, which a bucket can rule out only as a list again. */
+/** DuckDB turns a list of neighbouring integers into a range, which buckets can rule out only as a list again. */
+function withShortRangesListed(predicate: Predicate<Field>): Predicate<Field> {
+  if (!('operands' in predicate)) return predicate;
+  const operands = predicate.operands.map(withShortRangesListed);
+  const limits = predicate.kind === 'and' ? operands.filter((it) => it.kind === 'compare') : [];
+  for (const [column, tests] of groupBy(limits, (it) => it.column)) {
+    const [from, to] = ['>', '<'].map((side) => tests.find(({ order }) => order[0] === side && order !== '<>'));
+    if (typeof from?.value !== 'bigint' || typeof to?.value !== 'bigint') continue;
+    const [first, last] = [from.value + BigInt(from.order === '>'), to.value - BigInt(to.order === '<')];
+    if (last - first >= MOST_LISTED) continue;
+    const sorted = Array.from({ length: Number(last - first) + 1 }, (_, at) => first + BigInt(at));
+    operands.push({ kind: 'in', column, sorted });
+  }
+  return { kind: predicate.kind, operands };
+}
+
 function onPartition(test: Test<Field>, { sourceBounds, bucketOf }: BoundField, column: number): Predicate<Subject> {
   if (sourceBounds) return { ...test, column };
   if (!bucketOf) return ANY_ROW;

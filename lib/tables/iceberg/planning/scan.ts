@@ -10,8 +10,9 @@ import { CONTENT, type Manifest } from '../manifests/manifest.js';
 import { leavesOf } from '../metadata/schema.js';
 import { DeleteIndex, type DeleteTarget } from './delete-index.js';
 import { partitionBounds, statisticsOf } from './file-bounds.js';
+import { PartitionCheck } from './partition-check.js';
 import { Pruner } from './pruner.js';
-import { deletesFor, type ListedManifest, type TableState } from './table-state.js';
+import { type ListedManifest, type TableState } from './table-state.js';
 
 export interface IcebergFile extends DataFile, DeleteTarget {
   readonly size: number;
@@ -25,13 +26,16 @@ const BATCH_ENTRIES = 2048;
 export function scanTable(table: TableState, request: ScanRequest, context: ScanContext): Listing {
   for (const { position } of request.columns) checkReadable(table, present(table.fields[position], 'a column'));
   const pruner = new Pruner(request, table.fields);
+  const check = new PartitionCheck(request, table.fields, context);
   const kept = table.manifests.filter(({ partitioning, summaries }) => pruner.keepsManifest(partitioning, summaries));
   const data = kept.filter(({ holdsDeletes }) => !holdsDeletes);
+  const deleteManifests = kept.filter(({ holdsDeletes }) => holdsDeletes);
   context.counts.manifestsTotal += table.manifests.length;
 
   async function* batches(): AsyncGenerator<Split[]> {
+    if (data.length === 0) return;
     let deletes: DeleteIndex | undefined;
-    for await (const [listed, manifest] of table.loader.load(deletesFor(kept, data), context)) {
+    for await (const [listed, manifest] of table.loader.load(deleteManifests, context)) {
       await (deletes ??= new DeleteIndex(table.paths)).add(listed, manifest, context.signal);
     }
     for await (const [listed, manifest] of table.loader.load(data, context)) {
@@ -42,7 +46,7 @@ export function scanTable(table: TableState, request: ScanRequest, context: Scan
           const split = splitAt(first + offset);
           if (split) splits.push(split);
         });
-        yield splits;
+        yield await check.filter(listed.partitioning, splits, ({ file }) => (file as IcebergFile).partition);
       }
     }
   }

@@ -44,9 +44,3 @@ export async function completeList(
     return [{ ...ref, files, rows, partitioning }];
   });
 }
-
-/** The delete manifests that are new enough to apply to any of these data manifests. */
-export function deletesFor(all: readonly ListedManifest[], data: readonly ListedManifest[]): ListedManifest[] {
-  const oldest = data.reduce((least, { leastSequence }) => Math.min(least, leastSequence), Infinity);
-  return all.filter(({ holdsDeletes, sequence }) => holdsDeletes && sequence >= oldest);
-}

@@ -1,0 +1,61 @@
+import { columnsIn } from '../../../sql/expression.js';
+import { checkPartitions } from '../../files/hive-partitions.js';
+import type { Predicate } from '../../predicate.js';
+import type { ScanContext, ScanRequest } from '../../table.js';
+import { toPredicate } from '../../to-predicate.js';
+import { duckDbType, type Field } from '../field.js';
+import type { Partitioning, PartitionValue } from './partitioning.js';
+
+const MOST_REMEMBERED = 100_000;
+
+function isDecided(predicate: Predicate): boolean {
+  return 'operands' in predicate ? predicate.operands.every(isDecided) : predicate.kind !== 'unknown';
+}
+
+/** Has DuckDB try on identity partitions the conditions that bounds cannot decide, such as `lower(region) = 'eu'`. */
+export class PartitionCheck {
+  private readonly fields: ReadonlyMap<string, Field | undefined>;
+  private readonly conditions: ScanRequest['conditions'];
+  private readonly verdicts = new Map<string, boolean | undefined>();
+
+  constructor(
+    { columns, conditions }: ScanRequest,
+    fields: readonly Field[],
+    private readonly context: ScanContext,
+  ) {
+    this.fields = new Map(columns.map(({ id, position }) => [id, fields[position]]));
+    const typeOf = (id: string): string | undefined => {
+      const field = this.fields.get(id);
+      return field && duckDbType(field);
+    };
+    this.conditions = conditions.filter((condition) => !isDecided(toPredicate(condition, typeOf)));
+  }
+
+  /** Those of the items whose partitions may hold wanted rows. */
+  async filter<T>(
+    partitioning: Partitioning,
+    items: T[],
+    partitionOf: (item: T) => readonly PartitionValue[],
+  ): Promise<T[]> {
+    const slots = new Map<string, number>();
+    for (const [id, field] of this.fields) {
+      const place = partitioning.fields.findIndex(({ isIdentity, sourceId }) => isIdentity && sourceId === field?.id);
+      if (place >= 0) slots.set(id, place);
+    }
+    const conditions = this.conditions.filter((it) => columnsIn(it).every((id) => slots.has(id)));
+    if (conditions.length === 0) return items;
+
+    if (this.verdicts.size > MOST_REMEMBERED) this.verdicts.clear();
+    const keyed = items.map((item) => [partitioning.key(partitionOf(item)), item] as const);
+    const fresh = [...new Map(keyed.filter(([key]) => !this.verdicts.has(key)))];
+    if (fresh.length > 0) {
+      const columns = partitioning.fields.map((field) => ({ name: field.name, type: duckDbType(field) }));
+      const texts = fresh.map(([, item]) => partitioning.texts(partitionOf(item)));
+      const wanted = await this.context.useEngine((engine) =>
+        checkPartitions(engine, columns, texts, conditions, slots),
+      );
+      for (const [index, [key]] of fresh.entries()) this.verdicts.set(key, wanted[index]);
+    }
+    return keyed.filter(([key]) => this.verdicts.get(key) !== false).map(([, item]) => item);
+  }
+}

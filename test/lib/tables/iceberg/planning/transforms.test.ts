@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest';
+import { parseValue } from '../../../../../lib/tables/bounds.js';
+import { duckDbType } from '../../../../../lib/tables/iceberg/field.js';
+import { bucketHash } from '../../../../../lib/tables/iceberg/planning/bucket.js';
+import { transformOf } from '../../../../../lib/tables/iceberg/planning/transforms.js';
+
+const valueOf = (type: string, text: string) => parseValue(duckDbType({ name: 'c', type }), text)!;
+
+test.each([
+  ['int', '34', 2017239379],
+  ['long', '34', 2017239379],
+  ['decimal(4,2)', '14.20', -500754589],
+  ['date', '2017-11-16', -653330422],
+  ['time', '22:31:08', -662762989],
+  ['timestamp', '2017-11-16 22:31:08', -2047944441],
+  ['timestamp', '2017-11-16 22:31:08.000001', -1207196810],
+  ['timestamptz', '2017-11-16 14:31:08-08', -2047944441],
+  ['timestamp_ns', '2017-11-16 22:31:08.000001001', -1207196810],
+  ['timestamptz_ns', '2017-11-16 14:31:08.000001001-08', -1207196810],
+  ['string', 'iceberg', 1210000089],
+  ['uuid', 'f79c3e09-677c-4bbd-a479-3f349cb785e7', 1488055340],
+  ['fixed[4]', '\\x00\\x01\\x02\\x03', -188683207],
+  ['binary', '\\x00\\x01\\x02\\x03', -188683207],
+])('the %s %s hashes as the specification says', (type, text, hash) => {
+  expect(bucketHash(type, valueOf(type, text))).toBe(hash);
+});
+
+test('a bucket masks the sign of a hash, and does not negate it', () => {
+  expect(transformOf('bucket[10]', 'date').bucketOf!(valueOf('date', '2017-11-16'))).toBe(
+    BigInt((2 ** 31 - 653330422) % 10),
+  );
+});
+
+test.each([
+  ['year', 'date', 47n, '2017-01-01', '2017-12-31'],
+  ['month', 'date', 601n, '2020-02-01', '2020-02-29'],
+  ['day', 'date', -1n, '1969-12-31', '1969-12-31'],
+  ['day', 'timestamp_ns', 1n, '1970-01-02 00:00:00', '1970-01-02 23:59:59.999999999'],
+  ['hour', 'timestamptz_ns', 25n, '1970-01-02 01:00:00+00', '1970-01-02 01:59:59.999999999+00'],
+  // Old writers put November in this partition.
+  ['month', 'date', -1n, '1969-11-01', '1969-12-31'],
+  ['truncate[10]', 'int', -10n, '-10', '-1'],
+  ['truncate[50]', 'decimal(9,2)', 1050n, '10.50', '10.99'],
+  ['truncate[3]', 'string', valueOf('string', 'éé'), 'éé', 'éé'],
+])('under %s of a %s, the partition %s holds %s to %s', (name, type, partition, min, max) => {
+  expect(transformOf(name, type).sourceBounds!(partition, partition)).toEqual({
+    min: valueOf(type, min),
+    max: valueOf(type, max),
+  });
+});
+
+test('a full prefix holds everything that begins with it', () => {
+  const { min, max } = transformOf('truncate[2]', 'binary').sourceBounds!('ab', 'ab');
+  expect(['aa\xff', 'ab', 'ab\xff\xff', 'ac'].map((it) => min! <= it && it <= max!)).toEqual([
+    false,
+    true,
+    true,
+    false,
+  ]);
+});
+
+test('a partition into which the lowest integers wrap has no bounds', () => {
+  expect(transformOf('truncate[10]', 'int').sourceBounds!(0n, 2147483646n)).toEqual({});
+});
+
+test.each(['void', 'zorder', 'bucket[0]'])('%s says nothing of its source', (name) => {
+  const { sourceBounds, bucketOf } = transformOf(name, 'int');
+  expect([sourceBounds, bucketOf]).toEqual([undefined, undefined]);
+});
