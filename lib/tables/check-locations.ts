@@ -1,4 +1,5 @@
 import { basename, dirname } from 'node:path';
+import { allOrNone } from '../all-or-none.js';
 import { NunatakError } from '../errors.js';
 import { absolute, isRemote } from '../storage/locations.js';
 import type { ObjectStore } from '../storage/object-store.js';
@@ -7,25 +8,29 @@ import { isHidden, tableNameOf } from './files/data-files.js';
 import { rootOfGlob } from './files/glob.js';
 
 /** Fails when a configured location does not exist, so that a mistyped flag is seen at the start. */
-export async function checkLocations({ lake, tables }: CatalogConfig, store: ObjectStore): Promise<void> {
-  if (lake !== undefined) await checkLake(lake, store);
-  for (const { name, location } of tables) {
-    if (!(await store.stat(location)) && !(await rootOfGlob(store, location))) {
+export async function checkLocations(
+  { lake, tables }: CatalogConfig,
+  store: ObjectStore,
+  signal: AbortSignal = new AbortController().signal,
+): Promise<void> {
+  if (lake !== undefined) await checkLake(lake, store, signal);
+  await allOrNone(tables, signal, async ({ name, location }, stop) => {
+    if (!(await store.stat(location, stop)) && !(await rootOfGlob(store, location, stop))) {
       throw new NunatakError('NOT_FOUND', `The location of table ${name}, ${absolute(location)}, does not exist`);
     }
-  }
+  });
 }
 
-async function checkLake(lake: string, store: ObjectStore): Promise<void> {
+async function checkLake(lake: string, store: ObjectStore, signal: AbortSignal): Promise<void> {
   const folder = absolute(lake).replace(/(?<=.)\/$/, '');
-  const found = await store.stat(lake);
+  const found = await store.stat(lake, signal);
   // A bucket has no empty folders, so this may be a lake that has no tables yet.
   if (!found && isRemote(lake)) return;
   if (!found || !('folder' in found)) {
     const advice = found ? `. For one file, use --table NAME=${lake} or --lake ${dirname(lake)}.` : '';
     throw new NunatakError('NOT_FOUND', `The lake ${folder} is not a folder${advice}`);
   }
-  const children = await store.children(lake);
+  const children = await store.children(lake, signal);
   const candidates = children.filter((child) => !isHidden(child.name) && tableNameOf(child));
   if (candidates.length > 0 && candidates.every(({ name, isFolder }) => isFolder && name.includes('='))) {
     const advice = `Use --table ${basename(folder)}=${folder}, or --lake ${dirname(folder)}.`;

@@ -48,7 +48,7 @@ export function withJobs(options: Options, stop: AbortSignal, work: (api: JobApi
     if (options.server !== undefined)
       return work(new NunatakClient(options.server, { token: process.env.NUNATAK_TOKEN, signal: afterGrace(stop) }));
     const { startEmbedded } = await import('./roles.js');
-    return work((await startEmbedded(host, { ...options, resultSeconds: 7 * 86400 }, host.scratch)).jobs);
+    return work((await startEmbedded(host, { ...options, resultSeconds: 7 * 86400 }, host.scratch, stop)).jobs);
   });
 }
 

@@ -26,14 +26,19 @@ export type EmbeddedOptions = DataOptions &
   Pick<Options, 'mirrorSize' | 'metadataCacheSize' | 'slots' | 'memory' | 'shuffleMemory' | 'resultSeconds'>;
 
 /** The same services as in a cluster, over an in-process bus. Job records go to `stateDir`. */
-export async function startEmbedded(host: Host, options: EmbeddedOptions, stateDir: string): Promise<Coordinator> {
+export async function startEmbedded(
+  host: Host,
+  options: EmbeddedOptions,
+  stateDir: string,
+  signal?: AbortSignal,
+): Promise<Coordinator> {
   const bus = new LocalBus();
   host.onStop(() => bus.close());
   const shuffle = new Shuffle(await host.contextFor('shuffle', bus), options.shuffleMemory);
   shuffle.start('local');
   host.onStop(() => shuffle.stop());
   await addLeaf(host, bus, options, shuffle.store);
-  return addCoordinator(host, bus, options, shuffle.store, new FileStore(join(stateDir, 'records')));
+  return addCoordinator(host, bus, options, shuffle.store, new FileStore(join(stateDir, 'records')), signal);
 }
 
 async function addLeaf(host: Host, bus: Bus, options: EmbeddedOptions, shuffle: ShuffleClient): Promise<void> {
@@ -54,6 +59,7 @@ async function addCoordinator(
   options: EmbeddedOptions,
   shuffle: ShuffleClient,
   state: StateStore,
+  signal?: AbortSignal,
 ): Promise<Coordinator> {
   const coordinator = await startCoordinator(await host.contextFor('coordinator', bus), {
     catalog: catalogOf(options),
@@ -63,6 +69,7 @@ async function addCoordinator(
     resultMs: options.resultSeconds * 1000,
     state,
     shuffle,
+    signal,
   });
   host.onStop(() => coordinator.stop());
   return coordinator;
@@ -110,14 +117,14 @@ async function connect(host: Host, { nats }: Options): Promise<NatsBus> {
   return bus;
 }
 
-async function startRole(host: Host, role: Role, options: Options): Promise<HttpServer> {
+async function startRole(host: Host, role: Role, options: Options, signal: AbortSignal): Promise<HttpServer> {
   const bus = await connect(host, options);
   const client = new HttpShuffleClient();
   host.onStop(() => client.close());
   switch (role) {
     case 'coordinator': {
       const state = await (await import('../../lib/state/jetstream-store.js')).JetStreamStore.open(bus.connection);
-      return serveJobs(host, options, await addCoordinator(host, bus, options, client, state));
+      return serveJobs(host, options, await addCoordinator(host, bus, options, client, state, signal));
     }
     case 'leaf': {
       const server = await addServer(host, options, () => bus.isConnected);
@@ -148,8 +155,8 @@ export async function runServer(role: Role | 'all', options: Options): Promise<v
   await Host.with(options, async (host) => {
     const server =
       role === 'all'
-        ? await serveJobs(host, options, await startEmbedded(host, options, options.stateDir))
-        : await startRole(host, role, options);
+        ? await serveJobs(host, options, await startEmbedded(host, options, options.stateDir, signal))
+        : await startRole(host, role, options, signal);
     host.log.info({ role, url: server.url }, 'listening');
     process.send?.({ url: server.url });
     if (!signal.aborted) await once(signal, 'abort');

@@ -94,8 +94,9 @@ export class S3Store implements ObjectStore {
     };
     // Only directory buckets list their keys in no order.
     const isOrdered = !splitLocation(location).bucket.endsWith('--x-s3');
-    const found: StoredObject[] = [];
-    let [request, leftBehind]: [PageRequest, string?] = [{}];
+    // A store that ignores StartAfter begins again, which must not repeat a file or go on for ever.
+    const [found, leapt] = [new Map<string, StoredObject>(), new Set<string>()];
+    let request: PageRequest = {};
     // One flat listing takes a request for each thousand files, where a walk would take one for each partition.
     for (;;) {
       const { objects, next } = await this.page(location, { Prefix: prefix, ...request }, signal);
@@ -104,25 +105,27 @@ export class S3Store implements ObjectStore {
         const path = key.slice(prefix.length);
         skipped = skippedFolderOf(path);
         if (skipped === undefined && !isMarker(key) && !skip(path))
-          found.push({ location: `${folder}/${path}`, path, size, version });
+          found.set(path, { location: `${folder}/${path}`, path, size, version });
       }
-      checkCount(location, found.length);
+      checkCount(location, found.size);
       if (next === undefined) break;
-      const canLeap = isOrdered && skipped !== undefined && skipped !== leftBehind;
-      request = canLeap ? { StartAfter: `${prefix}${skipped}/\u{10FFFF}` } : { ContinuationToken: next };
-      leftBehind = skipped;
+      if (isOrdered && skipped !== undefined && !leapt.has(skipped)) {
+        leapt.add(skipped);
+        request = { StartAfter: `${prefix}${skipped}/\u{10FFFF}` };
+      } else request = { ContinuationToken: next };
     }
     const isFile = ({ size, path }: StoredObject): boolean => size > 0 || !isSkipped.has(path);
-    return found.filter(isFile).sort((a, b) => (a.path < b.path ? -1 : 1));
+    return [...found.values()].filter(isFile).sort((a, b) => (a.path < b.path ? -1 : 1));
   }
 
   async read(location: string, offset: number, length: number, { version, signal }: ReadOptions = {}): Promise<Buffer> {
     const { bucket: Bucket, key: Key } = splitLocation(location);
-    const chunks: Buffer[] = [];
+    if (Key === '') throw new NunatakError('BAD_DATA', `Cannot read ${location}: it is a bucket, not an object`);
+    let buffer = Buffer.alloc(0);
     let [filled, tag] = [0, version?.startsWith(UNTAGGED) ? undefined : version];
     await this.requests.send(this.router, location, signal, async ({ client, abortSignal, onProgress }) => {
       // A later attempt goes on from where the last was cut off, if it can be sure to read the same object.
-      if (tag === undefined) chunks.length = filled = 0;
+      if (tag === undefined) filled = 0;
       if (filled >= length) return;
       const start = offset + filled;
       const Range = `bytes=${start}-${offset + length - 1}`;
@@ -138,19 +141,20 @@ export class S3Store implements ObjectStore {
         if (tag !== undefined && answeredTag !== undefined && answeredTag !== tag) throw changed(location);
         tag ??= answeredTag;
         const end = Math.min(length, endOf(answer, start) - offset);
+        if (filled === 0) buffer = Buffer.allocUnsafeSlow(Math.max(0, end));
         for await (const chunk of body as AsyncIterable<Buffer>) {
           abortSignal.throwIfAborted();
           if ((filled % PROGRESS_BYTES) + chunk.length >= PROGRESS_BYTES) onProgress();
-          chunks.push(chunk);
-          filled += chunk.length;
-          if (filled > length) break;
+          const copied = chunk.copy(buffer, filled);
+          filled += copied;
+          if (copied < chunk.length) break;
         }
         if (filled < end) throw new BadAnswer('cut its answer short');
       } finally {
         if (!body.readableEnded) body.on('error', () => undefined).destroy();
       }
     });
-    return Buffer.concat(chunks, Math.min(filled, length));
+    return buffer.subarray(0, filled);
   }
 
   private head(location: string, signal?: AbortSignal): Promise<StoredObject | undefined> {

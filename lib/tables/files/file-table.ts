@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { sep } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import pLimit, { type LimitFunction } from 'p-limit';
+import pLimit from 'p-limit';
+import { allOrNone } from '../../all-or-none.js';
 import { groupBy, sum } from '../../collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import { type EnginePool, NO_FILES } from '../../sql/engine-pool.js';
@@ -57,7 +58,9 @@ export class FileTables {
     const known = this.snapshots.get(key);
     if (known?.version === version) return known;
 
-    const files = await this.readFiles(objects, isRemote(location) ? pLimit(REMOTE_READS) : this.diskReads, signal);
+    const limit = isRemote(location) ? pLimit(REMOTE_READS) : this.diskReads;
+    const read = await allOrNone(objects, signal, (object, stop) => limit(() => this.readFile(object, stop)));
+    const files = read.filter((file) => file !== undefined);
     if (files.length === 0) throw noDataFiles(location, objects);
     const access = isRemote(location) ? NO_FILES : await this.accessTo(files, folder);
     const firsts = [...groupBy(files, ({ footer }) => footer.schemaId).values()].flatMap((same) => same.slice(0, 1));
@@ -74,22 +77,6 @@ export class FileTables {
     const listed = found ? { objects: [found] } : await listGlob(this.store, location, signal);
     if (!listed) throw new NunatakError('BAD_DATA', `${location} does not exist`);
     return listed;
-  }
-
-  private async readFiles(
-    objects: readonly StoredObject[],
-    limit: LimitFunction,
-    signal: AbortSignal,
-  ): Promise<ParquetFile[]> {
-    const failure = new AbortController();
-    const either = AbortSignal.any([signal, failure.signal]);
-    try {
-      const read = await Promise.all(objects.map((object) => limit(() => this.readFile(object, either))));
-      return read.filter((file) => file !== undefined);
-    } finally {
-      // One bad file ends the reading of the rest.
-      failure.abort();
-    }
   }
 
   private async readFile(object: StoredObject, signal: AbortSignal): Promise<ParquetFile | undefined> {

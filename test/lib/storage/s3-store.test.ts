@@ -82,6 +82,7 @@ describeWithMinio('an S3 store', () => {
     test('a missing object or bucket is named, and not asked for again', async () => {
       await expectFailure(store.read('s3://data/absent', 0, 1), 'BAD_DATA', 's3://data/absent: it does not exist');
       await expectFailure(store.read('s3://absent/x', 0, 1), 'BAD_DATA', 'no such bucket');
+      await expectFailure(store.read('s3://data', 0, 1), 'BAD_DATA', 'it is a bucket');
       expect(proxy.requests).toHaveLength(2);
     });
 
@@ -142,6 +143,17 @@ describeWithMinio('an S3 store', () => {
     test('the rest of a skipped folder is not paged through', async () => {
       expect(paths(await store.list('s3://data/paged', (path) => path === 'big'))).toEqual(['a', 'big0', 'z']);
       expect(proxy.requests).toHaveLength(2);
+    });
+
+    test('a store that begins again when told to leap repeats no file', async () => {
+      const pages = [['a', '_x/1'], ['b', '_y/1'], ['c']];
+      proxy.inject(({ path }) => {
+        const at = Number(/continuation-token=(\d)/.exec(path)?.[1] ?? 0);
+        const keys = pages[at]!.map((key) => `<Contents><Key>m/${key}</Key><Size>1</Size></Contents>`).join('');
+        const rest = `<IsTruncated>${at < 2}</IsTruncated><NextContinuationToken>${at + 1}</NextContinuationToken>`;
+        return { status: 200, body: `<ListBucketResult>${rest}${keys}</ListBucketResult>` };
+      });
+      expect(paths(await store.list('s3://data/m', (path) => path.startsWith('_')))).toEqual(['a', 'b', 'c']);
     });
 
     test.each([

@@ -2,13 +2,15 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { openDuckDb } from '../../support/duckdb.js';
+import { startFaultProxy } from '../../support/fault-proxy.js';
 import { describeWithMinio, type Minio, startMinio } from '../../support/minio.js';
 import { describeWithNats } from '../../support/programs.js';
 import { startServer } from '../../support/servers.js';
+import { eventually } from '../../support/waiting.js';
 import { PLAN_SHAPES, queryAll } from '../../support/warehouse.js';
 import { openWorkplace } from './command.js';
 
-const { at, put, run } = openWorkplace();
+const { at, put, run, start } = openWorkplace();
 const SUM = 'SELECT sum(i) AS n FROM t';
 
 const commandOf = (pid: number) =>
@@ -53,6 +55,20 @@ describeWithMinio('the command line on S3', () => {
       code: 1,
       stderr: `UNAUTHENTICATED: Cannot read s3://data: the store at ${minio.endpoint} ${why}\n`,
     });
+  });
+
+  test.each([
+    ['the lake', 'list-type'],
+    ['a file', '.parquet'],
+  ])('Ctrl-C ends a wait for %s', async (_, part) => {
+    const proxy = await startFaultProxy(minio.endpoint);
+    onTestFinished(proxy.stop);
+    proxy.inject(({ path }) => (path.includes(part) ? 'stall' : undefined));
+    const env = { ...minio.env, AWS_ENDPOINT_URL: proxy.url };
+    const { child, ended } = start(['query', '--lake', 's3://data', SUM], { env });
+    await eventually(() => proxy.requests.some(({ path }) => path.includes(part))).toBe(true);
+    child.kill('SIGINT');
+    expect(await ended).toMatchObject({ code: 130, stderr: 'Cancelled\n' });
   });
 
   describeWithNats('a cluster', () => {

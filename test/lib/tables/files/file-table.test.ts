@@ -118,9 +118,8 @@ describe('other formats are refused by name', () => {
   test.each([
     ['delta', '_delta_log/0.json', 'Delta Lake'],
     ['hudi', '.hoodie/hoodie.properties', 'Hudi'],
-    ['iceberg', 'metadata/v1.metadata.json', 'Iceberg'],
     ['paimon', 'schema/schema-0', 'Paimon'],
-    ['namespace', 'events/metadata/00001-a.metadata.json', 'events is a table in the Iceberg format'],
+    ['namespace', 'events/metadata/00001-a.metadata.json', 'events is an Iceberg table'],
     ['with_orc', 'b.orc', 'b.orc'],
     ['with_csv', 'day=2/b.csv', 'b.csv'],
     ['with_json', 'part-0001.json', 'part-0001.json'],
