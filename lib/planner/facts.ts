@@ -25,15 +25,19 @@ export interface Facts {
   readonly scans: ReadonlyMap<number, ScanFacts>;
 }
 
-const FOOTER_BYTES = 8192;
+const BLOCK_BYTES = 4096;
+const FOOTER_BYTES_PER_COLUMN = 200;
 
 export function bytesOf(scan: Scan, split: Split): number {
   return sum(scan.columns, ({ position }) => split.columnBytes[position] ?? 0) + (split.extraBytes ?? 0);
 }
 
-/** The room that a split takes in a leaf's mirror. */
-export function remoteBytesOf(scan: Scan, split: Split): number {
-  return isRemote(split.file.location) ? bytesOf(scan, split) + FOOTER_BYTES : 0;
+/** The room that a split takes in a leaf's mirror, which holds whole blocks and a footer. */
+export function remoteBytesOf(scan: Scan, table: Pick<Snapshot, 'columns'>, split: Split): number {
+  if (!isRemote(split.file.location)) return 0;
+  return (
+    bytesOf(scan, split) + BLOCK_BYTES * (2 + scan.columns.length) + FOOTER_BYTES_PER_COLUMN * table.columns.length
+  );
 }
 
 export function scanFacts(scan: Scan, table: ScanFacts['table'], splits: readonly Split[]): ScanFacts {
@@ -45,7 +49,7 @@ export function scanFacts(scan: Scan, table: ScanFacts['table'], splits: readonl
     files: unique(splits.map(({ file }) => file)).length,
     rows: sum(splits, ({ rows }) => rows),
     bytes: sum(splits, (it) => bytesOf(scan, it)),
-    remoteBytes: sum(splits, (it) => remoteBytesOf(scan, it)),
+    remoteBytes: sum(splits, (it) => remoteBytesOf(scan, table, it)),
   };
 }
 

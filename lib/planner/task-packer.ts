@@ -1,6 +1,6 @@
 import { clamp } from '../collections.js';
 import type { Scan } from '../sql/plan.js';
-import type { Split } from '../tables/table.js';
+import type { Snapshot, Split } from '../tables/table.js';
 import type { Piece } from './assign.js';
 import { remoteBytesOf, type ScanFacts } from './facts.js';
 import type { Policy } from './policy.js';
@@ -24,7 +24,7 @@ export class TaskPacker {
 
   constructor(
     private readonly scan: Scan,
-    private readonly facts: Pick<ScanFacts, 'rows'>,
+    private readonly facts: Pick<ScanFacts, 'rows'> & { readonly table: Pick<Snapshot, 'columns'> },
     private readonly stage: Pick<Stage, 'tasks' | 'enoughRows'>,
     private readonly policy: Pick<Policy, 'slots' | 'forcedTaskBytes' | 'taskMirrorBytes'>,
   ) {}
@@ -48,7 +48,7 @@ export class TaskPacker {
 
   private *pack(split: Split): Generator<Piece<Split>[]> {
     const { taskMirrorBytes } = this.policy;
-    const bytesPerRow = remoteBytesOf(this.scan, split) / split.rows;
+    const bytesPerRow = remoteBytesOf(this.scan, this.facts.table, split) / split.rows;
     for (let from = 0; from < split.rows;) {
       // A split is cut only when it is too large for a task of its own. Short of that, a task's rows may run over.
       const rows = clamp(Math.floor(Math.min(this.taskRows, taskMirrorBytes / bytesPerRow)), 1, split.rows - from);

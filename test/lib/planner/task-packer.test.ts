@@ -6,6 +6,7 @@ import { TaskPacker } from '../../../lib/planner/task-packer.js';
 import type { Scan } from '../../../lib/sql/plan.js';
 
 const scan: Scan = { kind: 'scan', id: 0, table: 0, columns: [{ id: 'a', position: 0 }], share: { kind: 'slice' } };
+const table = { columns: [{ name: 'a', type: 'BIGINT' }] };
 
 function files(rowCounts: number[], folder = '/lake', bytesPerRow = 8) {
   return rowCounts.map((rows, position) => ({
@@ -18,7 +19,7 @@ function files(rowCounts: number[], folder = '/lake', bytesPerRow = 8) {
 }
 
 function packerFor(rows: number, stage: { tasks: number; enoughRows?: number }, policy = {}) {
-  return new TaskPacker(scan, { rows }, stage, { slots: 4, taskMirrorBytes: 1e9, ...policy });
+  return new TaskPacker(scan, { rows, table }, stage, { slots: 4, taskMirrorBytes: 1e9, ...policy });
 }
 
 function pack(packer: TaskPacker, splits: ReturnType<typeof files>) {
@@ -49,7 +50,7 @@ it('gives every row to one task, in order, and keeps each task within its share 
       }
       expect(reached).toEqual(counts);
       for (const pieces of tasks) {
-        const bytes = sum(pieces, ({ unit, from, to }) => (remoteBytesOf(scan, unit) * (to - from)) / unit.rows);
+        const bytes = sum(pieces, ({ unit, from, to }) => (remoteBytesOf(scan, table, unit) * (to - from)) / unit.rows);
         expect(bytes).toBeLessThanOrEqual(taskMirrorBytes + 1);
       }
     },
