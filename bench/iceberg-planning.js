@@ -35,24 +35,19 @@ const FILTERS = [0.11, 0.37, 0.59, 0.83].map((share) => {
   return `account_id >= ${first} AND account_id < ${first + 1000}`;
 });
 
-/** Imports are not timed. PyIceberg keeps no parsed entries, so its fastest plan stands for both cold and warm. */
-async function planWithPyIceberg() {
+/** Imports are not timed. Without `workers`, it has its default number of threads. */
+async function planWithPyIceberg(condition, workers) {
+  const code = `
+    import os
+    from time import perf_counter
+    from pyiceberg.table import StaticTable
+    if workers:
+        os.environ["PYICEBERG_MAX_WORKERS"] = str(workers)
+    began = perf_counter()
+    tasks = list(StaticTable.from_metadata(metadata).scan(row_filter=condition).plan_files())
+    {"ms": (perf_counter() - began) * 1000, "found": [len(tasks), sum(task.file.record_count for task in tasks)]}`;
   const python = await startPyIceberg({ lake });
-  try {
-    const plans = [];
-    for (const filter of FILTERS) {
-      const code = `
-        from time import perf_counter
-        from pyiceberg.table import StaticTable
-        began = perf_counter()
-        tasks = list(StaticTable.from_metadata(metadata).scan(row_filter=condition).plan_files())
-        {"ms": (perf_counter() - began) * 1000, "found": [len(tasks), sum(task.file.record_count for task in tasks)]}`;
-      plans.push(await python.run(code, { metadata, condition: filter }));
-    }
-    return plans;
-  } finally {
-    await python.stop();
-  }
+  return python.run(code, { metadata, condition, workers }).finally(python.stop);
 }
 
 /** The longest turn of the event loop since the last call, to within Node's 10 ms between samples. */
@@ -86,7 +81,9 @@ async function planWithNunatak(server, planning, expected) {
 const theirs = [];
 const ours = CASES.map(() => []);
 for (let run = 0; run < runs; run++) {
-  const expected = await planWithPyIceberg();
+  const expected = [];
+  // PyIceberg can be faster on one thread, and keeps no parsed entries. Its best plan stands for both cold and warm.
+  for (const [index, filter] of FILTERS.entries()) expected.push(await planWithPyIceberg(filter, index % 2 ? 1 : null));
   theirs.push(Math.min(...expected.map(({ ms }) => ms)));
   for (const [index, { command, planning }] of CASES.entries()) {
     ours[index].push(await withServer(command, lake, (server) => planWithNunatak(server, planning, expected)));
