@@ -82,7 +82,7 @@ test('every flag is described', () => {
 
 test('every setting with a default, and every error code in use, is described', () => {
   for (const name of Object.keys(parseSettings())) expect(read('docs/sql.md')).toContain(`\`${name}\``);
-  for (const code of ERROR_CODES.filter((it) => it !== 'UNAUTHENTICATED')) {
+  for (const code of ERROR_CODES) {
     expect(read('docs/http-api.md')).toContain(`| \`${code}\``);
   }
 });
