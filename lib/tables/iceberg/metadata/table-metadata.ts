@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { parse } from 'lossless-json';
 import { z } from 'zod';
 import { sum } from '../../../collections.js';
 import { messageOf, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { Field, MappedField } from '../field.js';
-import { jsonId, jsonInteger, jsonList, jsonProperties } from './json.js';
+import { jsonId, jsonInteger, jsonList, jsonProperties, parseExactly } from './json.js';
 import { parseFields, parseNameMapping, pathsById } from './schema.js';
 
 const FORMAT_VERSIONS = [1, 2, 3];
@@ -103,7 +102,7 @@ export class TableMetadata {
     try {
       const isZipped = stored[0] === 0x1f && stored[1] === 0x8b;
       const bytes = isZipped ? await promisify(gunzip)(stored, { maxOutputLength: LIMITS.metadataBytes }) : stored;
-      json = parse(new TextDecoder().decode(bytes));
+      json = await parseExactly(new TextDecoder().decode(bytes));
     } catch (error) {
       throw new NunatakError('BAD_DATA', `${location} is not valid Iceberg metadata: ${messageOf(error)}`);
     }
