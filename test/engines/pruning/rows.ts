@@ -1,6 +1,6 @@
 import type { Random } from '../../differential/random.js';
 import { literal } from '../../support/duckdb.js';
-import { sqlType } from '../../support/iceberg/schema.js';
+import { type Columns, quoted, sqlType } from '../../support/iceberg/schema.js';
 
 export interface Column {
   type: string;
@@ -21,7 +21,7 @@ const TIMES = [
 const FLOATS = words('-inf -1e30 -2.5 -0.1 -0.0 0.0 1e-30 0.1 1 2.5 16777216 1e30 inf nan');
 
 /** Values at and beside the edges of partitions, signs, byte lengths and truncated bounds. */
-export const COLUMNS: Record<string, Column> = {
+const PLAIN_COLUMNS: Record<string, Column> = {
   i: { type: 'int', values: words('-2147483640 -129 -11 -10 -9 -1 0 1 9 10 11 127 128 256 65536 2147483647') },
   l: {
     type: 'long',
@@ -96,6 +96,12 @@ export const COLUMNS: Record<string, Column> = {
   tz: { type: 'timestamptz', values: TIMES.map((time) => `${time}+00`) },
 };
 
+/** A name with a dot is a field of the struct `nested`. */
+export const COLUMNS: Record<string, Column> = {
+  ...PLAIN_COLUMNS,
+  ...Object.fromEntries(['i', 's', 'x', 'tz'].map((name) => [`nested.${name}`, PLAIN_COLUMNS[name]!])),
+};
+
 /** With the type that only format version 3 has. */
 export const VERSION_3_COLUMNS: Record<string, Column> = {
   ...COLUMNS,
@@ -108,6 +114,17 @@ export const VERSION_3_COLUMNS: Record<string, Column> = {
 export const constant = ({ type }: Column, text: string | null) =>
   `${text === null ? 'NULL' : literal(text)}::${sqlType(type)}`;
 
+const fieldOf = (name: string) => name.split('.')[1];
+
+/** The columns of `randomRows`, for a `TableWriter`. */
+export function shapeOf(columns: Record<string, Column>): Columns {
+  const shape: Columns = { id: 'long' };
+  const struct: Columns = {};
+  for (const [name, { type }] of Object.entries(columns))
+    (fieldOf(name) ? struct : shape)[fieldOf(name) ?? name] = type;
+  return Object.keys(struct).length > 0 ? { ...shape, nested: { struct } } : shape;
+}
+
 /** A query of `id` and the columns. Each run of four rows has values that are close, so that small files have tight bounds. */
 export function randomRows(random: Random, columns: Record<string, Column>, count: number) {
   const cells = Object.values(columns).map((column) => {
@@ -119,5 +136,9 @@ export function randomRows(random: Random, columns: Record<string, Column>, coun
     });
   });
   const rows = Array.from({ length: count }, (_, row) => `(${row}::BIGINT, ${cells.map((values) => values[row])})`);
-  return `FROM (VALUES ${rows}) rows(id, ${Object.keys(columns)})`;
+  const names = Object.keys(columns);
+  const fields = names.filter(fieldOf).map((name) => `${fieldOf(name)}: ${quoted(name)}`);
+  const nested = fields.length > 0 ? [`if(id % 7 = 0, NULL, {${fields}}) AS nested`] : [];
+  const list = ['id', ...names.filter((name) => !fieldOf(name)), ...nested];
+  return `SELECT ${list} FROM (VALUES ${rows}) rows(id, ${names.map(quoted)})`;
 }

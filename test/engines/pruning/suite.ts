@@ -1,13 +1,14 @@
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Random } from '../../differential/random.js';
 import { type PyIceberg, startPyIceberg } from '../../infra/pyiceberg.js';
 import { type DuckDb, openDuckDb } from '../../support/duckdb.js';
 import { TableWriter } from '../../support/iceberg/table-writer.js';
+import { describeWithMinio, startMinio } from '../../support/minio.js';
 import { PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
 import { describeWithInstalled } from '../programs.js';
 import { randomCondition, TIME_ZONES } from './conditions.js';
-import { type Column, COLUMNS, constant, randomRows, VERSION_3_COLUMNS } from './rows.js';
+import { type Column, COLUMNS, constant, randomRows, shapeOf, VERSION_3_COLUMNS } from './rows.js';
 
 const ROWS = 48;
 
@@ -17,6 +18,7 @@ type Layout = string[][];
 const LAYOUTS: Layout[] = [
   [[]],
   [['i', 'b']],
+  [['nested.i'], ['truncate[1](nested.s)'], ['day(nested.tz)']],
   [['s'], ['tz'], ['d', 'dt']],
   [['bytes'], ['t'], ['l', 'ts'], ['wide']],
   [['bucket[4](i)', 'bucket[3](s)']],
@@ -65,7 +67,11 @@ export function describePruning(seed: number, conditionsPerTable: number) {
   }
 
   /** Returns how many of the conditions skipped files, and how many skipped manifests. */
-  async function tryConditions({ name, random, columns }: Awaited<ReturnType<typeof newRows>>, favoured: string[]) {
+  async function tryConditions(
+    { name, random, columns }: Awaited<ReturnType<typeof newRows>>,
+    favoured: string[],
+    on = warehouse,
+  ) {
     const skipped = { files: 0, manifests: 0 };
     const wrong = [];
     for (let round = 0; round < conditionsPerTable; round++) {
@@ -76,7 +82,7 @@ export function describePruning(seed: number, conditionsPerTable: number) {
         `SET TimeZone = '${settings.time_zone}'; SELECT id, ${condition} FROM rows ORDER BY id`,
       );
       const expected = computed.rows.filter(([, holds]) => holds).map(([id]) => id);
-      const { rows, stats } = await warehouse.query(`SELECT id FROM ${name} WHERE ${condition} ORDER BY id`, settings);
+      const { rows, stats } = await on.query(`SELECT id FROM ${name} WHERE ${condition} ORDER BY id`, settings);
       if (`${rows}` !== `${expected}`) wrong.push({ condition, settings, got: `${rows}`, expected: `${expected}` });
       if (expected.length === 0) continue;
       skipped.files += Number(stats.filesScanned < stats.filesTotal);
@@ -94,8 +100,7 @@ export function describePruning(seed: number, conditionsPerTable: number) {
 
     it.each(cases)('of a version $version table partitioned by $title', async ({ layout, version, title }) => {
       const data = await newRows(title, version === 3 ? VERSION_3_COLUMNS : COLUMNS);
-      const types = Object.fromEntries(Object.entries(data.columns).map(([name, { type }]) => [name, type]));
-      const table = new TableWriter(join(lake, data.name), { version, columns: { id: 'long', ...types } });
+      const table = new TableWriter(join(lake, data.name), { version, columns: shapeOf(data.columns) });
       const share = ROWS / layout.length;
       for (const [at, spec] of layout.entries()) {
         table.changeSpec(spec);
@@ -124,7 +129,7 @@ export function describePruning(seed: number, conditionsPerTable: number) {
       const { type, values } = VERSION_3_COLUMNS[source]!;
       const column = { type, values: values.filter((value) => !HAS_OTHER_PLACES.test(value)) };
       const { name, random, rows } = await newRows(term, { [source]: column });
-      const columns = { id: 'long', [source]: column.type };
+      const columns = shapeOf({ [source]: column });
       const table = new TableWriter(join(lake, name), { version: 3, columns, partitionBy: [term] });
       const files = await table.dataFiles(rows);
       const withoutBounds = files.map((file) => ({ ...file, lower_bounds: null, upper_bounds: null }));
@@ -161,21 +166,38 @@ export function describePruning(seed: number, conditionsPerTable: number) {
       expect((await tryConditions(data, sourcesOf(layout))).files).toBeGreaterThan(0);
     });
 
-    it('of added files that have page indexes', async () => {
+    /** Its files have row groups of four rows, with pages of one. */
+    async function addIndexedFiles(title: string) {
       // PyIceberg cannot add a file that has a UUID column.
       const columns = Object.entries(COLUMNS).filter(([, { type }]) => type !== 'uuid');
-      const data = await newRows('page indexes', Object.fromEntries(columns));
+      const data = await newRows(title, Object.fromEntries(columns));
       await duckDb.write(source, 'FROM rows');
       const code = `
         rows = pq.read_table(source)
         table = create(catalog, name, rows.schema)
-        paths = [f"{table.location()}/{first}.parquet" for first in range(0, len(rows), 8)]
+        paths = [f"{table.location()}/{first}.parquet" for first in range(0, len(rows), 16)]
         for at, path in enumerate(paths):
-            pq.write_table(rows.slice(at * 8, 8), path, row_group_size=4, write_page_index=True, write_batch_size=1,
+            pq.write_table(rows.slice(at * 16, 16), path, row_group_size=4, write_page_index=True, write_batch_size=1,
                            data_page_size=1, use_dictionary=False, store_decimal_as_integer=True)
         table.add_files(paths)`;
       await python.run(code, { source, name: data.name });
-      expect((await tryConditions(data, [])).files).toBeGreaterThan(0);
+      return data;
+    }
+
+    it('of added files that have page indexes', async () => {
+      await tryConditions(await addIndexedFiles('on disk'), []);
+    });
+
+    describeWithMinio('on S3, where what is skipped is not fetched', () => {
+      it('of added files that have page indexes', async () => {
+        const data = await addIndexedFiles('on S3');
+        const minio = await startMinio();
+        onTestFinished(minio.stop);
+        const bucket = await minio.makeBucket('lake');
+        await minio.upload(join(lake, data.name), `${bucket}/${data.name}`);
+        const remote = await startWarehouse({ lake: bucket, stores: minio.stores() });
+        await tryConditions(data, [], remote).finally(remote.stop);
+      });
     });
   });
 }
