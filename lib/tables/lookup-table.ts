@@ -10,6 +10,9 @@ import type { TableName } from '../sql/stand-in.js';
 import type { TaskFiles } from './reading/task-files.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from './table.js';
 
+/** Those that an Iceberg table has. Each is named `table$name`. */
+export const LOOKUP_TABLES = ['snapshots', 'files', 'partitions'] as const;
+
 /** JSON that DuckDB can cast to the column's type. A number beyond 53 bits, a date and a time are given as text. */
 export type Cell = null | boolean | number | string | readonly Cell[] | { readonly [key: string]: Cell };
 

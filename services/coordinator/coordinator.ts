@@ -11,12 +11,12 @@ import { EnginePool } from '../../lib/sql/engine-pool.js';
 import type { StateStore } from '../../lib/state/store.js';
 import { Mirror } from '../../lib/storage/mirror.js';
 import type { Stores } from '../../lib/storage/stores.js';
-import type { CatalogConfig } from '../../lib/tables/catalogs/catalog.js';
+import type { Catalog, CatalogConfig } from '../../lib/tables/catalogs/catalog.js';
 import { Lake } from '../../lib/tables/catalogs/lake.js';
-import { remoteCatalogs } from '../../lib/tables/catalogs/remote-catalogs.js';
+import { memoize } from '../../lib/tables/catalogs/names.js';
 import { checkLocations } from '../../lib/tables/check-locations.js';
 import { FileTables } from '../../lib/tables/files/file-table.js';
-import { type IcebergOptions, IcebergTables } from '../../lib/tables/iceberg/iceberg-tables.js';
+import type { IcebergOptions } from '../../lib/tables/iceberg/iceberg-tables.js';
 import { JobRecords } from './job-records.js';
 import { Jobs } from './jobs.js';
 import { Nodes } from './nodes.js';
@@ -71,17 +71,17 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     await openPool('results'),
   ];
   const mirror = new Mirror(join(context.scratch, 'manifests'), MIRRORED_MANIFEST_BYTES);
-  const iceberg = new IcebergTables({
-    stores,
-    mirror,
-    cacheBytes: options.metadataCacheBytes,
-    pathMap: options.pathMap,
+  // Code is loaded when it is first needed, since `nunatak query` starts a coordinator for each run.
+  const iceberg = memoize(async () => {
+    const { IcebergTables } = await import('../../lib/tables/iceberg/iceberg-tables.js');
+    return new IcebergTables({ stores, mirror, cacheBytes: options.metadataCacheBytes, pathMap: options.pathMap });
   });
   const files = new FileTables(storage, schemas, options.catalog.lake);
-  const catalogs = [
-    new Lake(options.catalog, storage, { files, iceberg }),
-    ...remoteCatalogs(options.catalog.catalogs ?? [], iceberg),
-  ];
+  const catalogs: Catalog[] = [new Lake(options.catalog, storage, { files, iceberg })];
+  if (options.catalog.catalogs?.length) {
+    const { remoteCatalogs } = await import('../../lib/tables/catalogs/remote-catalogs.js');
+    catalogs.push(...remoteCatalogs(options.catalog.catalogs, await iceberg()));
+  }
   await checkLocations(options.catalog, storage, options.signal);
 
   const nodes = new Nodes(context);

@@ -24,7 +24,6 @@ import { readFilesSql } from '../../lib/sql/read-files.js';
 import { withViews } from '../../lib/sql/views.js';
 import { Mirror } from '../../lib/storage/mirror.js';
 import type { ObjectStore } from '../../lib/storage/object-store.js';
-import { parseManifest } from '../../lib/tables/iceberg/parse-manifest.js';
 import { tableReadSql } from '../../lib/tables/reading/table-read.js';
 import { LayoutCache } from './layout-cache.js';
 import type { LeafOptions } from './leaf.js';
@@ -130,6 +129,7 @@ export class TaskRunner {
     return allOrNone([...manifests.entries()], signal, ([partition, manifest], stop) =>
       limit(async () => {
         const avro = await reads.read(store, manifest, 0, manifest.size, stop);
+        const { parseManifest } = await import('../../lib/tables/iceberg/parse-manifest.js');
         const parsed = await parseManifest(manifest.location, avro, stop);
         const path = reads.scratchPath();
         await writeFile(path, parsed);

@@ -23,7 +23,7 @@ export class Lake implements Catalog {
   constructor(
     private readonly config: CatalogConfig,
     private readonly store: ObjectStore,
-    private readonly formats: { readonly files: FileTables; readonly iceberg: IcebergTables },
+    private readonly formats: { readonly files: FileTables; readonly iceberg: () => Promise<IcebergTables> },
   ) {}
 
   read(signal: AbortSignal): CatalogReader {
@@ -58,10 +58,10 @@ export class Lake implements Catalog {
   }
 
   private async relation(name: TableName, location: string, signal: AbortSignal): Promise<Relation> {
-    const { files, iceberg } = this.formats;
+    const iceberg = await this.formats.iceberg();
     const source = await iceberg.locate(location, signal).catch(unreadable(`table ${name.name}`));
     if (source) return icebergRelation(iceberg, name, source, signal);
-    const table = files.open(name, location);
+    const table = this.formats.files.open(name, location);
     return {
       name,
       columns: async () => (await table.snapshot({ signal, wantsStatistics: false })).columns,

@@ -6,7 +6,7 @@ import type { Mirror } from '../../storage/mirror.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import type { Stores } from '../../storage/stores.js';
 import type { Vendor } from '../../storage/vendor.js';
-import { lookupSnapshot } from '../lookup-table.js';
+import { type LOOKUP_TABLES, lookupSnapshot } from '../lookup-table.js';
 import type { Snapshot, SnapshotRequest, Table, TimeTravel } from '../table.js';
 import { icebergSnapshot, shownType } from './iceberg-snapshot.js';
 import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
@@ -40,9 +40,6 @@ export interface IcebergSource {
   readonly file?: StoredObject;
   readonly vendor?: Vendor;
 }
-
-/** Each is named `table$name`. */
-export const LOOKUP_TABLES = ['snapshots', 'files', 'partitions'] as const;
 
 export interface IcebergChoice {
   readonly at?: TimeTravel;
@@ -97,7 +94,7 @@ export class IcebergTables {
   ): Promise<Snapshot> {
     const { signal } = request;
     const metadata = await this.metadataOf(name, source, signal);
-    const { record, schemaId } = chooseSnapshot(name.name.replace(/\$.*/, ''), metadata, at);
+    const { record, schemaId } = chooseSnapshot(lookup ? name.name.replace(/\$\w+$/, '') : name.name, metadata, at);
     const paths = new TablePaths(metadata, this.options.pathMap, source.file?.location);
     const identity = [name, lookup, paths.root, metadata.fingerprint, record?.['snapshot-id'], schemaId];
     const version = createHash('sha256').update(JSON.stringify(identity)).digest('hex');

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import type { OutputColumn } from '../../sql/read-files.js';
 import { filesReadSchema, filesReadSql } from '../files/files-read.js';
 import { icebergReadSchema } from '../iceberg/iceberg-read.js';
-import { icebergReadSql } from '../iceberg/reader/read-sql.js';
 import { rowsReadSchema, rowsReadSql } from '../lookup-table.js';
 import type { TaskFiles } from './task-files.js';
 
@@ -17,7 +16,7 @@ export function tableReadSql(read: TableRead, columns: readonly OutputColumn[], 
     case 'files':
       return filesReadSql(read, columns, files);
     case 'iceberg':
-      return icebergReadSql(read, columns, files);
+      return import('../iceberg/reader/read-sql.js').then((it) => it.icebergReadSql(read, columns, files));
     case 'rows':
       return rowsReadSql(read, columns, files);
   }
