@@ -1,3 +1,4 @@
+import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { IcebergChoice } from '../iceberg/iceberg-tables.js';
 import type { Table } from '../table.js';
@@ -53,4 +54,10 @@ export interface Relation {
   columns(): Promise<readonly DeclaredColumn[]>;
   /** Fails with `UNSUPPORTED` for a choice that it does not offer. */
   open(choice: IcebergChoice): Table;
+}
+
+/** For a listing. What a catalog will not show is not there, but any other failure would hide names that are. */
+export function noneIfForbidden(error: unknown): never[] {
+  if (error instanceof NunatakError && error.code === 'FORBIDDEN') return [];
+  throw error;
 }

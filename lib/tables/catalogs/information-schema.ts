@@ -7,7 +7,7 @@ import { parseValue } from '../bounds.js';
 import { type Cell, lookupSnapshot, type NumberedPage } from '../lookup-table.js';
 import { mayMatch, type TablePredicate } from '../predicate.js';
 import type { CatalogSet } from './catalog-set.js';
-import type { Entry, Relation } from './catalog.js';
+import { type Entry, noneIfForbidden, type Relation } from './catalog.js';
 import { INFORMATION_TABLES, numericFacts } from './information-columns.js';
 import { INFORMATION_SCHEMA, memoize } from './names.js';
 
@@ -65,7 +65,7 @@ class Walk {
       const listed = inBatches(this.allowed([catalog], schemas), async ([schema, at]) => ({
         schema,
         at,
-        entries: await reader.entries(schema).catch(leaveOut),
+        entries: await reader.entries(schema).catch(noneIfForbidden),
       }));
       for await (const { schema, at, entries } of listed) {
         yield* this.pagesOfSchema([catalog, schema], entries, (place * PLACES + at) * PLACES);
@@ -128,7 +128,7 @@ async function describe(catalogs: CatalogSet, kind: Kind, { catalog, schema, nam
   }));
 }
 
-/** A table or schema that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */
+/** A table that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */
 function leaveOut(error: unknown): never[] {
   if (error instanceof NunatakError && !['UNAVAILABLE', 'INTERNAL'].includes(error.code)) return [];
   throw error;

@@ -31,6 +31,8 @@ export const tokenSchema = z.object({
 });
 
 export const pageSchema = z.object({
+  // An empty list may be left out, so a gateway's error with the status 200 would pass for one.
+  error: z.null().optional(),
   'next-page-token': z.string().nullish(),
   namespaces: list(z.array(z.string())),
   identifiers: list(z.object({ name: z.string() })),
@@ -43,7 +45,13 @@ export const accessSchema = z.object({
 
 export const tableSchema = accessSchema.extend({
   'metadata-location': z.string().nullish(),
-  metadata: z.object({ 'table-uuid': z.string().nullish(), 'last-updated-ms': z.number().nullish() }),
+  /** Enough to tell commits apart. */
+  metadata: z.object({
+    'table-uuid': z.string().nullish(),
+    'last-updated-ms': z.number().nullish(),
+    'current-snapshot-id': z.unknown().optional(),
+    'current-schema-id': z.unknown().optional(),
+  }),
   'read-restrictions': z.record(z.string(), z.unknown()).nullish(),
 });
 

@@ -2,7 +2,14 @@ import { unique } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { IcebergTables } from '../../iceberg/iceberg-tables.js';
-import type { Catalog, CatalogReader, Entry, Relation, RemoteCatalogConfig } from '../catalog.js';
+import {
+  type Catalog,
+  type CatalogReader,
+  type Entry,
+  noneIfForbidden,
+  type Relation,
+  type RemoteCatalogConfig,
+} from '../catalog.js';
 import { icebergRelation } from '../iceberg-relation.js';
 import { keyOf, memoize } from '../names.js';
 import { type Call, RestClient } from './rest-client.js';
@@ -99,9 +106,4 @@ export class RestCatalog implements Catalog {
     const { hasViews } = await this.client.config(signal);
     return hasViews === undefined ? 'any' : hasViews ? NOT_OFFERED : undefined;
   }
-}
-
-function noneIfForbidden(error: unknown): Namespace[] {
-  if (error instanceof NunatakError && error.code === 'FORBIDDEN') return [];
-  throw error;
 }

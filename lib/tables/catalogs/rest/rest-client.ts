@@ -5,12 +5,14 @@ import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { configSchema, type Page, pageSchema, parseReply } from './replies.js';
 import { Secrets } from './secrets.js';
-import { headersOf, isTrue, type Properties, secretsOf, type Settings } from './settings.js';
+import { baseOf, headersOf, isTrue, type Properties, secretsOf, type Settings } from './settings.js';
 import type { Signer } from './sigv4.js';
 import { Tokens } from './tokens.js';
 import { type Reply, Transport } from './transport.js';
 
 export interface ServerConfig {
+  /** Where requests go from now on. */
+  readonly url: string;
   /** The server's defaults, under the user's properties, under the server's overrides. */
   readonly properties: Properties;
   /** Unknown where the server lists no endpoints. */
@@ -29,7 +31,9 @@ export interface Call {
   readonly path?: readonly string[];
   readonly pageToken?: string;
   readonly etag?: string;
-  /** Statuses that mean that there is no such thing. With `any`, every failure does. */
+  /** A table's own, in place of the catalog's. */
+  readonly token?: string;
+  /** Statuses that mean that there is no such thing. With `any`, every failure does but that of a busy server. */
   readonly absentOn?: readonly number[] | 'any';
 }
 
@@ -66,20 +70,20 @@ export class RestClient {
 
   /** The reply has the status 200 or, to an `etag`, 304. */
   async get(call: Call, signal: AbortSignal | undefined): Promise<Reply | undefined> {
-    const { namespace = [], parent, path = [], pageToken, etag, absentOn = [] } = call;
+    const { namespace = [], parent, path = [], pageToken, etag, token, absentOn = [] } = call;
     // A URL would take these for steps in its path.
     if ([...path, ...(call.namespace ? [namespace.join('/')] : [])].some((part) => /^\.{0,2}$/.test(part)))
       return undefined;
-    const { properties } = await this.config(signal);
+    const { url, properties } = await this.config(signal);
     const join = (levels: readonly string[]): string =>
       levels.map(encode).join(properties['namespace-separator'] || '%1F');
     // The prefix is as it should stand in a URL, and may have several parts.
     const prefix = properties.prefix?.replace(/^\/+|\/+$/g, '').replace(/[?#]/g, encode);
-    const steps = [this.settings.url, 'v1', prefix, 'namespaces', join(namespace), ...path.map(encode)];
+    const steps = [url, 'v1', prefix, 'namespaces', join(namespace), ...path.map(encode)];
     const query = queryOf({ parent: parent && join(parent), pageToken: pageToken && encode(pageToken) });
     const headers = {
       'x-iceberg-access-delegation': 'vended-credentials',
-      ...headersOf(properties),
+      ...headersOf({ ...properties, ...(token && { 'header.authorization': `Bearer ${token}` }) }),
       'if-none-match': etag,
     };
     const reply = await this.send(
@@ -127,7 +131,10 @@ export class RestClient {
     this.secrets.add(...secretsOf(defaults), ...secretsOf(overrides));
     const offers = (ending: string): boolean =>
       endpoints.some((each) => each.startsWith('GET ') && each.includes(ending));
+    // Behind a proxy, a server may give an address that only the proxy can reach. Nor should credentials go elsewhere.
+    const moved = URL.canParse(overrides.uri ?? '') ? new URL(overrides.uri ?? '') : undefined;
     return {
+      url: moved?.origin === new URL(url).origin ? baseOf(moved) : url,
       properties,
       hasViews: endpoints.length > 0 ? offers('/views') : isTrue(properties['view-endpoints-supported']) || undefined,
       hasCredentials: offers('/credentials'),
@@ -163,12 +170,10 @@ export class RestClient {
     const [subject, why] = [`The catalog ${this.settings.name}`, this.transport.explain(reply)];
     if (NOT_LOGGED_IN.includes(reply.status)) {
       const { signs, properties } = this.settings;
-      const source = signs
-        ? 'the AWS credentials'
-        : properties.credential
-          ? 'its property credential'
-          : 'its property token';
-      return new NunatakError('FORBIDDEN', `${subject} refused Nunatak's credentials (${why}). Check ${source}.`);
+      const given = ['credential', 'token'].find((key) => properties[key]);
+      const check = signs ? 'Check the AWS credentials' : given && `Check its property ${given}`;
+      const remedy = check ?? 'Give it the property token or credential, under catalogs in the config file';
+      return new NunatakError('FORBIDDEN', `${subject} refused Nunatak's credentials (${why}). ${remedy}.`);
     }
     if (reply.status === 403) return new NunatakError('FORBIDDEN', `${subject} refused to ${purpose} (${why}).`);
     const code = reply.status === 400 ? 'INVALID_QUERY' : reply.status === 404 ? 'NOT_FOUND' : 'UNAVAILABLE';

@@ -1,10 +1,10 @@
-import { parse as parseLosslessly } from 'lossless-json';
 import { LRUCache } from 'lru-cache';
 import { present } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import type { StoreAccess, Vendor } from '../../../storage/vendor.js';
 import type { IcebergSource } from '../../iceberg/iceberg-tables.js';
+import { parseExactly } from '../../iceberg/metadata/json.js';
 import { type AccessReply, accessSchema, parseReply, type TableReply, tableSchema } from './replies.js';
 import type { Call, RestClient } from './rest-client.js';
 import { isTrue, type Properties, secretsOf } from './settings.js';
@@ -47,8 +47,9 @@ export class RestTables {
     checkUnrestricted(name, table, (await client.config(signal)).properties);
     const metadataLocation = table['metadata-location'] ?? undefined;
     const commit = metadataLocation && JSON.stringify([metadataLocation, table.metadata]);
-    const metadata =
-      known && (isUnchanged || (commit && known.commit === commit)) ? known.metadata : this.metadataOf(reply.text);
+    const isKnown = known && (isUnchanged || (commit && known.commit === commit));
+    // Snapshot ids and defaults do not fit a double.
+    const { metadata } = isKnown ? known : ((await parseExactly(reply.text)) as { metadata: unknown });
     if (!isUnchanged) {
       const etag = reply.headers.get('etag');
       const isSecret = table['storage-credentials'].length > 0 || secretsOf(table.config).some(Boolean);
@@ -59,15 +60,6 @@ export class RestTables {
       );
     }
     return { metadataLocation, metadata, vendor: await this.vendorOf(name, call, table, signal) };
-  }
-
-  /** Snapshot ids and defaults do not fit a double. */
-  private metadataOf(text: string): unknown {
-    try {
-      return (parseLosslessly(text) as { metadata: unknown }).metadata;
-    } catch {
-      throw new NunatakError('BAD_DATA', `An answer of ${this.client.server} repeats a key, or is nested too deeply`);
-    }
   }
 
   private async vendorOf(
@@ -105,7 +97,9 @@ export class RestTables {
   /** New keys, with the table's other settings as they were. Where this gives none, the table is loaded again. */
   private async credentials(call: Call, table: TableReply): Promise<AccessReply | undefined> {
     const path = [...(call.path ?? []), 'credentials'];
-    const reply = await this.client.get({ ...call, path, absentOn: 'any' }, undefined);
+    const { token } = table.config;
+    this.client.secrets.add(token);
+    const reply = await this.client.get({ ...call, path, token, absentOn: 'any' }, undefined);
     const fresh = reply ? parseReply(accessSchema, reply.text, this.client.server)['storage-credentials'] : [];
     const withoutKeys = (config: AccessReply['config'] = {}): AccessReply['config'] =>
       Object.fromEntries(Object.entries(config).filter(([key]) => !/access-key|session-token|expiration/.test(key)));

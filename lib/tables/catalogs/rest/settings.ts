@@ -37,9 +37,9 @@ export function settingsOf({ name, url, properties: given = {} }: RemoteCatalogC
       : refuse(key, `must be a whole number from ${least}`);
   };
 
-  const { origin, pathname, search } = parse('URL', url);
-  if (search) refuse('URL', 'has a query. Give the warehouse as a property.');
-  const base = origin + pathname.replace(/\/+$/, '').replace(/\/v1$/, '');
+  const address = parse('URL', url);
+  if (address.search) refuse('URL', 'has a query. Give the warehouse as a property.');
+  const base = baseOf(address);
   const type = properties['rest.auth.type']?.toLowerCase();
   if (type !== undefined && !AUTH_TYPES.includes(type))
     refuse('rest.auth.type', `must be one of ${AUTH_TYPES.join(', ')}`);
@@ -59,11 +59,15 @@ export function settingsOf({ name, url, properties: given = {} }: RemoteCatalogC
   };
 }
 
+export function baseOf({ origin, pathname }: URL): string {
+  return origin + pathname.replace(/\/+$/, '').replace(/\/v1$/, '');
+}
+
 export function isTrue(value: string | undefined): boolean {
   return value?.toLowerCase() === 'true';
 }
 
-export function isHeader(name: string, value: string): boolean {
+function isHeader(name: string, value: string): boolean {
   return /^[\w!#$%&'*+.^`|~-]+$/.test(name) && /^[\t -~]*$/.test(value);
 }
 

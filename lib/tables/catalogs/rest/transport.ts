@@ -14,7 +14,7 @@ export interface Request {
   headers(url: URL): Promise<Record<string, string>>;
   /** Makes it a POST. */
   readonly form?: URLSearchParams;
-  /** It asks for what the server may not offer, so that an error is an answer too. */
+  /** It asks for what the server may not offer, and some servers say so with an internal error. */
   readonly isProbe?: boolean;
 }
 
@@ -26,6 +26,7 @@ export interface Reply {
 
 const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+const UNKNOWN_AUTHORITY = /self.signed|issuer certificate|first certificate/;
 const MOST_REDIRECTS = 5;
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 5000;
@@ -84,7 +85,7 @@ export class Transport {
     try {
       signal?.throwIfAborted();
       const reply = await follow(request, controller.signal);
-      if (isProbe || !PASSING_STATUSES.includes(reply.status)) return reply;
+      if ((isProbe && reply.status === 500) || !PASSING_STATUSES.includes(reply.status)) return reply;
       const retryAfterMs = 1000 * Math.max(0, Number(reply.headers.get('retry-after')) || 0);
       throw new Passing(`Cannot use ${server}, which answers ${this.explain(reply)}`, retryAfterMs);
     } catch (error) {
@@ -92,7 +93,8 @@ export class Transport {
       const cause = error instanceof Error ? (error.cause ?? error) : error;
       const reason = messageOf(cause) || String((cause as { code?: string }).code);
       const why = controller.signal.aborted ? `no answer in ${timeoutMs} ms` : this.secrets.quote(reason);
-      throw new Passing(`Cannot reach ${server} at ${url.origin}: ${why}`);
+      const advice = UNKNOWN_AUTHORITY.test(reason) ? '. To trust a private authority, set NODE_EXTRA_CA_CERTS.' : '';
+      throw new Passing(`Cannot reach ${server} at ${url.origin}: ${why}${advice}`);
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { failure } from '../../../../support/rest-catalog.js';
+import { expect, onTestFinished, test } from 'vitest';
+import { failure, startFakeCatalog } from '../../../../support/rest-catalog.js';
 import { startWarehouse } from '../../../../support/warehouse.js';
 import { expectFailure } from '../../lake.js';
 import { connect, tableMaker } from '../fixtures.js';
@@ -24,6 +24,24 @@ test('the warehouse is asked for, and properties lie between the defaults and th
     target: '/v1/catalogs/a%3Ab/namespaces/a%2Eb/tables/t',
     headers: { a: 'default', b: 'user', c: 'override' },
   });
+});
+
+test('the server may move the URL within its origin, as Nessie does for a branch', async () => {
+  const [catalog, elsewhere] = [await startFakeCatalog(), await startFakeCatalog()];
+  for (const each of [catalog, elsewhere]) onTestFinished(each.stop);
+  catalog.addTable(['s', 't'], one);
+  const uris: Record<string, string> = { '/branch/v1/config': `${catalog.url}/`, '/v1/config': elsewhere.url };
+  catalog.inject(({ target }) =>
+    uris[target] ? { status: 200, body: { overrides: { uri: uris[target] } } } : undefined,
+  );
+  const catalogs = [
+    { name: 'branch', url: `${catalog.url}/branch` },
+    { name: 'proxied', url: catalog.url },
+  ];
+  const warehouse = await startWarehouse({ catalogs });
+  onTestFinished(warehouse.stop);
+  expect((await warehouse.query('FROM branch.s.t a, proxied.s.t b')).rows).toEqual([[1, 1]]);
+  expect(elsewhere.requests).toEqual([]);
 });
 
 test('listings are read to their last page, and any text can be a name', async () => {
@@ -51,6 +69,20 @@ test('a listing that breaks off or never ends fails', async () => {
   const page = { status: 200, body: { identifiers: [], 'next-page-token': 'again' } };
   catalog.inject(({ target }) => (target.includes('tables?') ? page : undefined));
   await expectFailure(rows('SHOW TABLES FROM prod.s'), 'BAD_DATA', 'go round in a circle');
+  await expectFailure(rows('FROM information_schema.tables'), 'BAD_DATA', 'go round in a circle');
+  catalog.inject(({ target }) => (target.includes('tables?') ? { ...failure(500), status: 200 } : undefined));
+  await expectFailure(rows('SHOW TABLES FROM prod.s'), 'BAD_DATA', 'has no valid error');
+});
+
+test('a server that is busy is not taken for one without views', async () => {
+  const { catalog, rows } = await connect({ endpoints: ['views'] }, { 'rest.client.max-retries': '0' });
+  catalog.addView(['s', 't'], { trino: 'SELECT 2' });
+  catalog.addTable(['main', 't'], one);
+  catalog.inject(({ target }) =>
+    target === '/v1/config' ? { status: 200, body: {} } : target.includes('/views') ? failure(503) : undefined,
+  );
+  for (const sql of ['SHOW TABLES', 'FROM t'])
+    await expectFailure(rows(sql, { catalog: 'prod', schema: 's' }), 'UNAVAILABLE', 'HTTP 503');
 });
 
 test.each([

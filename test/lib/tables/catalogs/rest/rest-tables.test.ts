@@ -117,6 +117,15 @@ describeWithMinio('vended credentials', () => {
     expect(catalog.take(/tables/).map(({ target }) => target.split('tables/')[1])).toEqual(['t', renewal]);
   });
 
+  test("are renewed with the table's own token", async () => {
+    const vendKeys = vendTooLittleAtFirst();
+    const vend = async () => ({ ...(await vendKeys()), config: { 's3.endpoint': proxy.url, token: 'of-table' } });
+    const { catalog, rows } = await serve({ vend, endpoints: ['credentials'] }, { token: 'of-catalog' });
+    expect(await rows(SUM)).toEqual(TOTAL);
+    const tokens = catalog.take(/tables/).map(({ headers }) => headers.authorization);
+    expect(tokens).toEqual(['Bearer of-catalog', 'Bearer of-table']);
+  });
+
   test('that expire in mid-query are not sent again', async () => {
     // The clock passes their expiry, and stays within the fifteen minutes that S3 lets it be wrong by.
     const vend = async () => {
