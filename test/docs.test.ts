@@ -40,7 +40,7 @@ describe('the examples', () => {
   afterAll(() => warehouse.stop().finally(folder.remove));
 
   test.each(blocks('sql'))('SQL in $page runs on the sample lake', async ({ code }) => {
-    expect(await run('nunatak', 'query', '--lake', 'lake', code)).toMatch(/\(\d+ rows\)|^Stage 2/m);
+    expect(await run('nunatak', 'query', '--lake', 'lake', code)).toMatch(/\(\d+ rows?\)|^Stage 2/m);
   });
 
   test.each(blocks('yaml'))('the config file in $page names a table', async ({ code }) => {
@@ -71,7 +71,7 @@ describe('the examples', () => {
     const exposed = await (await fetch(onTestServer('http://127.0.0.1:8080/metrics'))).text();
     const names = [...exposed.matchAll(/^# TYPE (nunatak_(?!process|nodejs)\w+)/gm)].map(([, name]) => name);
     const described = [...read('docs/operations.md').matchAll(/`(nunatak_\w+)`/g)].map(([, name]) => name);
-    expect(described.sort()).toEqual(names.sort());
+    expect(new Set(described)).toEqual(new Set(names));
   });
 });
 

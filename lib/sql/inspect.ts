@@ -1,6 +1,7 @@
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { didYouMean, isNear } from '../suggest.js';
+import { withDialectAdvice } from './dialect-advice.js';
 import { type Engine, EngineError } from './engine.js';
 import {
   AMPLIFYING,
@@ -36,6 +37,8 @@ export interface TableReference {
 
 export interface Inspection {
   readonly tables: readonly TableReference[];
+  /** The CTEs that are read where the parser gives no position, as in `TABLE name`. */
+  readonly unplacedCtes: ReadonlySet<string>;
   /** The name or number of each parameter, by where it begins in the query. */
   readonly parameters: ReadonlyMap<number, string>;
   /** The optimiser may replace part of the query by the time, or by a random value, so a second plan could differ. */
@@ -56,10 +59,11 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
     if (error instanceof EngineError && error.message.startsWith('Only SELECT')) {
       throw new NunatakError('UNSUPPORTED', 'Only queries are supported: Nunatak changes no data');
     }
-    throw locatedError(error, origin);
+    throw locatedError(withDialectAdvice(error, sql), origin);
   });
   const at = (node: Pick<TableSyntax, 'query_location'>): string => pointer(origin, node)();
   const tables: TableReference[] = [];
+  const unplacedCtes = new Set<string>();
   const parameters = new Map<number, string>();
   const tableFunctions = new Set<ExpressionSyntax>();
   let [isUnstable, makesLargeConstant] = [false, false];
@@ -72,13 +76,14 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
       cte?.value.query_node.type === 'RECURSIVE_CTE_NODE';
     const clause = node.type === 'BASE_TABLE' ? node.at_clause : null;
     if (clause) checkAt(clause, () => at(node));
+    const argument = node.type === 'TABLE_FUNCTION' ? node.function.arguments[0]?.expression : undefined;
+    const byte = Number((argument ?? node).query_location);
     if (cte && (path.length === 1 || isRecurring)) {
+      if (!Number.isSafeInteger(byte)) unplacedCtes.add(path.join('.'));
       if (clause)
         throw new NunatakError('INVALID_QUERY', `${cte.key} is a CTE, which has no earlier versions${at(node)}`);
       return;
     }
-    const argument = node.type === 'TABLE_FUNCTION' ? node.function.arguments[0]?.expression : undefined;
-    const byte = Number((argument ?? node).query_location);
     tables.push({
       path,
       byte: Number.isSafeInteger(byte) ? byte : undefined,
@@ -143,7 +148,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
   if (tables.filter((table) => table.at).length > LIMITS.atClauses) {
     throw new NunatakError('LIMIT_EXCEEDED', `A query can have at most ${LIMITS.atClauses} AT clauses`);
   }
-  return { tables, parameters, isUnstable, makesLargeConstant };
+  return { tables, unplacedCtes, parameters, isUnstable, makesLargeConstant };
 }
 
 /** The coordinator works out the expression, before any table is open. */

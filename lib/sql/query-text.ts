@@ -32,7 +32,7 @@ export class QueryText {
 
   constructor(
     private readonly query: Query,
-    inspection: Inspection,
+    private readonly inspection: Inspection,
     private readonly parameters: Parameters | undefined,
   ) {
     const tokens = (this.tokens = [...tokenize(query.sql)]);
@@ -128,6 +128,10 @@ export class QueryText {
     const { byte, path, isArgument } = reference;
     const at = byte === undefined ? undefined : this.tokenAtByte.get(byte);
     if (at !== undefined && isArgument) return [at];
+    if (at === undefined && this.inspection.unplacedCtes.has(path.join('.'))) {
+      const message = `${path.join('.')} is both a table and a CTE here. Write FROM before the table's name, or rename the CTE.`;
+      throw new NunatakError('UNSUPPORTED', message);
+    }
     // An alias may come first, as in `FROM alias: name`.
     const candidates = at === undefined ? (this.afterKeyword.get(path[0] ?? '') ?? []) : [at, at + 1, at + 2];
     const [first, ...others] = candidates.filter((index) => {

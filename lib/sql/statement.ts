@@ -88,6 +88,9 @@ export function readStatement(sql: string): Statement {
   const rest = words.slice(0, 12).join(' ');
   if (words[0] === 'SET' || words[0] === 'RESET') return readSet(tokens, sql);
   if (words[0] === 'USE') return { kind: 'use', path: readPath(tokens.slice(1), sql) };
+  if (/^SHOW (TABLES|SCHEMAS|CATALOGS|DATABASES) /.test(rest) && words.some((word) => /^I?LIKE$/.test(word))) {
+    throw new NunatakError('UNSUPPORTED', 'SHOW takes no LIKE. Query information_schema.tables or schemata instead.');
+  }
   const [, shown, from] = /^SHOW (TABLES|SCHEMAS)(?:$|( FROM| IN)(?: |$))/.exec(rest) ?? [];
   if (shown) {
     const path = from ? readPath(tokens.slice(3), sql) : [];

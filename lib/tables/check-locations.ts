@@ -32,8 +32,14 @@ async function checkLake(lake: string, store: ObjectStore, signal: AbortSignal):
   }
   const children = await store.children(lake, signal);
   const candidates = children.filter((child) => !isHidden(child.name) && tableNameOf(child));
-  if (candidates.length > 0 && candidates.every(({ name, isFolder }) => isFolder && name.includes('='))) {
+  const refuse = (what: string): never => {
     const advice = `Use --table ${basename(folder)}=${folder}, or --lake ${dirname(folder)}.`;
-    throw new NunatakError('INVALID_QUERY', `${folder} holds the partitions of one table, not tables. ${advice}`);
-  }
+    throw new NunatakError('INVALID_QUERY', `${folder} holds the ${what}, not tables. ${advice}`);
+  };
+  if (candidates.length > 0 && candidates.every(({ name, isFolder }) => isFolder && name.includes('=')))
+    refuse('partitions of one table');
+  // Its folder `data` would pass for a table, with the rows that were deleted.
+  const metadata = candidates.find(({ name, isFolder }) => isFolder && name === 'metadata');
+  if (metadata && (await store.children(metadata.location, signal)).some(({ name }) => name.includes('.metadata.json')))
+    refuse('files of one Iceberg table');
 }

@@ -2,6 +2,7 @@ import { NunatakError } from '../../errors.js';
 import type { SchemaName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import { didYouMean } from '../../suggest.js';
+import { LOOKUP_TABLES } from '../lookup-table.js';
 import type { CatalogSet } from './catalog-set.js';
 import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf } from './names.js';
 
@@ -30,10 +31,19 @@ export async function missingTable(
     return new NunatakError('UNSUPPORTED', `${path.join('.')} is not supported. ${INFORMATION_SCHEMA} has ${known}.`);
   }
   if (schema === undefined && wanted !== DEFAULT_SCHEMA) {
+    // As Spark names them.
+    if (path.length > 1 && LOOKUP_TABLES.some((each) => each === keyOf(name))) {
+      const advice = `An Iceberg table's look-up table is named "${path.at(-2)}$${name}".`;
+      return new NunatakError('INVALID_QUERY', `Schema ${wanted} does not exist. ${advice}${where}`);
+    }
     const namesNoCatalog = path.length > 2 && catalogs.findCatalog(first) === undefined;
     return namesNoCatalog ? catalogs.missingCatalog(first) : catalogs.missingSchema(catalog, wanted);
   }
-  const hint = await hintFor(catalogs, catalog, schema, name).catch(() => '');
+  const [, base = name, suffix] = /^(.+)\$(\w+)$/s.exec(name) ?? [];
+  const hint =
+    suffix && !LOOKUP_TABLES.some((each) => each === keyOf(suffix))
+      ? ` An Iceberg table has the look-up tables $${LOOKUP_TABLES.join(', $')}.`
+      : await hintFor(catalogs, catalog, schema, base).catch(() => '');
   return new NunatakError('INVALID_QUERY', `Table ${path.join('.')} does not exist.${hint}${where}`);
 }
 

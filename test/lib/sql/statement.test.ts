@@ -50,7 +50,7 @@ test.each([
   ['EXPLAIN ANALYZE DELETE FROM t', 'UNSUPPORTED', 'DELETE is not supported'],
   ['WITH x AS (SELECT 1) INSERT INTO t FROM x', 'UNSUPPORTED', 'Only queries'],
   ['FROM t AT (VERSION => 1)', 'UNSUPPORTED', 'no earlier versions'],
-  ['FROM information_schema.routines', 'UNSUPPORTED', 'SHOW TABLES'],
+  ['FROM information_schema.routines', 'UNSUPPORTED', 'information_schema has columns'],
 ])('%j is refused', (sql, code, message) => expectFailure(lake.query(sql), code, message));
 
 test('EXPLAIN shows the stages without running them, and EXPLAIN ANALYZE adds what they did', async () => {

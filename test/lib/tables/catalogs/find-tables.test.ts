@@ -77,6 +77,14 @@ test.each([
   ['FROM prod.sales.Report', {}, 'UNSUPPORTED', 'prod.sales.report is a view in the SQL dialect of spark and trino'],
   ['FROM t, down.sales.t b', {}, 'UNAVAILABLE', `Cannot reach the catalog down at ${down.url}`],
   ['FROM pg_catalog.pg_class', {}, 'UNSUPPORTED', 'information_schema has columns, schemata, tables, views'],
+  ['FROM "t$history"', {}, 'INVALID_QUERY', 'has the look-up tables $snapshots, $files, $partitions'],
+  ['FROM prod.sales.t.snapshots', {}, 'INVALID_QUERY', 'is named "t$snapshots"'],
+  [
+    'FROM (TABLE theirs), (WITH theirs AS (SELECT 99) TABLE theirs)',
+    { catalog: 'other', schema: 'sales' },
+    'UNSUPPORTED',
+    'theirs is both a table and a CTE',
+  ],
   ['USE prod.sails', {}, 'INVALID_QUERY', 'Did you mean "sales"?'],
   ["SET catalog = 'prd'", {}, 'INVALID_QUERY', 'Did you mean "prod"?'],
   ["SET schema = 'absent'", IN_PROD, 'INVALID_QUERY', 'Schema absent does not exist in the catalog prod'],
@@ -106,6 +114,9 @@ test.each([
 ])('%s, with %j, lists names', async (sql, settings, names) => {
   expect((await query(sql, settings)).rows.flat()).toEqual(names);
 });
+
+test('an Iceberg table is not taken for a lake', () =>
+  expectFailure(startWarehouse({ lake: join(lake.path, 't') }), 'INVALID_QUERY', 'one Iceberg table, not tables'));
 
 test('a table is loaded once for a query however it is named, and nothing is listed for a name that is exact', async () => {
   prod.take();

@@ -1,0 +1,18 @@
+import { afterAll, expect, test } from 'vitest';
+import { startWarehouse } from '../../support/warehouse.js';
+
+const warehouse = await startWarehouse();
+afterAll(warehouse.stop);
+
+test.each([
+  ["SELECT 'é' FROM t FOR VERSION AS OF 1", 'Write table AT (VERSION => ...)'],
+  ["FROM t\n  timestamp as of '2024-01-01'", 'Write table AT (VERSION => ...)'],
+  ["FROM t AT (VERSION => 'v1') AS x", 'An alias comes before AT.'],
+  ['FROM t AT(VERSION=>1) x JOIN u USING (n)', 'An alias comes before AT.'],
+  ['DESCRIBE s.t AT (VERSION => 1)', "Write FROM before the table's name."],
+  ['SHOW COLUMNS FROM t', 'Write DESCRIBE table.'],
+  ['SHOW CREATE TABLE t', 'Write DESCRIBE table.'],
+  ['SHOW STATS FOR t', 'Write SUMMARIZE table'],
+  ["SHOW TABLES FROM s LIKE 't%'", 'Query information_schema'],
+  ["SELECT 'FOR VERSION AS OF' FROM FROM", 'syntax error at or near "FROM"\n'],
+])('%j is answered with %j', (sql, advice) => expect(warehouse.query(sql)).rejects.toThrow(advice));
