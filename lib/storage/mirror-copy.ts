@@ -48,7 +48,7 @@ export class MirrorCopy {
 
   /**
    * Waits for what others are already fetching, and fetches the rest. If they fail or are cancelled, it fetches their part
-   * too, with its own credentials. Nothing of its own is still being written when it settles.
+   * too, with its own credentials.
    */
   async fill(ranges: readonly Range[], transfer: Transfer, signal: AbortSignal): Promise<void> {
     // The file is made only once: if something removed it, a new one would have zeros where data is thought to be.

@@ -88,10 +88,12 @@ export class Mirror {
       const turns = pLimit(TRANSFERS_OF_ONE_TASK);
       const files = pLimit(TRANSFERS_OF_ONE_TASK);
       await allOrNone([...needs.entries()], signal, ([index, { store, file, suffix }], stopAll) => {
-        const transfer: Transfer = (piece, save, stop) =>
-          suffix && piece[0] >= file.size
-            ? save(suffix.subarray(piece[0] - file.size, piece[1] - file.size))
-            : turns(() => this.transfers(async () => save(await readExactly(store, file, piece, stop))));
+        const transfer: Transfer = (piece, save, stop) => {
+          if (suffix && piece[0] >= file.size) return save(suffix.subarray(piece[0] - file.size, piece[1] - file.size));
+          const fetch = async (): Promise<void> => save(await readExactly(store, file, piece, stop));
+          // Its turn may lie behind other tasks' requests to a store that has stalled.
+          return turns(() => abortable(this.transfers(fetch), stop));
+        };
         return files(() => this.fill(present(placements[index], 'a copy'), transfer, stopAll)).catch(
           (error: unknown) => {
             if (!(error instanceof CopyFault)) throw error;

@@ -145,6 +145,24 @@ test.for(['is cancelled', 'is refused'])(
   },
 );
 
+test("a task can be cancelled while other tasks' stalled requests keep it from its own", async () => {
+  const { store, mirror, hold, put } = setUp(1024 * KIB);
+  const [stall, cancel] = [gate(), new AbortController()];
+  let asked = 0;
+  store.before = () => (asked++, stall.opened);
+  const files = (name: string) =>
+    Array.from({ length: 12 }, (_, at): [FileRef, Range] => [put(`${name}${at}`, 10), [0, 10]]);
+  const stalled = [hold(files('a')), hold(files('b'))];
+  await vi.waitUntil(() => asked === 24, 60_000);
+  const queued = hold(files('c'), undefined, cancel.signal);
+  await vi.waitUntil(() => readdirSync(mirror.directory).length === 36, 60_000);
+  cancel.abort(new Error('cancelled'));
+  await expect(queued).rejects.toThrow('cancelled');
+  stall.open();
+  await Promise.all(stalled);
+  expect([asked, mirror.usage.pinnedBytes]).toEqual([24, 0]);
+});
+
 test('tasks that overlap go through a file ten times the mirror, two at a time', async () => {
   const { mirror, hold, put, onDisk } = setUp(400 * KIB);
   const file = put('huge', 4000 * KIB);
