@@ -20,6 +20,11 @@ export class DiskStore implements ObjectStore {
     }
   }
 
+  async file(location: string): Promise<StoredObject | undefined> {
+    const found = await this.stat(location);
+    return found && 'size' in found ? found : undefined;
+  }
+
   async children(folder: string): Promise<Child[]> {
     const entries = await readdir(folder, { withFileTypes: true }).catch(unreadable(folder));
     return Promise.all(

@@ -34,6 +34,8 @@ export interface ReadOptions {
 export interface ObjectStore {
   /** A file, a folder at its real location, or nothing. */
   stat(location: string, signal?: AbortSignal): Promise<StoredObject | { readonly folder: string } | undefined>;
+  /** As `stat`, where only a file will do, which spares a remote store the search for a folder. */
+  file(location: string, signal?: AbortSignal): Promise<StoredObject | undefined>;
   children(folder: string, signal?: AbortSignal): Promise<Child[]>;
   /** Every file below a folder, sorted by path. Files and folders whose path `skip` accepts are left out unopened. */
   list(folder: string, skip: (path: string) => boolean, signal?: AbortSignal): Promise<StoredObject[]>;

@@ -26,6 +26,7 @@ export class Stores {
       isRemote(location) ? this.remote(location, vendor) : this.disk;
     return {
       stat: async (location, signal) => (await at(location)).stat(location, signal),
+      file: async (location, signal) => (await at(location)).file(location, signal),
       children: async (folder, signal) => (await at(folder)).children(folder, signal),
       list: async (folder, skip, signal) => (await at(folder)).list(folder, skip, signal),
       read: async (location, offset, length, options) => (await at(location)).read(location, offset, length, options),

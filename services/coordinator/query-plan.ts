@@ -39,7 +39,7 @@ export async function planQuery(
     prefersOneTask(settings, capacity, size) &&
     !isLargePipeline(relation.plan, scans) &&
     !hasStreamedScan(relation.plan, scans);
-  if (isOneTask && !prepared.needsItsPlan) return inOneTask(prepared, scans);
+  if (isOneTask && !prepared.needsItsPlan && !scans.areUneven) return inOneTask(prepared, scans);
   const types = await findTypes();
   if (typeof types === 'string') return inOneTask(prepared, scans, isOneTask ? undefined : types);
   if (isOneTask) return inOneTask(prepared, scans, undefined, types);
@@ -75,11 +75,12 @@ export async function planQuery(
   };
 }
 
+/** With `types` the task runs the plan. Otherwise it runs the user's own SQL, where that gives the same rows. */
 async function inOneTask(
   prepared: Prepared,
   scans: QueryScans,
   fallback?: string,
-  types: PlanTypes = new Map(),
+  types?: PlanTypes,
 ): Promise<QueryPlan> {
   const { relation, needsItsPlan } = prepared;
   await scans.complete();
@@ -95,8 +96,9 @@ async function inOneTask(
     fallback,
     stages: () => (stage ? [stage] : []),
     execute(run) {
-      const specs = new TaskSpecs(prepared, scans, run, types, new Map());
-      return run.stage({ id: 1, isResult: true }, stage && needsItsPlan ? specs.ofStage(stage) : [specs.wholeQuery()]);
+      const specs = new TaskSpecs(prepared, scans, run, types ?? new Map(), new Map());
+      const tasks = stage && (types || needsItsPlan) ? specs.ofStage(stage) : [specs.wholeQuery()];
+      return run.stage({ id: 1, isResult: true }, tasks);
     },
   };
 }

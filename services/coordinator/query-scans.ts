@@ -1,6 +1,6 @@
 import { groupBy, present, sum } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
-import { bytesOf, type ScanFacts } from '../../lib/planner/facts.js';
+import { bytesOf, factsOf, type ScanFacts } from '../../lib/planner/facts.js';
 import { limitedScans, markStreamed } from '../../lib/planner/streamed-scans.js';
 import type { JobStats } from '../../lib/protocol/job.js';
 import { formatSize } from '../../lib/sizes.js';
@@ -40,6 +40,19 @@ export class QueryScans {
 
   get bytes(): number {
     return sum(this.scans.values(), ({ bytes }) => bytes);
+  }
+
+  /** Whether one view of a remote table would fetch, for all the rows of one scan, a column that only a smaller one wants. */
+  get areUneven(): boolean {
+    const remote = [...this.sources.values()].filter(({ scan }) => factsOf(this, scan).remoteBytes > 0);
+    return [...groupBy(remote, ({ table }) => table).values()].some((sources) => {
+      const scans = sources.map(({ scan }) => scan).sort((a, b) => factsOf(this, b).rows - factsOf(this, a).rows);
+      const positions = scans.flatMap(({ columns }) => columns.map(({ position }) => position));
+      const [largest, smallest] = [present(scans[0], 'a scan'), present(scans.at(-1), 'a scan')];
+      return (
+        factsOf(this, smallest).rows < factsOf(this, largest).rows && new Set(positions).size > largest.columns.length
+      );
+    });
   }
 
   sourceOf({ id }: Scan): ScanSource {

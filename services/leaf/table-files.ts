@@ -80,8 +80,8 @@ export class TableFiles implements TaskFiles {
   }
 
   private async lookUp(location: string): Promise<FileRef> {
-    const found = await this.store.stat(location, this.signal).catch(unreadable(location));
-    if (found && 'size' in found) return { location: found.location, size: found.size, version: found.version };
+    const found = await this.store.file(location, this.signal).catch(unreadable(location));
+    if (found) return { location: found.location, size: found.size, version: found.version };
     const hint = isRemote(location) ? '' : ', or is not at that path on every leaf';
     throw new NunatakError('BAD_DATA', `${location} does not exist${hint}`);
   }

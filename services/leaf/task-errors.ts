@@ -15,8 +15,8 @@ const ABOUT_THE_QUERY = /^(Binder|Catalog|Parser|Conversion|Divide by Zero|Permi
 export async function checkUnchanged(storage: ObjectStore, files: readonly FileRef[]): Promise<void> {
   await Promise.all(
     files.map(async ({ location, version }) => {
-      const found = await storage.stat(location);
-      if (!found || !('version' in found)) {
+      const found = await storage.file(location);
+      if (!found) {
         throw new NunatakError(
           'BAD_DATA',
           `${location} was removed while the query ran, or is not at that path on every leaf`,

@@ -19,7 +19,11 @@ export class MemoryStore implements ObjectStore {
     return { location, size: bytes.length, version };
   }
 
-  async stat(location: string) {
+  stat(location: string) {
+    return this.file(location);
+  }
+
+  async file(location: string) {
     const found = this.objects.get(location);
     return found && { location, path: location, size: found.bytes.length, version: found.version };
   }

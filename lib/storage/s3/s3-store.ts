@@ -39,27 +39,23 @@ export class S3Store implements ObjectStore {
   ) {}
 
   async stat(location: string, signal?: AbortSignal): Promise<StoredObject | { folder: string } | undefined> {
-    const { key } = splitLocation(location);
     const { folder, prefix } = asFolder(location);
-    const object = await (key === prefix ? undefined : this.head(location, signal))?.catch((error: unknown) => {
-      if (isRefusal(error)) return error;
-      throw error;
-    });
+    const object = await this.file(location, signal);
     // An empty object may be only the marker of a folder.
-    if (object && !isRefusal(object) && object.size > 0) return object;
-    const first = async (Prefix: string): Promise<string | undefined> => {
-      const request: PageRequest = { Prefix, MaxKeys: 1 };
-      for (;;) {
-        const { objects, next } = await this.page(location, request, signal);
-        if (objects[0] || next === undefined) return objects[0]?.key;
-        request.ContinuationToken = next;
-      }
-    };
-    if ((await first(prefix)) !== undefined || prefix === '') return { folder };
-    if (!isRefusal(object)) return object;
-    // Where a policy grants only some prefixes, S3 answers for a missing key as for a forbidden one.
-    if ((await first(key)) === key) throw object;
-    return undefined;
+    if (object && object.size > 0) return object;
+    return (await this.firstKey(location, prefix, signal)) !== undefined || prefix === '' ? { folder } : object;
+  }
+
+  async file(location: string, signal?: AbortSignal): Promise<StoredObject | undefined> {
+    const { key } = splitLocation(location);
+    if (key === asFolder(location).prefix) return undefined;
+    return this.head(location, signal).catch(async (error: unknown) => {
+      // Where a policy grants only some prefixes, S3 answers for a missing key as for a forbidden one.
+      if (!isRefusal(error)) throw error;
+      const isFolder = (await this.firstKey(location, `${key}/`, signal)) !== undefined;
+      if (!isFolder && (await this.firstKey(location, key, signal)) === key) throw error;
+      return undefined;
+    });
   }
 
   async children(location: string, signal?: AbortSignal): Promise<Child[]> {
@@ -155,6 +151,15 @@ export class S3Store implements ObjectStore {
       }
     });
     return buffer.subarray(0, filled);
+  }
+
+  private async firstKey(location: string, Prefix: string, signal?: AbortSignal): Promise<string | undefined> {
+    const request: PageRequest = { Prefix, MaxKeys: 1 };
+    for (;;) {
+      const { objects, next } = await this.page(location, request, signal);
+      if (objects[0] || next === undefined) return objects[0]?.key;
+      request.ContinuationToken = next;
+    }
   }
 
   private head(location: string, signal?: AbortSignal): Promise<StoredObject | undefined> {

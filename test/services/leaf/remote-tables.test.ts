@@ -26,6 +26,9 @@ describeWithMinio('a leaf that reads from S3', () => {
     const table = new TableWriter(at('iceberg'), { version: 2, location: 's3://lake/iceberg', columns });
     const { files } = await table.append(WIDE, { rowsPerFile: 20_480, parquet: 'ROW_GROUP_SIZE 4096' });
     icebergFiles = files.map(({ file_path: path }) => path);
+    const thinned = new TableWriter(at('thinned'), { location: 's3://lake/thinned', columns: { key: 'string' } });
+    await thinned.append('SELECT md5(i::VARCHAR) FROM range(40960) t(i)', { rowsPerFile: 8192 });
+    thinned.commit({ add: [await thinned.equalityDeletes(['key'], "SELECT md5('5')")] });
     await minio.upload(folder.path, await minio.makeBucket('lake'));
     await duck.attach(folder.path, 'plain');
   }, 120_000);
@@ -73,6 +76,30 @@ describeWithMinio('a leaf that reads from S3', () => {
       expect(onDisk).toBeGreaterThan(0);
       expect(onDisk).toBeLessThanOrEqual(MIRROR_BYTES);
     }
+  });
+
+  test('makes room for the keys of equality deletes, which the query does not name', async () => {
+    const { query } = await start(MIRROR_BYTES);
+    const { rows, stats } = await query('SELECT count(*) FROM thinned');
+    expect(rows).toEqual([['40959']]);
+    expect(stats.bytesScanned).toBeGreaterThan(MIRROR_BYTES);
+    const estimate = Number((await query('EXPLAIN ESTIMATE SELECT count(*) FROM thinned')).rows[0]![3]);
+    expect(estimate / stats.bytesScanned).toBeCloseTo(1, 1);
+  });
+
+  test('fetches for each scan of a table only its own columns', async () => {
+    const { query } = await start();
+    const [{ rows }, all] = [await duck.answer('SELECT max(c0) FROM plain'), await query('SELECT sum(c0) FROM plain')];
+    const sql = `SELECT (SELECT sum(c0) FROM plain) a, (SELECT max(c1 + c2) FROM plain WHERE c0 = ${rows[0]![0]}) b`;
+    const answer = await query(sql);
+    expectSameAnswer(answer, await duck.answer(sql));
+    expect(answer.stats.bytesFromOrigin).toBeLessThan(all.stats.bytesFromOrigin / 4);
+  });
+
+  test("lists nothing but the lake and a table's folder to find its current version", async () => {
+    const { query } = await start();
+    await query('SELECT count(*) FROM iceberg');
+    expect(proxy.requests.filter(({ path }) => path.includes('list-type'))).toHaveLength(2);
   });
 
   test('refuses a row group that is larger than its mirror', async () => {

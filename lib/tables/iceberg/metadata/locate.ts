@@ -32,7 +32,7 @@ export class Locator {
   ) {}
 
   async locate(location: string, signal: AbortSignal): Promise<StoredObject | undefined> {
-    if (METADATA_FILE.test(location)) return this.file(location, signal);
+    if (METADATA_FILE.test(location)) return this.store.file(location, signal);
     const found = await this.store.stat(childOf(location, 'metadata/'), signal);
     if (!found || !('folder' in found)) return undefined;
     const { folder } = found;
@@ -40,22 +40,19 @@ export class Locator {
     return (hint && (await this.byHint(folder, hint, signal))) || this.byListing(folder, hint, signal);
   }
 
-  private async file(location: string, signal: AbortSignal): Promise<StoredObject | undefined> {
-    const found = await this.store.stat(location, signal);
-    return found && 'size' in found ? found : undefined;
-  }
-
   /** The stem of the file that the hint names. Writers change it after they commit, so it may be behind, or half written. */
   private async hint(folder: string, signal: AbortSignal): Promise<string | undefined> {
-    const file = await this.file(childOf(folder, HINT), signal);
+    const file = await this.store.file(childOf(folder, HINT), signal);
     const text = file && (await this.store.read(file.location, 0, HINT_BYTES, { signal })).toString().trim();
     if (!text || !/^[\w.-]+$/.test(text)) return undefined;
     return text.replace(/(\.gz)?\.metadata\.json(\.gz)?$/, '').replace(/^0*(?=\d+$)/, 'v');
   }
 
   private async byHint(folder: string, stem: string, signal: AbortSignal): Promise<StoredObject | undefined> {
-    const withStem = async (name: string): Promise<StoredObject | undefined> =>
-      (await Promise.all(ENDINGS.map((ending) => this.file(childOf(folder, name + ending), signal)))).find(Boolean);
+    const withStem = async (name: string): Promise<StoredObject | undefined> => {
+      const files = ENDINGS.map((ending) => this.store.file(childOf(folder, name + ending), signal));
+      return (await Promise.all(files)).find(Boolean);
+    };
     let current = await withStem(stem);
     if (!/^v\d+$/.test(stem)) return current;
     for (let ahead = 1; current && ahead <= MOST_PROBES; ahead++) {
@@ -85,7 +82,7 @@ export class Locator {
   }
 
   private async existing(location: string, signal: AbortSignal): Promise<StoredObject> {
-    const file = await this.file(location, signal);
+    const file = await this.store.file(location, signal);
     if (!file) throw new NunatakError('BAD_DATA', `The Iceberg metadata file ${location} is missing`);
     return file;
   }

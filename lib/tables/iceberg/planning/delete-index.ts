@@ -1,4 +1,4 @@
-import { sum } from '../../../collections.js';
+import { sum, unique } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { repeatInSlices } from '../../../time-slices.js';
 import { textValue } from '../../bounds.js';
@@ -34,13 +34,16 @@ export interface DeleteTarget {
 class Scope {
   reach = -1;
   bytes = 0;
+  /** By the id of each field that is a key, the reach of the deletes that have it. */
+  readonly keys = new Map<number, number>();
   private readonly equalities: Delete[] = [];
   private readonly positions: (Delete & Interval)[] = [];
   private byPath: IntervalIndex<Delete & Interval> | undefined;
 
-  add(entry: Delete, paths?: Interval): void {
+  add(entry: Delete, paths?: Interval, keys: readonly number[] = []): void {
     if (paths) this.positions.push({ ...entry, ...paths });
     else this.equalities.push(entry);
+    for (const id of keys) this.keys.set(id, Math.max(entry.reach, this.keys.get(id) ?? -1));
     this.reach = Math.max(this.reach, entry.reach);
     this.bytes += entry.bytes;
   }
@@ -82,7 +85,7 @@ export class DeleteIndex {
       manifest.bound('lower_bounds', FILE_PATH_ID, latin1),
       manifest.bound('upper_bounds', FILE_PATH_ID, latin1),
     ];
-    const describe = this.describer(listed, manifest);
+    const [describe, keys] = [this.describer(listed, manifest), manifest.equalityIds()];
     return repeatInSlices(manifest.rows, signal, (row) => {
       if (!manifest.isLive(row)) return;
       const isEquality = contents(row) === CONTENT.equality;
@@ -96,7 +99,8 @@ export class DeleteIndex {
         bytes: (isVector ? lengths(row) : sizes(row)) ?? 0,
       };
       const scope = (): Scope => this.scope(partitioning.key(partition.map((column) => column(row))));
-      if (isEquality) return (partitioning.isUnpartitioned ? this.everywhere : scope()).add(entry);
+      if (isEquality)
+        return (partitioning.isUnpartitioned ? this.everywhere : scope()).add(entry, undefined, keys(row));
       const [least = '', greatest = '\u0100'] = [lower(row), upper(row)];
       const target = targets(row) ?? (least === greatest ? Buffer.from(least, 'latin1').toString() : undefined);
       if (isVector && targets(row) === undefined)
@@ -123,6 +127,12 @@ export class DeleteIndex {
     const fresh = this.scopesOf(file).filter((scope) => !this.charged.has(scope));
     for (const scope of fresh) this.charged.add(scope);
     return sum([...this.own(file), ...fresh], ({ bytes }) => bytes);
+  }
+
+  /** The ids of the fields that must be read of the file, whatever a query wants, to apply its equality deletes. */
+  keysOf(file: DeleteTarget): number[] {
+    const keys = this.scopesOf(file).flatMap((scope) => [...scope.keys]);
+    return unique(keys.filter(([, reach]) => reach >= file.sequence).map(([id]) => id));
   }
 
   private own({ recordedPath, sequence }: DeleteTarget): Delete[] {

@@ -90,6 +90,15 @@ function splitter(
     bounds: boundsOf(listed, manifest, present(table.fields[position], 'a column')),
     bytes: bytesOf(position),
   }));
+  const keySizes = new Map<number, Column<number>>();
+  const keyBytes = (id: number, row: number): number => {
+    if (!keySizes.has(id)) {
+      const position = table.fields.findIndex((field) => leavesOf(field).some((leaf) => leaf.id === id));
+      const size = position < 0 ? manifest.statistic('column_sizes', id) : bytesOf(position);
+      keySizes.set(id, columns.some((column) => column.position === position) ? () => 0 : size);
+    }
+    return keySizes.get(id)?.(row) ?? 0;
+  };
   return (row) => {
     if (!manifest.isLive(row)) return undefined;
     if ((contents(row) ?? CONTENT.data) !== CONTENT.data) {
@@ -115,7 +124,8 @@ function splitter(
       bounds[column.position] = column.bounds(row);
       columnBytes[column.position] = column.bytes(row);
     }
-    return { file, firstRow: 0, rows, bounds, columnBytes, extraBytes: deletes?.charge(file) };
+    const extraBytes = deletes && deletes.charge(file) + sum(deletes.keysOf(file), (id) => keyBytes(id, row));
+    return { file, firstRow: 0, rows, bounds, columnBytes, extraBytes };
   };
 }
 
