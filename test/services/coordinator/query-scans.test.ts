@@ -1,4 +1,4 @@
-import { linkSync, rmSync } from 'node:fs';
+import { linkSync, rmSync, statSync } from 'node:fs';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { expectFailure, openLake } from '../../lib/tables/lake.js';
 import { expectSameAnswer } from '../../support/duckdb.js';
@@ -8,19 +8,25 @@ import { PLAN_SHAPES, startWarehouse } from '../../support/warehouse.js';
 
 const lake = await openLake();
 
+const columns = { id: 'long', note: 'string' };
+const original = new TableWriter(lake.at('_original'), { columns });
+const written = await original.dataFiles("SELECT i, 'note ' || i FROM range(1000) t(i)", { rowsPerFile: 10 });
+
 /** The ids from 0 to 999 in order, ten to a file and one file to a manifest. */
-async function writeEvents(name: string) {
-  const table = new TableWriter(lake.at(name), { columns: { id: 'long', note: 'string' } });
-  const { files } = await table.append("SELECT i, 'note ' || i FROM range(1000) t(i)", {
-    rowsPerFile: 10,
-    filesPerManifest: 1,
+function writeEvents(name: string) {
+  const table = new TableWriter(lake.at(name), { columns });
+  const files = written.map((file, index) => {
+    const path = lake.at(`${name}/data/${index}.parquet`);
+    linkSync(file.file_path, path);
+    return { ...file, file_path: path };
   });
+  table.commit({ add: files, filesPerManifest: 1 });
   return { table, files, remove: (index: number) => rmSync(table.pathOf(files[index]!.file_path)) };
 }
 
 const ids = (from: number, count: number) => Array.from({ length: count }, (_, index) => [`${from + index}`]);
 
-beforeAll(() => writeEvents('events'));
+writeEvents('events');
 
 describe('a LIMIT', () => {
   it('opens only the first manifests and files', async () => {
@@ -37,7 +43,7 @@ describe('a LIMIT', () => {
   });
 
   it('reads on past files whose rows are all deleted', async () => {
-    const { table, files } = await writeEvents('thinned');
+    const { table, files } = writeEvents('thinned');
     table.commit({ add: [await table.equalityDeletes(['id'], 'FROM range(995)')] });
     expect(await lake.query('SELECT id FROM thinned LIMIT 10')).toMatchObject({
       rows: ids(995, 5),
@@ -46,15 +52,15 @@ describe('a LIMIT', () => {
   });
 
   it('fails rather than give fewer rows when a file that it comes to is missing', async () => {
-    const { files, remove } = await writeEvents('holed');
+    const { files, remove } = writeEvents('holed');
     remove(50);
     await expectFailure(lake.query('FROM holed WHERE id % 100 = 0 LIMIT 10'), 'BAD_DATA', files[50]!.file_path);
   });
 });
 
 describe('without any data file', () => {
-  beforeAll(async () => {
-    const { files, remove } = await writeEvents('hollow');
+  beforeAll(() => {
+    const { files, remove } = writeEvents('hollow');
     for (const index of files.keys()) remove(index);
   });
 
@@ -87,7 +93,7 @@ describe('without any data file', () => {
 });
 
 it('count(*) reads the files of a table with deletes', async () => {
-  const { table, files } = await writeEvents('deleted');
+  const { table, files } = writeEvents('deleted');
   table.commit({ add: [await table.positionDeletes([files[3]!, [1, 1, 2]])] });
   expect(await lake.rows('SELECT (SELECT count(*) FROM deleted), (SELECT count(*) FROM events)')).toEqual([
     ['998', '1000'],
@@ -95,7 +101,7 @@ it('count(*) reads the files of a table with deletes', async () => {
 });
 
 it('has leaves parse manifests when told to, and then keeps them in memory', async () => {
-  await writeEvents('parsed');
+  writeEvents('parsed');
   const query = () => lake.query('SELECT sum(id) FROM parsed WHERE id >= 990', { metadata_planning: 'leaves' });
   expect(await query()).toMatchObject({
     rows: [['9945']],
@@ -122,11 +128,12 @@ describeWithMinio('scans that are larger than the mirror', () => {
     const minio = await startMinio();
     onTestFinished(minio.stop);
     const location = await minio.makeBucket('lake');
-    const rows = 'SELECT i AS id, nullif(hash(i) % 5000, 7)::INT AS k, md5(i::VARCHAR) AS note FROM range(40000) t(i)';
+    const rows = 'SELECT i AS id, nullif(hash(i) % 2000, 7)::INT AS k, md5(i::VARCHAR) AS note FROM range(14336) t(i)';
     await lake.write('wide/a.parquet', rows, 'ROW_GROUP_SIZE 2048');
+    expect(statSync(lake.at('wide/a.parquet')).size).toBeGreaterThan(500_000);
     await lake.attach('wide');
     await minio.upload(lake.at('wide'), `${location}/wide`);
-    const remote = await startWarehouse({ lake: location, stores: minio.stores(), mirrorSize: 500_000 });
+    const remote = await startWarehouse({ lake: location, stores: minio.stores(), mirrorSize: 400_000 });
     onTestFinished(remote.stop);
     for (const sql of [
       'SELECT k % 7, count(*), max(note) FROM wide GROUP BY ALL',
