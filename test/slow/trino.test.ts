@@ -147,7 +147,9 @@ describeWithInstalled(['trino'], 'a table that Trino writes', () => {
       'ALTER TABLE evolved ALTER COLUMN id SET DATA TYPE BIGINT',
     );
     for (const filter of ['true', 'id > 25', "area = 'north'", 'extra IS NULL', 'weight < 0', "address.zip = 'z'"]) {
-      await expectItsOwnAnswer(`SELECT * FROM evolved WHERE ${filter}`);
+      // Trino fails when it compares a DOUBLE with the statistics of a file that has a REAL.
+      const sql = `SELECT * FROM evolved WHERE ${filter}`;
+      await expectItsOwnAnswer(sql, sql.replace('weight', 'sign(weight)'));
     }
   });
 

@@ -124,7 +124,7 @@ export function describePruning(seed: number, conditionsPerTable: number) {
     });
 
     const terms = new Set(cases.flatMap(({ layout }) => layout.flat()).filter((term) => !term.startsWith('void')));
-    it.each([...terms])('and %s alone leads from a value to its one file and manifest', async (term) => {
+    it.each([...terms])('and %s alone leads from a value to its one file', async (term) => {
       const [source] = sourcesOf([[term]]) as [string];
       const { type, values } = VERSION_3_COLUMNS[source]!;
       const column = { type, values: values.filter((value) => !HAS_OTHER_PLACES.test(value)) };
@@ -141,7 +141,9 @@ export function describePruning(seed: number, conditionsPerTable: number) {
         const condition = `${source} = ${constant(column, text as string)}`;
         const { rows, stats } = await warehouse.query(`SELECT id FROM ${name} WHERE ${condition} ORDER BY id`);
         expect(rows).toEqual((await duckDb.answer(`SELECT id FROM rows WHERE ${condition} ORDER BY id`)).rows);
-        expect([condition, stats.filesScanned, stats.manifestsOpened]).toEqual([condition, 1, 1]);
+        expect(stats.filesScanned, condition).toBe(1);
+        // The manifest list's bounds on text may have been cut short, so a manifest of the value's prefix is opened too.
+        expect(stats.manifestsOpened, condition).toBeLessThanOrEqual(type === 'string' ? 2 : 1);
       }
     });
   });
