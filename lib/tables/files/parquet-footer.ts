@@ -14,6 +14,7 @@ export interface RawFooter {
   field_3: bigint;
   field_4: RawRowGroup[];
   field_5?: { field_1: Uint8Array; field_2?: Uint8Array }[];
+  field_8?: object;
 }
 
 export interface RawRowGroup {
@@ -122,10 +123,12 @@ export async function readFooter(name: string, size: number, read: ReadRange): P
 export function parseFooter(name: string, bytes: Uint8Array): { footer: Footer; raw: RawFooter } {
   try {
     const raw = readThrift(bytes) as RawFooter;
-    return { footer: convert(raw), raw };
+    // A plain footer names the algorithm, if the columns are encrypted.
+    if (!raw.field_8) return { footer: convert(raw), raw };
   } catch (error) {
     throw notParquet(name, `its footer is corrupt (${messageOf(error)})`);
   }
+  throw encrypted(name);
 }
 
 export async function readFooterBytes(name: string, size: number, read: ReadRange): Promise<Uint8Array> {
@@ -135,13 +138,17 @@ export async function readFooterBytes(name: string, size: number, read: ReadRang
   const guess = size <= TINY_FILE_BYTES ? size : clamp(Math.round(size / 512), 4096, TINY_FILE_BYTES);
   let end = await read(size - guess, guess);
   const magic = end.toString('latin1', end.length - 4);
-  if (magic === 'PARE') throw new NunatakError('UNSUPPORTED', `${name} is encrypted, which is not supported`);
+  if (magic === 'PARE') throw encrypted(name);
   if (magic !== 'PAR1') throw bad('it has no footer, so it is cut short, still being written, or of another format');
   const tail = end.readUInt32LE(end.length - TRAILER_BYTES) + TRAILER_BYTES;
   if (tail > size - 4 || tail > LIMITS.footerBytes) throw bad(`its footer claims to be ${tail} bytes long`);
   if (tail > end.length) end = Buffer.concat([await read(size - tail, tail - end.length), end]);
   // A copy, so that the bounds that point into it do not keep the rest of the first read alive.
   return new Uint8Array(end.subarray(end.length - tail, end.length - TRAILER_BYTES));
+}
+
+function encrypted(name: string): NunatakError {
+  return new NunatakError('UNSUPPORTED', `${name} is encrypted, which is not supported`);
 }
 
 function notParquet(name: string, why: string): NunatakError {

@@ -52,6 +52,8 @@ export const mappedFieldSchema: z.ZodType<MappedField> = z.lazy(() =>
   z.object({ id: z.number().optional(), names: z.array(z.string()), fields: z.array(mappedFieldSchema).optional() }),
 );
 
+const MOST_DIGITS = 38;
+
 const DUCKDB_TYPES = new Map(
   Object.entries({
     boolean: 'BOOLEAN',
@@ -77,8 +79,9 @@ const DUCKDB_TYPES = new Map(
 /** DuckDB's name for a field's type. */
 export function duckDbType({ name, type }: Pick<Field, 'name' | 'type'>): string {
   if (typeof type === 'string') {
-    const [, precision, scale] = /^decimal\((\d+), ?(\d+)\)$/.exec(type) ?? [];
-    const known = precision ? `DECIMAL(${precision},${scale})` : /^fixed\[\d+\]$/.test(type) ? 'BLOB' : undefined;
+    const [, precision = 0, scale = 0] = /^decimal\((\d+), ?(\d+)\)$/.exec(type)?.map(Number) ?? [];
+    const isDecimal = precision > 0 && precision <= MOST_DIGITS && scale <= precision;
+    const known = isDecimal ? `DECIMAL(${precision},${scale})` : /^fixed\[\d+\]$/.test(type) ? 'BLOB' : undefined;
     const found = known ?? DUCKDB_TYPES.get(type);
     if (!found) throw new NunatakError('UNSUPPORTED', `The field ${name} has the type ${type}, which is not supported`);
     return found;

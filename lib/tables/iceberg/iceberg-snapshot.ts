@@ -48,14 +48,17 @@ export async function icebergSnapshot(
   const { name, version, fields, manifests, paths } = table;
   if (fields.length === 0) throw new NunatakError('UNSUPPORTED', `The table ${name.name} has no columns`);
   const data = manifests.filter(({ holdsDeletes }) => !holdsDeletes);
+  const rows = sum(data, (it) => it.rows);
+  // Some writers miscount in the list, and some in the summary.
+  const isCountAgreed = Number(table.record?.summary['total-records'] ?? rows) === rows;
   const statistics = wantsStatistics ? await columnStatistics(table, signal) : [];
   return {
     name,
     version,
     columns: fields.map((field, at) => ({ name: field.name, type: shownType(field), ...statistics[at] })),
-    rows: sum(data, ({ rows }) => rows),
+    rows,
     fileCount: sum(data, ({ files }) => files),
-    isCounted: await isFreeOfDeletes(table, signal),
+    isCounted: isCountAgreed && (await isFreeOfDeletes(table, signal)),
     access: {
       directories: isRemote(paths.root) || !paths.root.startsWith('/') ? [] : [paths.root.slice(0, -1)],
       files: [],

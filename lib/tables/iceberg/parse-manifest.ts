@@ -115,10 +115,11 @@ class EntryDecoder {
   }
 
   private equalityIds(type: AvroType): Decoder {
-    if (type.kind !== 'array' || !isInteger(type.items)) throw new AvroError('has equality_ids that are no numbers');
     const [column, decode] = [this.columns.bytes('equality_ids'), valueDecoder(type, () => undefined)];
     return (cursor) => {
-      const json = Buffer.from(`[${(decode(cursor) as bigint[]).join()}]`);
+      const ids = String(decode(cursor));
+      if (!/^(\d+(,\d+)*)?$/.test(ids)) throw new AvroError('has equality_ids that are no numbers');
+      const json = Buffer.from(`[${ids}]`);
       column.set(this.row, json, 0, json.length);
     };
   }

@@ -27,6 +27,8 @@ const nameOf = fieldNamer({
 });
 
 const integer = z.union([z.int(), z.bigint().transform(Number).pipe(z.int())]);
+/** One that makes no sense is as good as absent. */
+const count = integer.pipe(z.int().nonnegative()).optional().catch(undefined);
 const bytes = z.instanceof(Buffer).nullish();
 const summarySchema = z.object({
   contains_null: z.boolean().nullish(),
@@ -39,10 +41,10 @@ const entrySchema = z.object({
   manifest_length: integer,
   partition_spec_id: integer,
   added_snapshot_id: z.bigint().nullish(),
-  added_files_count: integer.nullish(),
-  existing_files_count: integer.nullish(),
-  added_rows_count: integer.nullish(),
-  existing_rows_count: integer.nullish(),
+  added_files_count: count,
+  existing_files_count: count,
+  added_rows_count: count,
+  existing_rows_count: count,
   sequence_number: integer.nullish(),
   min_sequence_number: integer.nullish(),
   content: z.literal([0, 1]).nullish(),
@@ -103,8 +105,8 @@ function toEntry(record: unknown): ListEntry {
   if (entry.key_metadata?.length) {
     throw new NunatakError('UNSUPPORTED', `The manifest ${entry.manifest_path} is encrypted, which is not supported`);
   }
-  const total = (...counts: (number | null | undefined)[]): number | undefined =>
-    counts.every((count) => (count ?? -1) >= 0) ? sum(counts, Number) : undefined;
+  const total = (added?: number, existing?: number): number | undefined =>
+    added === undefined || existing === undefined ? undefined : added + existing;
   return {
     path: entry.manifest_path,
     length: entry.manifest_length,

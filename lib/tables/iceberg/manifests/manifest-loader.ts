@@ -113,8 +113,10 @@ export class ManifestLoader {
     return group.map((ref) => {
       const manifest = this.cache.get(ref.key, signal, async () => {
         if (counts) counts.manifestsParsed++;
-        const parsed = await parse(ref).catch((error: unknown) => this.parseAtRealSize(ref, error, signal));
-        return checked(ref, new Manifest(parsed));
+        return parse(ref).then(
+          (parsed) => new Manifest(parsed),
+          (error: unknown) => this.parseAtRealSize(ref, error, signal),
+        );
       });
       // The reader may leave before it comes to this one.
       manifest.catch(() => undefined);
@@ -126,24 +128,21 @@ export class ManifestLoader {
     return parseWhole(this.mirror, this.store, file, signal, parseManifest);
   }
 
-  /** Tools that rewrite a table's paths leave the lengths in its list stale. The counts then show whether a file is whole. */
-  private async parseAtRealSize(ref: ManifestRef, error: unknown, signal: AbortSignal): Promise<Uint8Array> {
+  /**
+   * Tools that rewrite a table's paths leave the lengths in its list stale, and ClickHouse overstates the counts. Either one
+   * shows that a file is whole.
+   */
+  private async parseAtRealSize(ref: ManifestRef, error: unknown, signal: AbortSignal): Promise<Manifest> {
     if (!(error instanceof NunatakError) || error.code !== 'BAD_DATA') throw error;
     const file = await statWhole(this.store, 'manifest', ref.location, signal);
-    if (file.size < ref.length && ref.files === undefined) {
-      throw new NunatakError(
-        'BAD_DATA',
-        `The manifest ${ref.location} is cut short: it should have ${ref.length} bytes`,
-      );
-    }
-    return this.parse(file, signal);
+    const cutShort = (why: string): NunatakError =>
+      new NunatakError('BAD_DATA', `The manifest ${ref.location} is cut short: ${why}`);
+    if (file.size < ref.length && ref.files === undefined) throw cutShort(`it should have ${ref.length} bytes`);
+    const manifest = new Manifest(await this.parse(file, signal));
+    const { files } = manifest.facts;
+    if (files < (ref.files ?? 0)) throw cutShort(`it has ${files} of the ${ref.files} files that its list counts`);
+    return manifest;
   }
-}
-
-function checked({ location, files = 0 }: ManifestRef, manifest: Manifest): Manifest {
-  if (manifest.facts.files >= files) return manifest;
-  const found = `it has ${manifest.facts.files} of the ${files} files that its list counts`;
-  throw new NunatakError('BAD_DATA', `The manifest ${location} is cut short: ${found}`);
 }
 
 /** Tasks grow from one manifest, so that a reader who wants few rows waits for few. */

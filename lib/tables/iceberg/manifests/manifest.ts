@@ -13,7 +13,7 @@ export const COUNT_FIELDS = {
   content_offset: 144,
   content_size_in_bytes: 145,
 } as const;
-export const BYTES_FIELDS = { file_path: 100, file_format: 101, key_metadata: 131, referenced_data_file: 143 } as const;
+export const BYTES_FIELDS = { file_path: 100, file_format: 101, referenced_data_file: 143 } as const;
 export const COUNT_MAPS = {
   column_sizes: 108,
   value_counts: 109,
@@ -75,14 +75,19 @@ export class Manifest extends Columnar<ManifestFacts> {
     return this.bytes('equality_ids', (...bytes) => JSON.parse(text(...bytes)) as number[]);
   }
 
-  /** Gives a check that refuses an entry whose file, at `location`, is not a plain one of that format. */
+  /**
+   * Gives a check that refuses an entry whose file, at `location`, is not of that format. Plain files may have `key_metadata`,
+   * so only a file itself says that it is encrypted.
+   */
   formatCheck(): (row: number, format: string, location: string) => void {
-    const [formats, keys] = [this.text('file_format'), this.text('key_metadata')];
+    const formats = this.text('file_format');
     return (row, format, location) => {
       const found = formats(row)?.toUpperCase();
-      if (found === format && !keys(row)) return;
-      const what = found === format ? 'encrypted' : `in the format ${found}`;
-      throw new NunatakError('UNSUPPORTED', `The Iceberg file ${location} is ${what}, which is not supported`);
+      if (found === format) return;
+      throw new NunatakError(
+        'UNSUPPORTED',
+        `The Iceberg file ${location} is in the format ${found}, which is not supported`,
+      );
     };
   }
 }

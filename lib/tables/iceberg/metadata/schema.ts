@@ -2,6 +2,7 @@
 import { isLosslessNumber } from 'lossless-json';
 import { z } from 'zod';
 import { LIMITS } from '../../../limits.js';
+import { foldName } from '../../../sql/quote.js';
 import type { Field, FieldType, FieldValue, MappedField } from '../field.js';
 import { jsonInteger } from './json.js';
 import { familyOf, valueText } from './values.js';
@@ -15,12 +16,23 @@ const fieldsSchema = z.array(
     'initial-default': z.unknown().optional(),
   }),
 );
+const EMPTY_STRUCT = 'struct without fields';
 const nestedSchema = z.looseObject({ type: z.string() });
 const pairsSchema = z.object({ keys: z.array(z.unknown()), values: z.array(z.unknown()) });
 
+/** Names that differ only in case are one to DuckDB, so the later ones get numbers, as its own readers give them. */
 export function parseFields(json: unknown, depth = 0): Field[] {
+  const repeats = new Map<string, number>();
+  const distinct = (given: string): string => {
+    let name = given;
+    for (let count; (count = repeats.get(foldName(name))); name = `${name}_${count}`) {
+      repeats.set(foldName(name), count + 1);
+    }
+    repeats.set(foldName(name), 1);
+    return name;
+  };
   return fieldsSchema.parse(json).map(({ id, name, required = false, ...rest }) => {
-    const field = { id, name, isRequired: required, type: parseType(rest.type, depth) };
+    const field = { id, name: distinct(name || '_'), isRequired: required, type: parseType(rest.type, depth) };
     const initialDefault = parseDefault(field, rest['initial-default']);
     return initialDefault === null ? field : { ...field, initialDefault };
   });
@@ -37,13 +49,16 @@ function parseType(json: unknown, depth: number): FieldType {
     isRequired: name === 'key' || node[`${name}-required`] === true,
     type: parseType(node[name], depth + 1),
   });
-  if (node.type === 'struct') return { kind: 'struct', fields: parseFields(node.fields, depth + 1) };
+  if (node.type === 'struct') {
+    const fields = parseFields(node.fields, depth + 1);
+    return fields.length > 0 ? { kind: 'struct', fields } : EMPTY_STRUCT;
+  }
   if (node.type === 'list') return { kind: 'list', element: part('element') };
   return node.type === 'map' ? { kind: 'map', key: part('key'), value: part('value') } : node.type;
 }
 
 function parseDefault({ name, type }: Field, json: unknown): FieldValue {
-  if (json === undefined || json === null) return null;
+  if (json === undefined || json === null || type === EMPTY_STRUCT) return null;
   if (typeof type === 'string') return primitiveDefault(name, type, json);
   if (type.kind === 'list')
     return z

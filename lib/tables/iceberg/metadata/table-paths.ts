@@ -13,13 +13,14 @@ export function normalize(path: string): string {
 
 const asFolder = (path: string): string => normalize(path).replace(/\/*$/, '/');
 
+/** Hadoop leaves out the scheme and host of its default file system from some paths, and not from others. */
+const withoutHost = (path: string): string => path.replace(/^hdfs:\/\/[^/]*/, '');
+
 /** Turns the paths that a table records into the locations to open. */
 export class TablePaths {
   /** Where the table's folder is now. */
   readonly root: string;
   private readonly recordedRoot: string;
-  /** Hadoop leaves out the scheme and host of its default file system from some paths. */
-  private readonly recordedRoots: readonly string[];
   private readonly map: PathMap;
   private readonly isFromRemote: boolean;
 
@@ -33,11 +34,14 @@ export class TablePaths {
       .map(({ from, to }) => ({ from: normalize(from), to: normalize(to) }))
       .sort((a, b) => b.from.length - a.from.length);
     this.recordedRoot = asFolder(metadata.json.location);
-    this.recordedRoots = [this.recordedRoot, this.recordedRoot.replace(/^hdfs:\/\/[^/]*/, '')];
-    const ownFolder = metadata.json.properties['write.metadata.path'];
-    const isInPlace = ownFolder === undefined || asFolder(ownFolder) === `${this.recordedRoot}metadata/`;
-    const found = isInPlace ? /^(.*\/)metadata\/[^/]+$/s.exec(normalize(foundAt ?? ''))?.[1] : undefined;
-    this.root = found ?? this.mapped(this.recordedRoot) ?? this.recordedRoot;
+    const found = /^(.*\/)metadata\/[^/]+$/s.exec(normalize(foundAt ?? ''))?.[1];
+    const { properties, snapshots } = metadata.json;
+    const ownFolder = properties['write.metadata.path'];
+    // Paimon keeps its Iceberg metadata apart from the table without saying so. A list is then still where it was written.
+    const isApart =
+      (ownFolder !== undefined && asFolder(ownFolder) !== `${this.recordedRoot}metadata/`) ||
+      normalize(snapshots.at(-1)?.['manifest-list'] ?? '').startsWith(`${found ?? '/'}metadata/`);
+    this.root = (isApart ? undefined : found) ?? this.mapped(this.recordedRoot) ?? this.recordedRoot;
     this.isFromRemote = isRemote(foundAt ?? this.root);
   }
 
@@ -64,8 +68,8 @@ export class TablePaths {
   }
 
   private moved(path: string): string {
-    const from = this.recordedRoots.find((root) => path.startsWith(root));
-    if (from) return from === this.root ? path : this.root + path.slice(from.length);
+    const [own, from] = [withoutHost(path), withoutHost(this.recordedRoot)];
+    if (own.startsWith(from)) return this.root + own.slice(from.length);
     if (path.startsWith('/') || isRemote(path)) return path;
     // A relative path began at the writer's working folder, if the table's own location did.
     const isRootRelative = !this.recordedRoot.startsWith('/') && !isRemote(this.recordedRoot);

@@ -7,6 +7,9 @@ import type { Manifest } from '../manifests/manifest.js';
 import { decoderOf, isReal } from '../metadata/values.js';
 import type { BoundField, PartitionValue } from './partitioning.js';
 
+/** DuckDB cut a partition's upper bound to 16 bytes or the character before, without rounding it up. */
+const SHORTEST_CUT_TEXT = 13;
+
 /** The field must have one value in each row: the counts of a list's or a map's parts are not counts of rows. */
 export function statisticsOf(manifest: Manifest, { id, type }: Field): Column<Bounds> {
   const decode = decoderOf(type);
@@ -57,6 +60,7 @@ export function summaryBounds(field: BoundField, summary: PartitionSummary | und
   if (field.type === 'uuid' && least !== greatest) {
     return { min: `${least}`.slice(0, 8), max: `${`${greatest}`.slice(0, 8)}\u0100`, nulls };
   }
-  const { min, max } = field.sourceBounds?.(least, greatest) ?? { min: least, max: greatest };
+  const top = field.type === 'string' && `${greatest}`.length >= SHORTEST_CUT_TEXT ? `${greatest}\u0100` : greatest;
+  const { min, max } = field.sourceBounds?.(least, top) ?? { min: least, max: top };
   return trusted(min, max, nulls, mayHaveNaN);
 }

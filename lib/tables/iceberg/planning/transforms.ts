@@ -54,9 +54,8 @@ function truncated(family: string, width: number): Transform['sourceBounds'] {
   if (family === 'string' || family === 'binary') {
     return (min, greatest) => {
       const prefix = greatest as string;
-      const length = family === 'binary' ? prefix.length : prefix.replace(/[\x80-\xbf]/g, '').length;
-      // No byte is as high as this character.
-      return { min, max: length < width ? prefix : `${prefix}\u0100` };
+      // The width is in code points, but iceberg-go took it for bytes. No byte is as high as this character.
+      return { min, max: prefix.length < width ? prefix : `${prefix}\u0100` };
     };
   }
   if (family !== 'int' && family !== 'long' && family !== 'decimal') return undefined;

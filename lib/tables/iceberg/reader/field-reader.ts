@@ -42,19 +42,20 @@ export interface Tag<File> {
 
 export class FieldReader {
   private readonly layouts = new Map<string, Layout>();
-  private readonly mappedNames = new Map<number, readonly string[]>();
+  private readonly mappedNames: Map<number, readonly string[]> | undefined;
   private readonly indexes: ReadonlyMap<number | undefined, number>;
 
   constructor(
     private readonly files: TaskFiles,
     private readonly wanted: readonly WantedField[],
-    mapping: readonly MappedField[] = [],
+    mapping?: readonly MappedField[],
   ) {
+    this.mappedNames = mapping && new Map();
     const add = ({ id, names, fields }: MappedField): void => {
-      if (id !== undefined) this.mappedNames.set(id, names);
+      if (id !== undefined) this.mappedNames?.set(id, names);
       fields?.forEach(add);
     };
-    mapping.forEach(add);
+    mapping?.forEach(add);
     this.indexes = new Map(wanted.map(({ position }, index) => [position, index]));
   }
 

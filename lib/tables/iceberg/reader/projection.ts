@@ -4,7 +4,7 @@
  */
 import { groupBy } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
-import { quoteText } from '../../../sql/quote.js';
+import { foldName, quoteText } from '../../../sql/quote.js';
 import { fileColumn, fileConstant } from '../../../sql/read-files.js';
 import type { SchemaNode } from '../../files/parquet-footer.js';
 import { duckDbType, type Field, type FieldValue } from '../field.js';
@@ -16,8 +16,8 @@ export interface ProjectedFile {
   readonly schema: readonly SchemaNode[];
   /** The ids of the fields for which the manifest has a value. */
   readonly partitionIds: ReadonlySet<number>;
-  /** By field id, the names that stand for it in columns without an id. */
-  readonly mappedNames: ReadonlyMap<number, readonly string[]>;
+  /** By field id, the names that stand for it in columns without an id. Absent if the table has no mapping. */
+  readonly mappedNames?: ReadonlyMap<number, readonly string[]>;
 }
 
 export interface ProjectedColumn {
@@ -33,23 +33,24 @@ interface Match {
   readonly position: number;
 }
 
+/** `place` is where the field was among its parent's when they were first numbered. */
+type Finder = (field: Field, place: number) => Match | undefined;
+
 export class Projection {
   /** The partition values that the SQL uses, in the order of their `fileConstant`s. */
   readonly constants: { readonly id: number; readonly type: string }[] = [];
   /** How DuckDB must read INT96. It has one way for a whole file. */
   int96Type: string | undefined;
-  private readonly find: (field: Field) => Match | undefined;
+  private readonly isUnmapped: boolean;
+  private readonly find: Finder;
 
   constructor(private readonly file: ProjectedFile) {
+    this.isUnmapped = !file.mappedNames && file.schema.every((node) => idOf(node) === undefined);
     this.find = this.finder(file.schema);
   }
 
   column(field: Field): ProjectedColumn {
-    const { mappedNames, partitionIds, schema } = this.file;
-    // Engines disagree on such a file: they match its columns by name, by position, or not at all.
-    if (mappedNames.size === 0 && !partitionIds.has(field.id) && schema.every((node) => idOf(node) === undefined))
-      throw this.misfit('has no field ids, and the table has no property schema.name-mapping.default for its columns');
-    const match = this.find(field);
+    const match = this.find(field, field.id - 1);
     if (!match) return { sql: this.missing(field) };
     const stored = storedTypeOf(match.node);
     const sql = this.read(fileColumn(match.position), stored, field);
@@ -61,17 +62,31 @@ export class Projection {
   }
 
   /** A field is found by its id. Failing that, a partition value comes before the name mapping. */
-  private finder(nodes: readonly SchemaNode[]): (field: Field) => Match | undefined {
+  private finder(nodes: readonly SchemaNode[]): Finder {
+    if (this.isUnmapped) return this.unmappedFinder(nodes);
     const matches = groupBy(
       nodes.map((node, position) => ({ node, position })),
       ({ node }) => idOf(node) ?? node.name,
     );
     return ({ id, name, type }) => {
       if (type === 'unknown') return undefined;
-      const names = this.file.partitionIds.has(id) ? [] : this.file.mappedNames.get(id);
+      const names = this.file.partitionIds.has(id) ? [] : this.file.mappedNames?.get(id);
       const [match, another] = matches.get(id) ?? [...new Set(names)].flatMap((each) => matches.get(each) ?? []);
       if (another) throw this.misfit(`has more than one column for the field ${name} (id ${id})`);
       return match;
+    };
+  }
+
+  /** With neither ids nor a mapping, Spark matches columns by position and Trino by name. A field is read if those agree. */
+  private unmappedFinder(nodes: readonly SchemaNode[]): Finder {
+    const positions = new Map(nodes.map(({ name }, position) => [foldName(name), position]));
+    return ({ id, name, type }, position) => {
+      if (type === 'unknown' || this.file.partitionIds.has(id)) return undefined;
+      const node = nodes[position];
+      if (positions.get(foldName(name)) === (node && position)) return node && { node, position };
+      throw this.misfit(
+        `has no field ids, and the table has no property schema.name-mapping.default to find ${name} by`,
+      );
     };
   }
 
@@ -118,8 +133,8 @@ export class Projection {
 
   private members(fields: readonly Field[], nodes: readonly SchemaNode[], at: (position: number) => string): string[] {
     const find = this.finder(nodes);
-    return fields.map((field) => {
-      const match = find(field);
+    return fields.map((field, place) => {
+      const match = find(field, place);
       return match ? this.read(at(match.position), storedTypeOf(match.node), field) : this.missing(field);
     });
   }

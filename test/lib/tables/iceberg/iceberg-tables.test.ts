@@ -1,5 +1,6 @@
-import { readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { avroFile, field, list, record } from '../../../support/iceberg/avro.js';
 import { manifestListFile } from '../../../support/iceberg/manifests.js';
 import type { TableWriter } from '../../../support/iceberg/table-writer.js';
 import { expectFailure } from '../lake.js';
@@ -84,13 +85,18 @@ test('files without field ids are read through the name mapping', async () => {
   expect(await ids('mapped')).toEqual([1]);
 });
 
-test('a column of an unknown type fails only the queries that read it', async () => {
-  const table = lake.create('odd', { columns });
+test.each([
+  ['geography', 'geography(srid:4326, spherical)'],
+  ['decimal', 'decimal(39, 0)'],
+  ['struct', { struct: {} }],
+])('a column of a %s that cannot be read fails only the queries that need it', async (kind, area) => {
+  const name = `odd_${kind}`;
+  const table = lake.create(name, { columns });
   await table.append('VALUES (1)');
-  table.changeSchema((fields) => [...fields, ...table.newFields({ area: 'geography(srid:4326, spherical)' })]);
-  expect(await ids('odd')).toEqual([1]);
-  for (const sql of ['FROM odd', 'SELECT id FROM odd WHERE area IS NULL'])
-    await expectFailure(lake.query(sql), 'UNSUPPORTED', 'geography');
+  table.changeSchema((fields) => [...fields, ...table.newFields({ area })]);
+  expect(await ids(name)).toEqual([1]);
+  for (const sql of [`FROM ${name}`, `SELECT id FROM ${name} WHERE area IS NULL`])
+    await expectFailure(lake.query(sql), 'UNSUPPORTED', kind);
 });
 
 const listOf = (table: TableWriter) => table.metadata.snapshots.at(-1)!['manifest-list'];
@@ -101,6 +107,12 @@ const cutAtBlock = (path: string) => {
 const edit = (table: TableWriter, from: string | RegExp, to: string) =>
   writeFileSync(table.metadataLocation, readFileSync(table.metadataLocation, 'utf8').replace(from, to));
 const recommit = (table: TableWriter, change: object) => table.commit({ add: [{ ...table.files()[0]!, ...change }] });
+/** The last byte of a data file's footer, and what follows it. */
+const editEnd = (table: TableWriter, change: (end: Buffer) => Buffer) => {
+  const path = table.files()[0]!.file_path;
+  const bytes = readFileSync(path);
+  writeFileSync(path, Buffer.concat([bytes.subarray(0, -9), change(bytes.subarray(-9))]));
+};
 
 let damaged = 0;
 test.each<[string, (table: TableWriter) => unknown, string, RegExp]>([
@@ -136,8 +148,20 @@ test.each<[string, (table: TableWriter) => unknown, string, RegExp]>([
   ['a negative row count', (it) => recommit(it, { record_count: -1 }), 'BAD_DATA', /m0.avro has an entry without/],
   ['an ORC file', (it) => recommit(it, { file_format: 'ORC' }), 'UNSUPPORTED', /is in the format ORC/],
   [
-    'an encrypted file',
-    (it) => recommit(it, { key_metadata: Buffer.from('k') }),
+    'an encrypted footer',
+    (it) => editEnd(it, (end) => Buffer.concat([end.subarray(0, -4), Buffer.from('PARE')])),
+    'UNSUPPORTED',
+    /parquet is encrypted/,
+  ],
+  [
+    'a plain footer of encrypted columns',
+    (it) =>
+      editEnd(it, (end) => {
+        // Field 8, which holds an empty structure as its field 1, and then the footer's own end.
+        const longer = Buffer.concat([Buffer.from([0x0c, 0x10, 0x1c, 0, 0, 0]), end.subarray(1)]);
+        longer.writeUInt32LE(end.readUInt32LE(1) + 5, 6);
+        return longer;
+      }),
     'UNSUPPORTED',
     /parquet is encrypted/,
   ],
@@ -161,6 +185,47 @@ test('a manifest that was rewritten is read, though its list has the old length 
   };
   writeFileSync(listOf(table), manifestListFile(1, [entry], {}));
   expect(await lake.rows('SELECT count(*), sum(id) FROM rewritten')).toEqual([['2', '3']]);
+});
+
+test.each([
+  ['the files of the whole table', { existing_files_count: 1, existing_rows_count: 2 }],
+  ['too few rows', { added_rows_count: 1 }],
+  ['an absurd number of rows', { added_rows_count: 2n ** 63n - 1n }],
+])('a list that counts %s for a manifest changes no answer', async (_, counts) => {
+  const name = `miscounted${damaged++}`;
+  const table = lake.create(name, { columns, version: 1 });
+  const { snapshotId } = await table.append('VALUES (1), (2)');
+  const path = table.manifests()[0]!;
+  const entry = {
+    ...{ manifest_path: path, manifest_length: statSync(path).size },
+    ...{ partition_spec_id: 0, added_snapshot_id: snapshotId },
+    ...{ added_files_count: 1, added_rows_count: 2, existing_files_count: 0, existing_rows_count: 0, ...counts },
+  };
+  writeFileSync(listOf(table), manifestListFile(1, [entry], {}));
+  expect(await ids(name)).toEqual([1, 2]);
+  expect(await lake.rows(`SELECT count(*) FROM ${name}`)).toEqual([['2']]);
+});
+
+test('a plain file is read though it has key metadata, in a manifest where anything may be null', async () => {
+  const table = lake.create('loose', { columns });
+  const { files } = await table.append('VALUES (1)');
+  const nullable = (id: number, name: string, type: unknown) => field(id, name, ['null', type]);
+  const file = record('r2', [
+    ...[nullable(100, 'file_path', 'string'), nullable(101, 'file_format', 'string')],
+    ...[nullable(103, 'record_count', 'long'), nullable(104, 'file_size_in_bytes', 'long')],
+    ...[nullable(131, 'key_metadata', 'bytes'), nullable(135, 'equality_ids', list(136, ['null', 'int']))],
+  ]);
+  const entry = { status: 1, data_file: { ...files[0], key_metadata: Buffer.from('k'), equality_ids: null } };
+  const schema = record('manifest_entry', [nullable(0, 'status', 'int'), nullable(2, 'data_file', file)]);
+  writeFileSync(table.manifests()[0]!, avroFile(schema, [entry], {}));
+  expect(await ids('loose')).toEqual([1]);
+});
+
+test('fields whose names differ only in case are numbered, at any depth', async () => {
+  const table = lake.create('cased', { columns: { a: 'int', b: 'int', s: { struct: { x: 'int', y: 'int' } } } });
+  await table.append('VALUES (1, 2, {x: 3, y: 4}), (5, 6, {x: 4, y: 3})', { rowsPerFile: 1 });
+  edit(table, /"name":"b"(.*)"name":"y"/g, '"name":"A"$1"name":"X"');
+  expect(await lake.rows('SELECT a, a_1, s FROM cased WHERE s.x_1 = 4')).toEqual([[1, 2, { x: 3, X_1: 4 }]]);
 });
 
 test("count(*) does not rest on the summary's totals", async () => {

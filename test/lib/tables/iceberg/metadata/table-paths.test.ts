@@ -18,6 +18,7 @@ test.each([
   ['file:/old/t', 'file:///old/t/f', '/new/t/f'],
   ['/old/t', 'file://localhost/elsewhere/f', '/elsewhere/f'],
   ['hdfs://host:9000/old/t', '/old/t/f', '/new/t/f'],
+  ['/old/t', 'hdfs://host:9000/old/t/f', '/new/t/f'],
   ['./warehouse/t', 'warehouse/t/f', '/new/t/f'],
   ['warehouse/t', './warehouse/imported/f', '/new/imported/f'],
   ['/old/t', 'data/f', '/new/t/data/f'],
@@ -36,6 +37,13 @@ test('the longest rule of the map wins, and over a move', () => {
 test('metadata that is kept apart from its table does not move it', () => {
   const table = paths('s3://b/t', 's3://c/metadata/v1.metadata.json', {}, { 'write.metadata.path': 's3://c/metadata' });
   expect(table.resolve('s3://b/t/f')).toBe('s3://b/t/f');
+});
+
+test('metadata that lies beside its manifest list, as that was recorded, has not moved', () => {
+  const snapshots = [{ 'snapshot-id': 1, 'timestamp-ms': 0, 'manifest-list': 's3a://b/iceberg/t/metadata/snap.avro' }];
+  const metadata = new TableMetadata('m.json', { 'format-version': 2, location: 's3a://b/t', snapshots });
+  const table = new TablePaths(metadata, [], 's3://b/iceberg/t/metadata/v1.metadata.json');
+  expect(table.resolve('s3a://b/t/f')).toBe('s3://b/t/f');
 });
 
 test('a remote table reads local files only where the map says', () => {

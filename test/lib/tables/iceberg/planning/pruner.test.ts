@@ -1,6 +1,8 @@
+import { statSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { literal } from '../../../../support/duckdb.js';
+import { manifestListFile } from '../../../../support/iceberg/manifests.js';
 import { openIcebergLake } from '../iceberg-lake.js';
 
 const lake = await openIcebergLake();
@@ -120,6 +122,27 @@ test('without a count of NaNs, an upper bound rules out numbers but not a NaN', 
   await expectRead('nans', 'x <> 1', [2, 3, 4], 2);
   await expectRead('nans', 'x > 40 AND x < 55', [3]);
   await expectRead('nans', 'x = 50', [3]);
+});
+
+test('a partition that was truncated by bytes keeps its rows', async () => {
+  const table = lake.create('by_bytes', { columns: { id: 'int', name: 'string' }, partitionBy: ['truncate[2](name)'] });
+  table.commit({ add: (await table.dataFiles("VALUES (1, 'éa')")).map((it) => ({ ...it, partition: ['é'] })) });
+  await expectRead('by_bytes', "name = 'éa'", [1]);
+});
+
+test('a manifest is kept whose upper bound in the list was cut and not rounded up', async () => {
+  const table = lake.create('cut', { columns: { id: 'int', name: 'string' }, partitionBy: ['name'], version: 1 });
+  const name = '0123456789abcdefgh';
+  const { snapshot, snapshotId } = await table.append(`VALUES (1, '${name}')`);
+  const [path, bound] = [table.manifests()[0]!, Buffer.from(name.slice(0, 16))];
+  const entry = {
+    ...{ manifest_path: path, manifest_length: statSync(path).size },
+    ...{ partition_spec_id: 0, added_snapshot_id: snapshotId },
+    partitions: [{ contains_null: false, lower_bound: bound, upper_bound: bound }],
+  };
+  writeFileSync(snapshot['manifest-list'], manifestListFile(1, [entry], {}));
+  await expectRead('cut', `name = '${name}'`, [1]);
+  expect(await expectRead('cut', "name > '1'", [])).toMatchObject({ manifestsOpened: 0 });
 });
 
 const INSTANTS = [

@@ -41,7 +41,7 @@ test.each([
   ['month', 'date', -1n, '1969-11-01', '1969-12-31'],
   ['truncate[10]', 'int', -10n, '-10', '-1'],
   ['truncate[50]', 'decimal(9,2)', 1050n, '10.50', '10.99'],
-  ['truncate[3]', 'string', valueOf('string', 'éé'), 'éé', 'éé'],
+  ['truncate[3]', 'string', valueOf('string', 'é'), 'é', 'é'],
 ])('under %s of a %s, the partition %s holds %s to %s', (name, type, partition, min, max) => {
   expect(transformOf(name, type).sourceBounds!(partition, partition)).toEqual({
     min: valueOf(type, min),

@@ -278,6 +278,16 @@ describe('a file that does not fit', () => {
     );
   });
 
+  it('is read without ids or a mapping only where names and positions agree', async () => {
+    const file = await write('SELECT 1 AS "A", [{x: 2}] AS b');
+    const b = (name: string) => field(2, 'b', list(3, struct(field(4, name, 'int'), field(5, 'y', 'int'))));
+    const fields = [b('x'), field(1, 'a', 'int'), field(6, 'added', 'int')];
+    await expectRead(fields, [file], 'SELECT [{x: 2, y: NULL::INT}], 1, NULL::INT');
+    await expectRead([field(1, 'a', 'int')], [file], 'SELECT NULL::INT', { nameMapping: [] });
+    for (const changed of [field(1, 'renamed', 'int'), field(7, 'a', 'int'), b('renamed')])
+      await expectRefusal([changed], file, 'has no field ids');
+  });
+
   it('is refused when two columns stand for one field', async () => {
     const options = { nameMapping: [{ id: 1, names: ['a', 'b'] }] };
     await expectRefusal([field(1, 'a', 'int')], await write('SELECT 1 a, 2 b'), 'has more than one column', options);
