@@ -42,17 +42,14 @@ export class QueryScans {
     return sum(this.scans.values(), ({ bytes }) => bytes);
   }
 
-  /** Whether one view of a remote table would fetch, for all the rows of one scan, a column that only a smaller one wants. */
+  /** Whether one view of a remote table might fetch a column that one scan wants for rows that only another does. */
   get areUneven(): boolean {
     const remote = [...this.sources.values()].filter(({ scan }) => factsOf(this, scan).remoteBytes > 0);
-    return [...groupBy(remote, ({ table }) => table).values()].some((sources) => {
-      const scans = sources.map(({ scan }) => scan).sort((a, b) => factsOf(this, b).rows - factsOf(this, a).rows);
-      const positions = scans.flatMap(({ columns }) => columns.map(({ position }) => position));
-      const [largest, smallest] = [present(scans[0], 'a scan'), present(scans.at(-1), 'a scan')];
-      return (
-        factsOf(this, smallest).rows < factsOf(this, largest).rows && new Set(positions).size > largest.columns.length
-      );
-    });
+    return [...groupBy(remote, ({ table }) => table)].some(
+      ([table, sources]) =>
+        sources.some(({ scan }) => factsOf(this, scan).rows < table.rows) &&
+        new Set(sources.map(({ scan }) => scan.columns.map(({ position }) => position).join())).size > 1,
+    );
   }
 
   sourceOf({ id }: Scan): ScanSource {
