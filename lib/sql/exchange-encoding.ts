@@ -19,14 +19,19 @@ export function encodeColumn(type: ColumnType, value: string): string {
 }
 
 /**
- * Functions refuse a state, so it is cast to the type that it is stored as. DuckDB drops such a cast of a nested state, unless
- * it is part of another, and has none for most scalars other than numbers and text.
+ * Functions refuse a state, so it is cast to the type that it is stored as. DuckDB has no such cast for most
+ * scalars other than numbers and text.
  */
 function unwrapState(storage: DuckDBType, state: string): string {
   const name = storage.toString();
   if (storage.typeId === Id.HUGEINT || storage.typeId === Id.UHUGEINT) return `CAST(${state} AS ${name})`;
   if (!NESTED.has(storage.typeId)) return `CAST(CAST(${state} AS VARCHAR) AS ${name})`;
-  return field(`CAST(${fields([state, 'true'])} AS STRUCT(f0 ${name}, f1 INTEGER))`, 0);
+  return castNested(state, name);
+}
+
+/** DuckDB drops a cast that only takes a nested type's alias off, unless it is part of another. */
+function castNested(value: string, type: string): string {
+  return field(`CAST(${fields([value, 'true'])} AS STRUCT(f0 ${type}, f1 INTEGER))`, 0);
 }
 
 /** SQL for the value that `stored` stands for. */
@@ -36,14 +41,18 @@ export function decodeColumn(type: ColumnType, stored: string): string {
   return isCollated(type) || !isKeptByParquet(type.storage) ? asType(value, type) : value;
 }
 
-function isKeptByParquet(type: DuckDBType): boolean {
+function isKeptByParquet(type: DuckDBType, depth = 0): boolean {
+  const isKept = (inner: DuckDBType): boolean => isKeptByParquet(inner, depth + 1);
   switch (type.typeId) {
+    case Id.VARIANT:
+      // DuckDB writes one only as a column of its own.
+      return depth === 0;
     case Id.LIST:
-      return isKeptByParquet(type.valueType);
+      return isKept(type.valueType);
     case Id.MAP:
-      return isKeptByParquet(type.keyType) && isKeptByParquet(type.valueType);
+      return isKept(type.keyType) && isKept(type.valueType);
     case Id.STRUCT:
-      return type.entryNames.length > 0 && !type.entryNames.includes('') && type.entryTypes.every(isKeptByParquet);
+      return type.entryNames.length > 0 && !type.entryNames.includes('') && type.entryTypes.every(isKept);
     default:
       return ![AS_TEXT, RECAST, REWRITTEN].some((ids) => ids.has(type.typeId));
   }
@@ -62,7 +71,7 @@ function field(struct: string, index: number): string {
 }
 
 function encode(type: DuckDBType, value: string, depth: number): string {
-  if (isKeptByParquet(type) || RECAST.has(type.typeId)) return value;
+  if (isKeptByParquet(type, depth) || RECAST.has(type.typeId)) return value;
   const item = `item${depth}`;
   const inner = (innerType: DuckDBType, sql: string): string => encode(innerType, sql, depth + 1);
   switch (type.typeId) {
@@ -76,6 +85,10 @@ function encode(type: DuckDBType, value: string, depth: number): string {
       const part = (name: string): string => `date_part('${name}', ${value})`;
       const microseconds = `${part('hour')} * 3600000000 + ${part('minute')} * 60000000 + ${part('microseconds')}`;
       return fields([`${part('year')} * 12 + ${part('month')}`, part('day'), microseconds]);
+    }
+    case Id.VARIANT: {
+      const parts = castNested(`variant_to_parquet_variant(${value})`, 'STRUCT(metadata BLOB, value BLOB)');
+      return unlessNull(value, `struct_extract_at(${parts}, 1) || struct_extract_at(${parts}, 2)`);
     }
     case Id.GEOMETRY:
       return `st_aswkb(${value})`;
@@ -104,7 +117,7 @@ function encode(type: DuckDBType, value: string, depth: number): string {
 }
 
 function decode(type: DuckDBType, stored: string, depth: number): string {
-  if (isKeptByParquet(type)) return stored;
+  if (isKeptByParquet(type, depth)) return stored;
   const item = `item${depth}`;
   const inner = (innerType: DuckDBType, sql: string): string => decode(innerType, sql, depth + 1);
   const cast = (sql: string): string => `CAST(${sql} AS ${type.toString()})`;
@@ -116,6 +129,8 @@ function decode(type: DuckDBType, stored: string, depth: number): string {
       const [months, days] = [0, 1].map((index) => `CAST(${field(stored, index)} AS INTEGER)`);
       return `(to_months(${months}) + to_days(${days}) + to_microseconds(${field(stored, 2)}))`;
     }
+    case Id.VARIANT:
+      return `variant_bytes_to_variant(${stored})`;
     case Id.GEOMETRY:
       return cast(`st_geomfromwkb(${stored})`);
     case Id.SQLNULL:

@@ -7,7 +7,8 @@ import { quoteName } from './quote.js';
  * silently, the column gets a type that keeps it: HUGEINT becomes DECIMAL(38,0), or fails if it is too large for that.
  */
 export function forParquetFile(name: string, type: DuckDBType, value: string): string {
-  const exact = exactType(type).toString();
+  // DuckDB writes a VARIANT only as a column of its own.
+  const exact = (type.typeId === Id.VARIANT ? type : exactType(type)).toString();
   return `${exact === type.toString() ? value : `CAST(${value} AS ${exact})`} AS ${quoteName(name || value)}`;
 }
 
@@ -18,6 +19,7 @@ function exactType(type: DuckDBType): DuckDBType {
       return DECIMAL(38, 0);
     case Id.INTERVAL:
     case Id.TIME_TZ:
+    case Id.VARIANT:
       return VARCHAR;
     case Id.LIST:
       return LIST(exactType(type.valueType));

@@ -104,8 +104,10 @@ export class QueryScans {
 
   /** Files are listed ahead of time only when their upper bound is over the limit, and only until they are. */
   async refuseOver(limit: number): Promise<void> {
-    const open = [...this.sources.values()].filter(({ scan }) => this.scans.get(scan.id)?.isUpperBound);
-    let bytes = sum(this.scans.values(), (scan) => (scan.isUpperBound ? 0 : scan.bytes));
+    // A look-up table has no files.
+    const stored = [...this.sources.values()].filter(({ table }) => table.fileCount > 0);
+    const open = stored.filter(({ scan }) => factsOf(this, scan).isUpperBound);
+    let bytes = sum(stored, (source) => (open.includes(source) ? 0 : factsOf(this, source.scan).bytes));
     const check = (): void => {
       if (bytes <= limit) return;
       const size = `${open.length > 0 ? 'at least ' : ''}${formatSize(bytes)}`;

@@ -93,3 +93,7 @@ SELECT list(j ORDER BY j) FROM (SELECT DISTINCT to_json(pair) AS j FROM lines)
 -- a VARIANT keeps its type
 -- @fallback VARIANT
 SELECT variant_typeof(v), count(*) FROM (SELECT DISTINCT tiny::VARIANT AS v FROM lines) GROUP BY ALL
+
+-- a VARIANT lies inside a struct, a list and a map
+-- @fallback VARIANT
+SELECT {a: v}, [v, NULL], map([1], [v]) FROM (SELECT DISTINCT {n: tiny::INTEGER, words: ['a']}::VARIANT AS v FROM lines)

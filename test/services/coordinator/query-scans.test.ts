@@ -92,6 +92,10 @@ describe('without any data file', () => {
   );
 });
 
+it('max_bytes_scanned does not count look-up tables', async () => {
+  expect(await lake.rows('SELECT count(operation) FROM "events$snapshots"', { max_bytes_scanned: 0 })).toEqual([['1']]);
+});
+
 it('count(*) reads the files of a table with deletes', async () => {
   const { table, files } = writeEvents('deleted');
   table.commit({ add: [await table.positionDeletes([files[3]!, [1, 1, 2]])] });
