@@ -30,7 +30,7 @@ export default defineConfig(
   forbid(['lib/**'], noServices, noSyntax),
   forbid(['lib/planner/**'], noServices, {
     regex:
-      '^(?!\\.)|/(storage|state|service|protocol)/|/sql/(?!(plan|expression|print-expression|functions|column-type)\\.js$)',
+      '^(?!\\.)|/(state|service|protocol)/|/storage/(?!locations\\.js$)|/sql/(?!(plan|expression|print-expression|functions|column-type)\\.js$)',
     allowTypeImports: true,
     message: 'lib/planner does no I/O.',
   }),
