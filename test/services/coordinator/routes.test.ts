@@ -74,7 +74,7 @@ describe('submitting', () => {
       fallback: null,
       filesTotal: 3,
       filesScanned: 2,
-      bytesFromOrigin: stats.bytesScanned,
+      bytesFromOrigin: 0,
       pool: 'default',
       materializedViews: [],
       resultCacheHit: false,
