@@ -130,6 +130,16 @@ test('a partition that was truncated by bytes keeps its rows', async () => {
   await expectRead('by_bytes', "name = 'éa'", [1]);
 });
 
+test.each([
+  ['-1.28', 12],
+  ['-327.68', 8],
+])('the decimal %s is found in the bucket %i, where PyIceberg puts it', async (value, bucket) => {
+  const name = `padded${bucket}`;
+  const table = lake.create(name, { columns: { id: 'int', d: 'decimal(9,2)' }, partitionBy: ['bucket[16](d)'] });
+  table.commit({ add: (await table.dataFiles(`VALUES (1, ${value})`)).map((it) => ({ ...it, partition: [bucket] })) });
+  await expectRead(name, `d = ${value}`, [1]);
+});
+
 test('a manifest is kept whose upper bound in the list was cut and not rounded up', async () => {
   const table = lake.create('cut', { columns: { id: 'int', name: 'string' }, partitionBy: ['name'], version: 1 });
   const name = '0123456789abcdefgh';
