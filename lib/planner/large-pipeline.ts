@@ -3,7 +3,7 @@
  * keeps such rows in order by buffering all that its writer is behind with, which can be gigabytes.
  */
 import { sum } from '../collections.js';
-import { inputsOf, isUnionAll, nodesOf, type Plan } from '../sql/plan.js';
+import { inputsOf, isSource, isUnionAll, nodesOf, type Plan } from '../sql/plan.js';
 import { type Facts, factsOf } from './facts.js';
 
 type Scans = Pick<Facts, 'scans'>;
@@ -24,22 +24,18 @@ export function isLongPrefix(plan: Plan, facts: Scans): boolean {
   return flows(plan.input, facts) && !nodesOf(plan).some(({ kind }) => kind === 'filter');
 }
 
+/** The inputs whose rows a node passes on as they come. */
+export function flowingInputs(node: Plan): readonly Plan[] {
+  if (node.kind === 'join') return /^(INNER|LEFT|SEMI|ANTI|MARK)$/.test(node.type) ? [node.left] : [];
+  const passes = node.kind === 'setOperation' ? isUnionAll(node) : /^(filter|project|unnest|generate)$/.test(node.kind);
+  return passes ? inputsOf(node) : [];
+}
+
 function flows(node: Plan, facts: Scans): boolean {
-  switch (node.kind) {
-    case 'join':
-      return (
-        /^(INNER|LEFT|SEMI|ANTI|MARK)$/.test(node.type) &&
-        flows(node.left, facts) &&
-        scannedRows(node.right, facts) <= FEW_ROWS
-      );
-    case 'setOperation':
-      return isUnionAll(node) && node.inputs.every((input) => flows(input, facts));
-    default:
-      return (
-        /^(scan|stageRead|filter|project|unnest|generate)$/.test(node.kind) &&
-        inputsOf(node).every((input) => flows(input, facts))
-      );
-  }
+  if (isSource(node)) return true;
+  if (node.kind === 'join' && scannedRows(node.right, facts) > FEW_ROWS) return false;
+  const inputs = flowingInputs(node);
+  return inputs.length > 0 && inputs.every((input) => flows(input, facts));
 }
 
 function scannedRows(plan: Plan, facts: Scans): number {

@@ -3,8 +3,9 @@
  * a leaf's mirror. Its stage gets tasks as files come, and so no rule may have it read whole or by ranges.
  */
 import { sum } from '../collections.js';
-import { inputsOf, isUnionAll, type Plan, sourcesOf } from '../sql/plan.js';
+import { inputsOf, type Plan, sourcesOf } from '../sql/plan.js';
 import { type Facts, factsOf, type ScanFacts } from './facts.js';
+import { flowingInputs } from './large-pipeline.js';
 
 /** A task's SQL names each of its files, and the planner holds them all. */
 export const MOST_HELD_FILES = 4096;
@@ -23,14 +24,8 @@ export function limitedScans(root: Plan): Set<number> {
   const visit = (node: Plan, isLimited: boolean): number[] => {
     if (node.kind === 'scan') return isLimited ? [node.id] : [];
     if (node.kind === 'limit') return visit(node.input, node.order.length === 0 && node.count !== undefined);
-    if (node.kind === 'join')
-      return [
-        ...visit(node.left, isLimited && /^(INNER|LEFT|SEMI|ANTI|MARK)$/.test(node.type)),
-        ...visit(node.right, false),
-      ];
-    const flows =
-      node.kind === 'setOperation' ? isUnionAll(node) : /^(filter|project|unnest|generate)$/.test(node.kind);
-    return inputsOf(node).flatMap((input) => visit(input, isLimited && flows));
+    const limited = isLimited ? flowingInputs(node) : [];
+    return inputsOf(node).flatMap((input) => visit(input, limited.includes(input)));
   };
   return new Set(visit(root, false));
 }

@@ -1,6 +1,7 @@
 /** Secrets never travel in tasks. A task carries a grant, which a leaf trades with the coordinator for as long as the query runs. */
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { abortable } from '../abortable.js';
 import { NunatakError } from '../errors.js';
 import { type StoreAccess, storeAccessSchema, type Vendor } from '../storage/vendor.js';
 import type { Bus, Channel } from './bus.js';
@@ -67,15 +68,12 @@ export function vendorOf(bus: Bus, { coordinator, token, vendor }: Grant): Vendo
     const replyTo = randomUUID();
     let settle!: (reply?: Reply) => void;
     const settled = new Promise<Reply | undefined>((resolve) => (settle = resolve));
-    const giveUp = (): void => settle();
-    const [unsubscribe, timer] = [bus.subscribe(repliesFor(replyTo), settle), setTimeout(giveUp, REPLY_MS)];
-    signal?.addEventListener('abort', giveUp);
+    const [unsubscribe, timer] = [bus.subscribe(repliesFor(replyTo), settle), setTimeout(settle, REPLY_MS)];
     bus.publish(tradesFor(coordinator), { token, wasRefused, replyTo });
-    const reply = await settled;
-    unsubscribe();
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', giveUp);
-    signal?.throwIfAborted();
+    const reply = await abortable(settled, signal).finally(() => {
+      unsubscribe();
+      clearTimeout(timer);
+    });
     if (!reply) throw new NunatakError('UNAVAILABLE', `The coordinator gave no credentials from ${vendor.name}`);
     if ('error' in reply) throw new NunatakError(reply.error.code, reply.error.message);
     return reply.access;

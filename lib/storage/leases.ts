@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { abortable } from '../abortable.js';
 import { errorBody } from '../errors.js';
-import type { StoreAccess, Vendor } from './vendor.js';
+import { expiryOf, type StoreAccess, type Vendor } from './vendor.js';
 
 const KEPT_VENDORS = 1000;
 /** A vendor is asked at least this often, so that access that it has withdrawn ends. */
@@ -56,16 +56,12 @@ export class Leases {
     const good = wasRefused ? undefined : held;
     const access = await vendor.vend(wasRefused, signal).catch((error: unknown) => {
       // A catalog's outage need not stop reads for as long as what it last gave is valid.
-      if (good && errorBody(error).code === 'UNAVAILABLE' && timeLeft(good.access) > 0) return good.access;
+      if (good && errorBody(error).code === 'UNAVAILABLE' && expiryOf(good.access) > Date.now()) return good.access;
       throw error;
     });
     const lease = good && isDeepStrictEqual(good.access, access) ? good : { access, renewAt: 0 };
-    lease.renewAt = Date.now() + Math.min(timeLeft(access) / 2, LONGEST_MS);
+    lease.renewAt = Date.now() + Math.min((expiryOf(access) - Date.now()) / 2, LONGEST_MS);
     this.held.set(vendor.id, lease);
     return lease;
   }
-}
-
-function timeLeft(access: readonly StoreAccess[]): number {
-  return access.reduce((least, { expiresAt }) => Math.min(least, expiresAt ?? Infinity), Infinity) - Date.now();
 }

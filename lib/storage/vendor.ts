@@ -15,6 +15,11 @@ export const storeAccessSchema = z.object({
 
 export type StoreAccess = Readonly<z.infer<typeof storeAccessSchema>>;
 
+/** When the first of them expires. */
+export function expiryOf(access: readonly StoreAccess[]): number {
+  return access.reduce((least, { expiresAt = Infinity }) => Math.min(least, expiresAt), Infinity);
+}
+
 /** Gives access to one table's files, as a catalog does. What it gives is secret, and is never logged or stored. */
 export interface Vendor {
   /** The same for as long as it stands for the same table of the same catalog. */

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
+import { abortable } from '../../lib/abortable.js';
 import { NunatakError } from '../../lib/errors.js';
 import { hasEnded, type JobSummary, type QueryRequest, shortErrorBody } from '../../lib/protocol/job.js';
 import type { Settings } from '../../lib/protocol/settings.js';
@@ -96,11 +97,8 @@ export class ActiveJob {
         () => this.fail(new NunatakError('LIMIT_EXCEEDED', `The query ran past its timeout_ms of ${timeout}`)),
         timeout,
       );
-    const aborted = new Promise<never>((_, reject) =>
-      controller.signal.addEventListener('abort', () => reject(controller.signal.reason as Error)),
-    );
     try {
-      const { result, settingsChanged } = await Promise.race([this.runner.run(), aborted]);
+      const { result, settingsChanged } = await abortable(this.runner.run(), controller.signal);
       this.result = result;
       Object.assign(job, {
         state: 'succeeded',

@@ -1,6 +1,6 @@
 import { abortable } from '../../../abortable.js';
 import { NunatakError } from '../../../errors.js';
-import type { StoreAccess, Vendor } from '../../../storage/vendor.js';
+import { expiryOf, type StoreAccess, type Vendor } from '../../../storage/vendor.js';
 import type { AccessReply } from './replies.js';
 import { isTrue, type Properties } from './settings.js';
 
@@ -88,10 +88,6 @@ export class TableVendor implements Vendor {
     this.#access = await this.source.renew();
     this.renewAt = timeToRenew(this.#access);
   }
-}
-
-function expiryOf(access: readonly StoreAccess[]): number {
-  return access.reduce((least, { expiresAt = Infinity }) => Math.min(least, expiresAt), Infinity);
 }
 
 function timeToRenew(access: readonly StoreAccess[]): number {

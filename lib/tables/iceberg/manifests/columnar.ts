@@ -25,7 +25,7 @@ export type Decode<T> = (buffer: Buffer, start: number, end: number) => T;
 
 const aligned = (offset: number): number => Math.ceil(offset / 8) * 8;
 
-export class CountsBuilder {
+class CountsBuilder {
   /** One more than the count, so that 0 stands for none. */
   readonly stored: Float64Array;
 

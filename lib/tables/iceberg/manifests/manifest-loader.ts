@@ -33,8 +33,8 @@ export async function statWhole(
   location: string,
   signal: AbortSignal,
 ): Promise<StoredObject> {
-  const found = await store.stat(location, signal);
-  if (!found || !('size' in found)) throw new NunatakError('BAD_DATA', `The Iceberg ${what} ${location} is missing`);
+  const found = await store.file(location, signal);
+  if (!found) throw new NunatakError('BAD_DATA', `The Iceberg ${what} ${location} is missing`);
   return found;
 }
 
