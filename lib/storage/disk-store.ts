@@ -89,7 +89,7 @@ async function readRange(location: string, offset: number, length: number): Prom
   }
 }
 
-function describe(location: string, path: string, stats: BigIntStats): StoredObject {
+export function describe(location: string, path: string, stats: BigIntStats): StoredObject {
   // The inode and device are left out: two machines that mount one share see different ones.
   return { location, path, size: Number(stats.size), version: `${stats.size}-${stats.mtimeNs}-${stats.ctimeNs}` };
 }

@@ -26,4 +26,6 @@ export interface Tuning {
   /** How long an attempt may go without progress. It doubles after each stall. */
   readonly stallMs: number;
   readonly keysPerPage: number;
+  /** A larger file is uploaded in parts of this size. S3 takes none under 5 MiB. */
+  readonly partBytes: number;
 }

@@ -1,17 +1,18 @@
+import { groupBy } from '../collections.js';
 import { NunatakError } from '../errors.js';
-import { DiskStore } from './disk-store.js';
 import { Leases } from './leases.js';
 import { isRemote, isS3, splitLocation } from './locations.js';
-import type { ObjectStore } from './object-store.js';
 import type { S3Requests } from './s3/s3-requests.js';
 import type { Route, StoreConfig, Tuning } from './store-config.js';
 import type { Vendor } from './vendor.js';
+import { WritableDiskStore } from './writable-disk-store.js';
+import type { WritableStore } from './writable-store.js';
 
-const TUNING: Tuning = { backoffMs: 50, stallMs: 10_000, keysPerPage: 1000 };
+const TUNING: Tuning = { backoffMs: 50, stallMs: 10_000, keysPerPage: 1000, partBytes: 16 * 1024 ** 2 };
 
 /** Every store that a process can reach. */
 export class Stores {
-  private readonly disk = new DiskStore();
+  private readonly disk = new WritableDiskStore();
   private readonly leases = new Leases();
   private requests: S3Requests | undefined;
 
@@ -21,8 +22,8 @@ export class Stores {
   ) {}
 
   /** Sends each call to the store that its location names, with the vendor's access or else the process's own. */
-  for(vendor?: Vendor): ObjectStore {
-    const at = async (location: string): Promise<ObjectStore> =>
+  for(vendor?: Vendor): WritableStore {
+    const at = async (location: string): Promise<WritableStore> =>
       isRemote(location) ? this.remote(location, vendor) : this.disk;
     return {
       stat: async (location, signal) => (await at(location)).stat(location, signal),
@@ -30,10 +31,21 @@ export class Stores {
       children: async (folder, signal) => (await at(folder)).children(folder, signal),
       list: async (folder, skip, signal) => (await at(folder)).list(folder, skip, signal),
       read: async (location, offset, length, options) => (await at(location)).read(location, offset, length, options),
+      put: async (location, bytes, signal) => (await at(location)).put(location, bytes, signal),
+      create: async (location, bytes, signal) => (await at(location)).create(location, bytes, signal),
+      upload: async (location, path, signal) => (await at(location)).upload(location, path, signal),
+      prune: async (folder, signal) => (await at(folder)).prune(folder, signal),
+      async remove(locations, signal) {
+        const byStore = groupBy(locations, (it) => (isRemote(it) ? it.split('/', 3).join('/') : ''));
+        for (const [root, same] of byStore) await (await at(root)).remove(same, signal);
+      },
+      async *walk(folder, signal) {
+        yield* (await at(folder)).walk(folder, signal);
+      },
     };
   }
 
-  private async remote(location: string, vendor: Vendor | undefined): Promise<ObjectStore> {
+  private async remote(location: string, vendor: Vendor | undefined): Promise<WritableStore> {
     const { scheme, bucket } = splitLocation(location);
     if (!isS3(location)) {
       const advice = 'Only s3:// and local paths can be read. For a copy of an Iceberg table, use --path-map.';
@@ -46,9 +58,9 @@ export class Stores {
       throw new NunatakError('BAD_DATA', `${withoutSecrets(location)} does not name a bucket, as in s3://BUCKET/KEY`);
     }
     // The SDK takes a while to load, which a query on local files should not wait for.
-    const { S3Requests, S3Store } = await import('./s3/s3-store.js');
+    const { S3Requests, WritableS3Store } = await import('./s3/writable-s3-store.js');
     this.requests ??= new S3Requests({ ...TUNING, ...this.tuning });
-    return new S3Store(this.requests, (each, signal) => this.route(each, vendor, signal));
+    return new WritableS3Store(this.requests, (each, signal) => this.route(each, vendor, signal));
   }
 
   private async route(location: string, vendor: Vendor | undefined, signal?: AbortSignal): Promise<Route> {

@@ -54,6 +54,8 @@ export class S3Clients {
       // Its own retries end where a body begins.
       maxAttempts: 1,
       cacheMiddleware: true,
+      // Many stores reject the SDK's newer checksums.
+      requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
       requestHandler: { httpAgent: this.httpAgent, httpsAgent: await this.httpsAgent(caFile), logger: SILENT },
       logger: SILENT,

@@ -16,7 +16,8 @@ export const RETRY_BUDGET = 9;
 const COSTS = { passing: 1, unreachable: 1.3, stall: 3, final: Infinity };
 
 const BAD_KEYS = /^(InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|InvalidToken(Id)?|TokenRefreshRequired)$/;
-const PASSING = /^(SlowDown|RequestTimeout|Throttling|RequestLimitExceeded|InternalError)/;
+const PASSING =
+  /^(SlowDown|RequestTimeout|Throttling|RequestLimitExceeded|InternalError|ConditionalRequestConflict|OperationAborted)/;
 const BAD_CERTIFICATE = /CERT|UNABLE_TO_VERIFY|^ERR_SSL|^EPROTO$/;
 
 export class S3Fault extends NunatakError {
@@ -31,7 +32,10 @@ export class S3Fault extends NunatakError {
 /** An answer that is incomplete or is not S3's. The message is ours. */
 export class BadAnswer extends Error {}
 
+export type Verb = 'read' | 'write' | 'remove';
+
 export interface Attempt {
+  readonly verb: Verb;
   readonly location: string;
   readonly store: string;
   readonly route: Route;
@@ -60,19 +64,19 @@ export function isRefusal(error: unknown): error is S3Fault {
   return error instanceof S3Fault && (error.code === 'UNAUTHENTICATED' || error.code === 'FORBIDDEN');
 }
 
-export function stalled({ location, store }: Attempt): S3Fault {
-  return new S3Fault('UNAVAILABLE', `Cannot read ${location}: ${store} does not answer in time`, 'stall');
+export function stalled({ verb, location, store }: Attempt): S3Fault {
+  return new S3Fault('UNAVAILABLE', `Cannot ${verb} ${location}: ${store} does not answer in time`, 'stall');
 }
 
 export function changed(location: string): S3Fault {
   return new S3Fault('CONFLICT', `${location} was overwritten while the query was reading it. Run the query again.`);
 }
 
-export function faultOf(error: unknown, { location, store, route }: Attempt): S3Fault {
+export function faultOf(error: unknown, { verb, location, store, route }: Attempt): S3Fault {
   const [status = 0, code = ''] = [statusOf(error), codeOf(error)];
   const detail = [status >= 300 && `HTTP ${status}`, code].filter(Boolean).join(' ');
   const cannot = (errorCode: ErrorCode, why: string, kind?: keyof typeof COSTS): S3Fault =>
-    new S3Fault(errorCode, `Cannot read ${location}: ${why}`, kind);
+    new S3Fault(errorCode, `Cannot ${verb} ${location}: ${why}`, kind);
   const unavailable = (why: string, kind?: keyof typeof COSTS): S3Fault =>
     cannot('UNAVAILABLE', `${store} ${why}`, kind);
 
@@ -111,9 +115,9 @@ function credentialsOf({ keys, vendor, anonymous }: Route): string {
 }
 
 /** The SDK's credential chain has failed. Its message is left out, since it can hold a program's output. */
-export function credentialsFault(error: unknown, { location, store, route }: Attempt): S3Fault {
+export function credentialsFault(error: unknown, { verb, location, store, route }: Attempt): S3Fault {
   const [status = 0, code] = [statusOf(error), codeOf(error)];
-  const start = `Cannot read ${location}:`;
+  const start = `Cannot ${verb} ${location}:`;
   if (status >= 500 || status === 429 || /^(ECONN|ETIMEDOUT|EAI_AGAIN|Throttling)/.test(code ?? '')) {
     const why = `the service that gives AWS credentials for ${store} is failing (${code ?? `HTTP ${status}`})`;
     return new S3Fault('UNAVAILABLE', `${start} ${why}`, 'unreachable');

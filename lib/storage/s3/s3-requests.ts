@@ -8,11 +8,23 @@ import { NunatakError } from '../../errors.js';
 import { splitLocation } from '../locations.js';
 import type { Route, Router, Tuning } from '../store-config.js';
 import { S3Clients } from './s3-clients.js';
-import { codeOf, credentialsFault, faultOf, isRefusal, regionOf, RETRY_BUDGET, S3Fault, stalled } from './s3-faults.js';
+import {
+  codeOf,
+  credentialsFault,
+  faultOf,
+  isRefusal,
+  regionOf,
+  RETRY_BUDGET,
+  S3Fault,
+  stalled,
+  type Verb,
+} from './s3-faults.js';
 
 const REQUESTS_PER_BUCKET = 64;
 const KEPT_BUCKETS = 1000;
 const LONGEST_BACKOFF = 64;
+/** The sending of a body shows no progress, so each so many bytes of it get the time of a stall. */
+const BYTES_PER_STALL = 4 * 1024 ** 2;
 
 export interface Exchange {
   readonly client: S3Client;
@@ -29,7 +41,13 @@ interface Bucket {
 
 type Work<T> = (exchange: Exchange) => Promise<T>;
 
+export interface Effect {
+  readonly verb: Verb;
+  readonly sentBytes?: number;
+}
+
 interface Call<T> {
+  readonly verb: Verb;
   readonly location: string;
   readonly bucket: Bucket;
   readonly signal: AbortSignal | undefined;
@@ -39,6 +57,8 @@ interface Call<T> {
 
 /** All of a process's requests to S3: a bounded number at once, each with a deadline, and repeated if a fault may pass. */
 export class S3Requests {
+  /** The buckets, each with its endpoint, that have been seen to refuse a conditional write. */
+  readonly exclusiveBuckets = new LRUCache<string, true>({ max: KEPT_BUCKETS });
   private readonly clients = new S3Clients();
   private readonly buckets = new LRUCache<string, Bucket>({
     max: KEPT_BUCKETS,
@@ -48,9 +68,16 @@ export class S3Requests {
   constructor(readonly tuning: Tuning) {}
 
   /** Fails with a `NunatakError` that holds no secret, or with the signal's reason. */
-  async send<T>(router: Router, location: string, signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
+  async send<T>(
+    router: Router,
+    location: string,
+    signal: AbortSignal | undefined,
+    work: Work<T>,
+    { verb, sentBytes = 0 }: Effect = { verb: 'read' },
+  ): Promise<T> {
     const bucket = this.buckets.memo(splitLocation(location).bucket);
-    const call = { location, bucket, signal, work, stallMs: this.tuning.stallMs };
+    const stallMs = this.tuning.stallMs * (1 + Math.floor(sentBytes / BYTES_PER_STALL));
+    const call = { verb, location, bucket, signal, work, stallMs };
     let [spent, isRenewed] = [0, false];
     // The route is found after the wait for a turn, during which keys may expire.
     const attempt = async (): Promise<T> => {
@@ -82,14 +109,14 @@ export class S3Requests {
   }
 
   private async attempt<T>(call: Call<T>, route: Route, isRepeat = false): Promise<T> {
-    const { location, bucket, signal, work } = call;
+    const { verb, location, bucket, signal, work } = call;
     const { client, region, name } = await this.clients.for({
       ...route,
       vendor: undefined,
       region: bucket.regions.get(route.endpoint) ?? route.region,
     });
     signal?.throwIfAborted();
-    const attempt = { location, store: name, route };
+    const attempt = { verb, location, store: name, route };
     const controller = new AbortController();
     const abort = (): void => controller.abort();
     const timer = setTimeout(abort, call.stallMs);

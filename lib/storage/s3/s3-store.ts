@@ -14,8 +14,6 @@ import type { Router } from '../store-config.js';
 import { BadAnswer, changed, isRefusal, statusOf } from './s3-faults.js';
 import type { S3Requests } from './s3-requests.js';
 
-export { S3Requests } from './s3-requests.js';
-
 /** Less than this is no progress, so that a trickle cannot hold a request for ever. */
 const PROGRESS_BYTES = 16 * 1024;
 /** Hadoop's older file systems and EMR mark a folder with an object of its name and this ending. */
@@ -24,7 +22,12 @@ const FOLDER_MARKER = '_$folder$';
 const UNTAGGED = '~';
 
 interface Page {
-  readonly objects: readonly { readonly key: string; readonly size: number; readonly version: string }[];
+  readonly objects: readonly {
+    readonly key: string;
+    readonly size: number;
+    readonly version: string;
+    readonly modifiedAt: number;
+  }[];
   readonly prefixes: readonly string[];
   readonly next?: string;
 }
@@ -34,8 +37,8 @@ type PageRequest = Omit<ListObjectsV2CommandInput, 'Bucket'>;
 /** A folder is a prefix that some key has. */
 export class S3Store implements ObjectStore {
   constructor(
-    private readonly requests: S3Requests,
-    private readonly router: Router,
+    protected readonly requests: S3Requests,
+    protected readonly router: Router,
   ) {}
 
   async stat(location: string, signal?: AbortSignal): Promise<StoredObject | { folder: string } | undefined> {
@@ -177,7 +180,7 @@ export class S3Store implements ObjectStore {
     });
   }
 
-  private page(location: string, request: PageRequest, signal?: AbortSignal): Promise<Page> {
+  protected page(location: string, request: PageRequest, signal?: AbortSignal): Promise<Page> {
     const input = {
       MaxKeys: this.requests.tuning.keysPerPage,
       ...request,
@@ -197,18 +200,20 @@ export class S3Store implements ObjectStore {
         key: decode(Key),
         size,
         version: versionOf(rest, size),
+        // What has no date must not pass for old.
+        modifiedAt: rest.LastModified?.getTime() ?? Date.now(),
       }));
       return { objects, prefixes: (answer.CommonPrefixes ?? []).map(({ Prefix }) => decode(Prefix)), next };
     });
   }
 }
 
-function asFolder(location: string): { folder: string; prefix: string } {
+export function asFolder(location: string): { folder: string; prefix: string } {
   const folder = location.replace(/\/$/, '');
   return { folder, prefix: splitLocation(`${folder}/`).key };
 }
 
-function isMarker(key: string): boolean {
+export function isMarker(key: string): boolean {
   return key.endsWith('/') || key.endsWith(FOLDER_MARKER);
 }
 

@@ -1,4 +1,5 @@
 /** `information_schema`. A scan asks only those catalogs, schemas and tables whose names its predicate allows. */
+import { inBatches } from '../../batches.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
@@ -51,7 +52,7 @@ class Walk {
         yield { position: place, rows: schemas.map((schema) => this.row([catalog, schema], {})) };
         continue;
       }
-      const listed = inBatches(this.allowed([catalog], schemas), async ([schema, at]) => ({
+      const listed = inBatches(this.allowed([catalog], schemas), CONCURRENT_REQUESTS, async ([schema, at]) => ({
         schema,
         at,
         entries: await reader.entries(schema).catch(noneIfForbidden),
@@ -77,7 +78,7 @@ class Walk {
       return;
     }
     const names = sorted.filter(({ isView }) => isView || this.kind === 'columns').map(({ name }) => name);
-    yield* inBatches(this.allowed(path, names), async ([name, at]) => {
+    yield* inBatches(this.allowed(path, names), CONCURRENT_REQUESTS, async ([name, at]) => {
       const facts = await this.factsOf({ catalog: path[0], schema: path[1], name });
       return { position: first + at, rows: facts.map((each) => this.row([...path, name], each)) };
     });
@@ -121,10 +122,4 @@ async function describe(catalogs: CatalogSet, kind: Kind, { catalog, schema, nam
 function leaveOut(error: unknown): never[] {
   if (error instanceof NunatakError && !['UNAVAILABLE', 'INTERNAL'].includes(error.code)) return [];
   throw error;
-}
-
-async function* inBatches<T, R>(items: readonly T[], work: (item: T) => Promise<R>): AsyncGenerator<R> {
-  for (let start = 0; start < items.length; start += CONCURRENT_REQUESTS) {
-    yield* await Promise.all(items.slice(start, start + CONCURRENT_REQUESTS).map(work));
-  }
 }
