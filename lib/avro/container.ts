@@ -15,8 +15,8 @@ export interface Container {
   forEach(read: (cursor: Cursor, index: number) => void): Promise<void>;
 }
 
-const MAGIC = Buffer.from('Obj\x01');
-const SYNC_BYTES = 16;
+export const MAGIC = Buffer.from('Obj\x01');
+export const SYNC_BYTES = 16;
 
 /**
  * Gives `use` the file, and names it as `what` in any fault. A file that was cut exactly between two blocks is still valid

@@ -11,7 +11,7 @@ import { fromOrigin, type Supply } from '../../storage/supply.js';
 import type { Vendor } from '../../storage/vendor.js';
 import { type LOOKUP_TABLES, lookupSnapshot } from '../lookup-table.js';
 import type { Snapshot, SnapshotRequest, Table, TimeTravel } from '../table.js';
-import { icebergSnapshot, shownType } from './iceberg-snapshot.js';
+import { icebergSnapshot, rowsSnapshot, shownType } from './iceberg-snapshot.js';
 import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
 import { type ListEntry, parseManifestList } from './manifests/manifest-list.js';
 import { ManifestLoader, parseWhole, statWhole } from './manifests/manifest-loader.js';
@@ -22,6 +22,10 @@ import { type SnapshotRecord, TableMetadata } from './metadata/table-metadata.js
 import { normalize, type PathMap, TablePaths } from './metadata/table-paths.js';
 import { chooseSnapshot } from './metadata/time-travel.js';
 import { completeList, type TableState } from './planning/table-state.js';
+import type { Staging } from './writing/iceberg-writer.js';
+import type { MetadataHome } from './writing/metadata-home.js';
+import type { TableAccess } from './writing/table-version.js';
+import type { WritableTable } from './writing/writable-table.js';
 
 export interface IcebergOptions {
   readonly stores: Stores;
@@ -93,6 +97,29 @@ export class IcebergTables {
     return { name, snapshot: (request) => this.snapshot(name, source, choice, request) };
   }
 
+  /** Fails with `UNSUPPORTED` for a table that a write could damage. */
+  async writable(
+    name: TableName,
+    source: IcebergSource,
+    home: MetadataHome,
+    signal: AbortSignal,
+  ): Promise<WritableTable> {
+    const { openWritable } = await import('./writing/iceberg-writer.js');
+    return openWritable(this.access(name, source.vendor), source, home, signal);
+  }
+
+  /** A table that comes to be, or takes the place of another, at its first commit. Nothing is written before that. */
+  async staged(name: TableName, staging: Staging, home: MetadataHome, signal: AbortSignal): Promise<WritableTable> {
+    const { openStaged } = await import('./writing/iceberg-writer.js');
+    return openStaged(this.access(name, staging.vendor ?? staging.replaces?.vendor), staging, home, signal);
+  }
+
+  /** The locations of the lists, manifests, data, delete and statistics files that any snapshot of a commit needs. */
+  async filesOf(name: TableName, source: IcebergSource, signal: AbortSignal): Promise<Set<string>> {
+    const { filesOf } = await import('./writing/vacuum/reachable-files.js');
+    return filesOf(this.access(name, source.vendor), source, signal);
+  }
+
   private async snapshot(
     name: TableName,
     source: IcebergSource,
@@ -108,24 +135,38 @@ export class IcebergTables {
     const version = createHash('sha256').update(JSON.stringify(identity)).digest('hex');
     if (lookup === 'snapshots') return lookupSnapshot({ name, version, ...snapshotsTable(metadata) });
 
-    const store = this.options.stores.for(source.vendor);
-    const supply = this.options.supplies.of(store, 'metadata', { ...name, name: baseName }, source.vendor);
-    const loader = new ManifestLoader(this.manifests, this.options.mirror, store, supply, source.vendor);
-    const { tableId } = metadata;
-    const entries = record ? await this.listOf(tableId, record, { metadata, paths }, { store, supply }, signal) : [];
-    const refs = entries.map((entry, index) => {
-      const location = paths.resolve(entry.path);
-      return { ...entry, index, location, tableId, key: [tableId, entry.addedBy, entry.length, location].join() };
-    });
+    const access = this.access({ ...name, name: baseName }, source.vendor);
+    const { loader } = access;
+    const refs = record ? await access.manifests({ metadata, paths }, record, signal) : [];
     const manifests = await completeList(refs, { metadata, schemaId, loader }, signal);
     const fields = metadata.fields(schemaId);
     const table: TableState = { name, version, metadata, record, schemaId, fields, paths, loader, manifests };
     if (!lookup) return icebergSnapshot(table, source.vendor, request);
+    if (lookup === 'rows') return rowsSnapshot(table, source.vendor, request);
     const contents = lookup === 'files' ? filesTable(table) : partitionsTable(table);
     return { ...lookupSnapshot({ name, version, ...contents }), vendor: source.vendor };
   }
 
-  private async metadataOf(name: TableName, source: IcebergSource, signal: AbortSignal): Promise<TableMetadata> {
+  private access(name: TableName, vendor: Vendor | undefined): TableAccess {
+    const { stores, supplies, mirror, pathMap } = this.options;
+    const store = stores.for(vendor);
+    const supply = supplies.of(store, 'metadata', name, vendor);
+    return {
+      ...{ name, store, pathMap },
+      loader: new ManifestLoader(this.manifests, mirror, store, supply, vendor),
+      metadata: (source, signal) => this.metadataOf(name, { vendor, ...source }, signal),
+      manifests: async ({ metadata, paths }, record, signal) => {
+        const { tableId } = metadata;
+        const entries = await this.listOf(tableId, record, { metadata, paths }, { store, supply }, signal);
+        return entries.map((entry, index) => {
+          const location = paths.resolve(entry.path);
+          return { ...entry, index, location, tableId, key: [tableId, entry.addedBy, entry.length, location].join() };
+        });
+      },
+    };
+  }
+
+  async metadataOf(name: TableName, source: IcebergSource, signal: AbortSignal): Promise<TableMetadata> {
     const { metadata: json, metadataLocation } = source;
     if (typeof json === 'object' && json !== null) {
       const metadata =

@@ -13,12 +13,14 @@ const nameOf = fieldNamer({
   added_snapshot_id: 503,
   added_files_count: 504,
   existing_files_count: 505,
+  deleted_files_count: 506,
   partitions: 507,
   contains_null: 509,
   lower_bound: 510,
   upper_bound: 511,
   added_rows_count: 512,
   existing_rows_count: 513,
+  deleted_rows_count: 514,
   sequence_number: 515,
   min_sequence_number: 516,
   content: 517,
@@ -45,6 +47,8 @@ const entrySchema = z.object({
   existing_files_count: count,
   added_rows_count: count,
   existing_rows_count: count,
+  deleted_files_count: count,
+  deleted_rows_count: count,
   sequence_number: integer.nullish(),
   min_sequence_number: integer.nullish(),
   content: z.literal([0, 1]).nullish(),
@@ -53,6 +57,11 @@ const entrySchema = z.object({
 });
 
 export type PartitionSummary = z.infer<typeof summarySchema>;
+
+export interface Tally {
+  readonly files: number;
+  readonly rows: number;
+}
 
 /** What a snapshot says of one of its manifests. Version 1 may leave out the optional parts. */
 export interface ListEntry {
@@ -68,6 +77,9 @@ export interface ListEntry {
   readonly files?: number;
   readonly rows?: number;
   readonly summaries?: readonly PartitionSummary[];
+  /** Of the entries with that status, which only the next list needs. */
+  readonly added?: Partial<Tally>;
+  readonly deleted?: Partial<Tally>;
 }
 
 /** The sizes at which Avro's libraries end a block. PyIceberg ends one after each entry. */
@@ -118,5 +130,7 @@ function toEntry(record: unknown): ListEntry {
     files: total(entry.added_files_count, entry.existing_files_count),
     rows: total(entry.added_rows_count, entry.existing_rows_count),
     summaries: entry.partitions ?? undefined,
+    added: { files: entry.added_files_count, rows: entry.added_rows_count },
+    deleted: { files: entry.deleted_files_count, rows: entry.deleted_rows_count },
   };
 }

@@ -14,9 +14,13 @@ const FORMAT_VERSIONS = [1, 2, 3];
 const FIRST_PARTITION_ID = 1000;
 
 /** Estimates, in bytes. */
-const MEMORY = { table: 8192, snapshot: 2048, column: 512 };
+const MEMORY = { table: 8192, snapshot: 2048, column: 512, logEntry: 256 };
 
-const schemaSchema = z.object({ 'schema-id': jsonInteger.default(0), fields: z.array(z.unknown()) });
+const schemaSchema = z.object({
+  'schema-id': jsonInteger.default(0),
+  fields: z.array(z.unknown()),
+  'identifier-field-ids': jsonList(jsonInteger).catch([]),
+});
 const specFieldsSchema = z.array(
   z.object({
     name: z.string(),
@@ -37,6 +41,14 @@ const snapshotSchema = z.object({
   'key-id': z.string().nullish(),
   summary: jsonProperties,
 });
+/** A long that is too large to be exact stands for no limit. */
+const retention = jsonInteger.nullish().catch(Infinity);
+const refSchema = z.object({
+  'snapshot-id': jsonId,
+  type: z.string(),
+  'min-snapshots-to-keep': retention,
+  'max-snapshot-age-ms': retention,
+});
 const metadataSchema = z.object({
   'table-uuid': z.string().nullish(),
   location: z.string(),
@@ -50,7 +62,7 @@ const metadataSchema = z.object({
   'current-snapshot-id': jsonId.nullish(),
   snapshots: jsonList(snapshotSchema),
   'snapshot-log': jsonList(z.object({ 'snapshot-id': jsonId, 'timestamp-ms': jsonInteger })),
-  refs: z.record(z.string(), z.object({ 'snapshot-id': jsonId, type: z.string() })).nullish(),
+  refs: z.record(z.string(), refSchema).nullish(),
 });
 
 export type SnapshotRecord = z.infer<typeof snapshotSchema>;
@@ -66,6 +78,8 @@ export interface PartitionField {
 /** One metadata file. Schemas are read when they are needed, since a table may have thousands. */
 export class TableMetadata {
   readonly json: z.infer<typeof metadataSchema>;
+  /** The fields that no query needs, unchecked. */
+  readonly others: Readonly<Record<string, unknown>>;
   readonly specs: ReadonlyMap<number, readonly PartitionField[]>;
   /** Differs between any two commits, without the cost of hashing a long history. */
   readonly fingerprint: string;
@@ -85,6 +99,7 @@ export class TableMetadata {
       );
     }
     this.json = this.checked(() => metadataSchema.parse(json));
+    this.others = Object.fromEntries(Object.entries(json as object).filter(([key]) => !(key in metadataSchema.shape)));
     const { schema, schemas, 'partition-spec': spec, 'partition-specs': specs } = this.json;
     if (schemas.length === 0 && schema) schemas.push(schema);
     if (specs.length === 0) specs.push({ 'spec-id': 0, fields: spec ?? [] });
@@ -93,8 +108,12 @@ export class TableMetadata {
     const schemaNow = schemas.find((it) => it['schema-id'] === this.currentSchemaId);
     const marks = [name, { ...rest, schemas: schemaNow }, snapshots.length, snapshots.at(-1), log.at(-1)];
     this.fingerprint = createHash('sha256').update(JSON.stringify(marks)).digest('hex');
+    const earlier = this.others['metadata-log'];
     this.memoryBytes =
-      MEMORY.table + MEMORY.snapshot * snapshots.length + MEMORY.column * sum(schemas, (it) => it.fields.length);
+      MEMORY.table +
+      MEMORY.logEntry * (Array.isArray(earlier) ? earlier.length : 0) +
+      MEMORY.snapshot * snapshots.length +
+      MEMORY.column * sum(schemas, (it) => it.fields.length);
   }
 
   /**

@@ -11,7 +11,7 @@ import type { Partitioning, PartitionValue } from './partitioning.js';
 import type { ListedManifest } from './table-state.js';
 
 /** The id of the column of a position delete file that names data files. */
-const FILE_PATH_ID = 2147483546;
+export const FILE_PATH_ID = 2147483546;
 
 export interface Delete {
   /** It applies to data with this sequence number or a lower one. */
@@ -20,6 +20,7 @@ export interface Delete {
   readonly read: () => DeleteFileRead;
   readonly isVector: boolean;
   readonly bytes: number;
+  readonly rows: number;
 }
 
 /** A data file, as far as deletes care. */
@@ -86,6 +87,7 @@ export class DeleteIndex {
       manifest.bound('upper_bounds', FILE_PATH_ID, latin1),
     ];
     const [describe, keys] = [this.describer(listed, manifest), manifest.equalityIds()];
+    const counts = manifest.count('record_count');
     return repeatInSlices(manifest.rows, signal, (row) => {
       if (!manifest.isLive(row)) return;
       const isEquality = contents(row) === CONTENT.equality;
@@ -97,6 +99,7 @@ export class DeleteIndex {
         read: () => describe(row, isEquality ? 'equality' : isVector ? 'vector' : 'positions'),
         isVector,
         bytes: (isVector ? lengths(row) : sizes(row)) ?? 0,
+        rows: counts(row) ?? 0,
       };
       const scope = (): Scope => this.scope(partitioning.key(partition.map((column) => column(row))));
       if (isEquality)

@@ -27,4 +27,6 @@ export interface MetadataHome {
    * refusal, such as `FORBIDDEN`, after which it was not applied.
    */
   swap(base: IcebergSource | undefined, proposal: Proposal): Promise<'committed' | 'conflict' | 'unknown'>;
+  /** The last commits of dropped tables in the same folder that may still be brought back. */
+  predecessors?(signal: AbortSignal): Promise<IcebergSource[]>;
 }

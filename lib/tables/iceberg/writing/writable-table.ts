@@ -1,6 +1,7 @@
 /** How a statement changes an Iceberg table, whatever catalog that is in. */
 import type { TableName } from '../../../sql/stand-in.js';
 import type { Vendor } from '../../../storage/vendor.js';
+import type { ScanRequest } from '../../table.js';
 import type { FieldType } from '../field.js';
 import type { TableLayout, WrittenFile } from './written-file.js';
 
@@ -34,9 +35,20 @@ export type Alteration =
   /** Null removes one. */
   | { readonly kind: 'setProperties'; readonly properties: Readonly<Record<string, string | null>> };
 
+/** What a statement read of the table that it changes: everything, or no more than these scans could give. */
+export type ReadSet = 'all' | readonly ScanRequest[];
+
 export type Change =
   /** Adds data files and position deletes. `rowsAffected` is kept with it, for a job that runs again. */
-  | { readonly kind: 'rows'; readonly added: readonly WrittenFile[]; readonly rowsAffected: number }
+  | {
+      readonly kind: 'rows';
+      readonly added: readonly WrittenFile[];
+      readonly rowsAffected: number;
+      /** Must be there if the statement read the table. One that deletes rows is otherwise taken to have read all of it. */
+      readonly read?: ReadSet;
+      /** Deletes every row that the table had, by dropping its files. */
+      readonly removesAll?: boolean;
+    }
   /** Data files that hold just the live rows of those that they replace, which are named by their recorded paths. */
   | { readonly kind: 'rewrite'; readonly added: readonly WrittenFile[]; readonly removed: readonly string[] }
   | { readonly kind: 'alter'; readonly alterations: readonly Alteration[] };
