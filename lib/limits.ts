@@ -13,6 +13,10 @@ export const LIMITS = {
   joinedTables: 256,
   /** Lists, structs and maps in a value of a result. DuckDB's time to read Parquet doubles with each level. */
   typeDepth: 16,
+  /** Views that read each other. */
+  viewDepth: 32,
+  /** How often a statement is run when other writers keep changing what it read. */
+  writeAttempts: 30,
   atClauses: 1000,
   parameters: 65_535,
   requestBytes: 8 * 1024 * 1024,

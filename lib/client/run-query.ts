@@ -31,7 +31,8 @@ export async function runQuery(api: JobApi, request: QueryRequest, options: RunO
     signal?.removeEventListener('abort', giveUp),
   );
   const { id } = job;
-  signal?.throwIfAborted();
+  // A write that committed before the cancel reached it has happened, and its caller must hear of that.
+  if (job.result?.columns.length !== 0) signal?.throwIfAborted();
   if (job.error) throw new NunatakError(job.error.code, job.error.message);
   if (job.state === 'cancelled') throw new NunatakError('CONFLICT', `Query ${id} was cancelled`);
   for (const pause of RESULT_PAUSES_MS)

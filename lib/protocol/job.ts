@@ -99,6 +99,7 @@ export const jobSummarySchema = z.object({
   startedAt: z.string().nullable(),
   endedAt: z.string().nullable(),
   resultExpiresAt: z.string().nullable(),
+  /** The rows that a statement inserted, deleted or updated. */
   rowsAffected: z.number().nullable(),
   /** What a SET or USE changed. The server keeps no session, so the client sends these with its next statements. */
   settingsChanged: z.record(z.string(), z.string().nullable()).nullable(),

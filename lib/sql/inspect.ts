@@ -29,6 +29,7 @@ export interface TableReference {
   readonly byte?: number;
   /** It is a table function's first argument. */
   readonly isArgument?: boolean;
+  readonly hasAlias?: boolean;
   /** The unit of its AT clause, in capitals. */
   readonly at?: string;
   /** Points at the name in the user's text, for the end of a message. */
@@ -57,7 +58,7 @@ const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE'];
 export async function inspect(engine: Engine, { sql, origin }: Query): Promise<Inspection> {
   const root = await parseQuery(engine, sql).catch((error: unknown) => {
     if (error instanceof EngineError && error.message.startsWith('Only SELECT')) {
-      throw new NunatakError('UNSUPPORTED', 'Only queries are supported: Nunatak changes no data');
+      throw new NunatakError('UNSUPPORTED', 'This kind of statement is not supported here');
     }
     throw locatedError(withDialectAdvice(error, sql), origin);
   });
@@ -88,6 +89,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
       path,
       byte: Number.isSafeInteger(byte) ? byte : undefined,
       isArgument: argument !== undefined,
+      hasAlias: Boolean(node.alias),
       at: clause?.unit.toUpperCase(),
       where: pointer(origin, node),
     });

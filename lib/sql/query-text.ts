@@ -14,6 +14,9 @@ export interface BoundQuery {
   readonly parameters?: Parameters;
 }
 
+/** What takes the place of a table's name. */
+export type Substitute = { readonly path: readonly string[] } | { readonly subquery: string };
+
 interface Mark extends Span {
   readonly identifier: string;
 }
@@ -82,21 +85,44 @@ export class QueryText {
 
   /** The query with these references given other paths, and without their AT clauses or the parameters that only those had. */
   rename(paths: ReadonlyMap<TableReference, readonly string[]>): BoundQuery {
-    const names = [...paths].flatMap(([reference, path]) => {
-      const text = ` ${reference.isArgument ? quoteText(quoteName(...path)) : quoteName(...path)} `;
-      return this.namesOf(reference).map((index) => ({ ...this.spanOf(reference, index), text }));
-    });
+    const names = [...paths].flatMap(([reference, path]) => this.pathEdits(reference, path));
     const clauses = [...paths.keys()].filter(({ at }) => at).map((it) => ({ ...this.clauseOf(it).whole, text: ' ' }));
     const { edits, parameters } = this.withoutParametersOf(clauses);
-    // DuckDB's parser copies some parts of a query, so one place may have been reported twice.
-    const distinct = new Map([...names, ...clauses, ...edits].map((edit) => [edit.start, edit]));
-    return {
-      query: editQuery(
-        this.query,
-        [...distinct.values()].sort((a, b) => a.start - b.start),
+    return { query: this.edited([...names, ...clauses, ...edits]), parameters };
+  }
+
+  /** The query with something else for these references. AT clauses and parameters stay. */
+  substitute(substitutes: ReadonlyMap<TableReference, Substitute>): Query {
+    return this.edited(
+      [...substitutes].flatMap(([reference, it]) =>
+        'path' in it ? this.pathEdits(reference, it.path) : this.subqueryEdits(reference, it.subquery),
       ),
-      parameters,
-    };
+    );
+  }
+
+  private edited(edits: readonly Edit[]): Query {
+    // DuckDB's parser copies some parts of a query, so one place may have been reported twice.
+    const distinct = new Map(edits.map((edit) => [edit.start, edit]));
+    return editQuery(
+      this.query,
+      [...distinct.values()].sort((a, b) => a.start - b.start),
+    );
+  }
+
+  private pathEdits(reference: TableReference, path: readonly string[]): Edit[] {
+    const text = ` ${reference.isArgument ? quoteText(quoteName(...path)) : quoteName(...path)} `;
+    return this.namesOf(reference).map((index) => ({ ...this.spanOf(reference, index), text }));
+  }
+
+  private subqueryEdits(reference: TableReference, subquery: string): Edit[] {
+    const { path, isArgument, hasAlias, where } = reference;
+    if (isArgument) throw new NunatakError('UNSUPPORTED', `This function takes a table, and not a view${where()}`);
+    const aliased = ` (${subquery}) ${hasAlias ? '' : `AS ${quoteName(path.at(-1) ?? '')} `}`;
+    return this.namesOf(reference).map((index) => {
+      const [span, before] = [this.spanOf(reference, index), this.tokens[index - 1]];
+      if (!before || !TAKES_A_NAME.test(before.word)) return { ...span, text: aliased };
+      return { ...span, start: before.word === 'TABLE' ? before.start : span.start, text: ` FROM${aliased}` };
+    });
   }
 
   /** DuckDB wants a value for every parameter and no other, and positions without gaps. */

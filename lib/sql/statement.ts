@@ -26,6 +26,8 @@ export type Statement =
       readonly every?: Recurrence;
       readonly parameterNames: readonly string[];
     }
+  /** It changes something. Its tokens, from the one after any EXPLAIN, are read when it runs. */
+  | { readonly kind: 'write'; readonly explain?: 'plan' | 'estimate'; readonly firstToken: number }
   | { readonly kind: 'dropCacheSchedule'; readonly id: string }
   | { readonly kind: 'set'; readonly settings: Readonly<Record<string, string | null>> }
   | { readonly kind: 'use' | 'showTables' | 'showSchemas'; readonly path: readonly string[] }
@@ -44,8 +46,9 @@ const ALL_TABLES = `
 
 /** Statements that reach files, extensions or the engine itself. */
 const OUTSIDE_SANDBOX = /^(ATTACH|CALL|CHECKPOINT|COPY|DETACH|EXPORT|FORCE|IMPORT|INSTALL|LOAD|PRAGMA)$/;
-const NOT_A_QUERY =
-  /^(ABORT|ALTER|ANALYZE|BEGIN|COMMENT|COMMIT|CREATE|DEALLOCATE|DELETE|DROP|END|EXECUTE|INSERT|MERGE|OPTIMIZE|PREPARE|REFRESH|ROLLBACK|START|TRUNCATE|UNDROP|UPDATE|VACUUM)$/;
+const TRANSACTION = /^(ABORT|BEGIN|COMMIT|END|ROLLBACK|START)$/;
+const NOT_SUPPORTED = /^(ANALYZE|COMMENT|DEALLOCATE|EXECUTE|PREPARE|REFRESH)$/;
+const WRITES = /^(ALTER|CREATE|DELETE|DROP|INSERT|MERGE|OPTIMIZE|TRUNCATE|UNDROP|UPDATE|VACUUM)$/;
 
 export function checkSqlSize(sql: string): void {
   const bytes = Buffer.byteLength(sql);
@@ -138,16 +141,30 @@ export function readStatement(sql: string): Statement {
   if (OUTSIDE_SANDBOX.test(first.word)) {
     throw new NunatakError('FORBIDDEN', `${first.word} is not allowed: a query can reach only the catalog's tables`);
   }
-  if (NOT_A_QUERY.test(first.word)) {
-    throw new NunatakError('UNSUPPORTED', `${first.word} is not supported: Nunatak runs queries, and changes no data`);
+  if (TRANSACTION.test(first.word)) {
+    throw new NunatakError('UNSUPPORTED', `${first.word} is not supported: each statement is a transaction of its own`);
+  }
+  if (NOT_SUPPORTED.test(first.word)) throw new NunatakError('UNSUPPORTED', `${first.word} is not supported`);
+  const mode = explain ? (explain[1] === ' ESTIMATE' ? 'estimate' : explain[1] ? 'analyze' : 'plan') : undefined;
+  if (isWrite(inner)) {
+    if (mode !== 'analyze') return { kind: 'write', explain: mode, firstToken: tokens.length - inner.length };
+    throw new NunatakError('UNSUPPORTED', 'EXPLAIN ANALYZE would make the change. Run it, and see its stats.');
   }
   return {
     kind: 'query',
     query: queryOf(inner, sql),
-    explain: explain ? (explain[1] === ' ESTIMATE' ? 'estimate' : explain[1] ? 'analyze' : 'plan') : undefined,
+    explain: mode,
     mayPivot: words.some((word) => word === 'PIVOT' || word === 'PIVOT_WIDER'),
     parameterNames: parameterNamesIn(tokens),
   };
+}
+
+/** After WITH, the statement's own first word follows the bracket that closes the last CTE. */
+function isWrite(tokens: readonly Token[]): boolean {
+  const endsCtes = ({ word, depth }: Token, at: number): boolean =>
+    depth === 0 && tokens[at - 1]?.text === ')' && !/^(,|AS|USING)$/.test(word);
+  const verb = tokens[0]?.word === 'WITH' ? tokens.find(endsCtes) : tokens[0];
+  return verb === tokens[0] ? WRITES.test(verb?.word ?? '') : /^(INSERT|DELETE|UPDATE|MERGE)$/.test(verb?.word ?? '');
 }
 
 function queryOf(tokens: readonly Token[], sql: string): Query {

@@ -1,7 +1,7 @@
 import type { Engine, Sandbox } from '../sql/engine.js';
 import type { Expression } from '../sql/expression.js';
 import type { SourceColumn } from '../sql/plan.js';
-import type { TableName, TableShape } from '../sql/stand-in.js';
+import type { SchemaName, TableName, TableShape } from '../sql/stand-in.js';
 import type { FileRef } from '../storage/object-store.js';
 import type { Vendor } from '../storage/vendor.js';
 import type { Bounds } from './bounds.js';
@@ -108,6 +108,8 @@ export interface Snapshot extends TableShape {
   readonly fileCount: number;
   /** Set when `rows` is exact, and not an upper bound, so that `count(*)` need read nothing. */
   readonly isCounted?: boolean;
+  /** It is `"t$rows"`, under t's own name: its last two columns say where each row is stored. */
+  readonly hasRowIds?: boolean;
   /** Where on the leaves' own disks most of its files are. A leaf adds any others that its task names. */
   readonly access: Sandbox;
   readonly vendor?: Vendor;
@@ -125,6 +127,8 @@ export interface SnapshotRequest {
 
 export interface Table {
   readonly name: TableName;
+  /** It is a view, whose query takes its place. Names in that are looked for in this catalog and schema. */
+  readonly view?: SchemaName & { readonly sql: string };
   /** Fails with `BAD_DATA` or `UNSUPPORTED` rather than leave out a file. */
   snapshot(request: SnapshotRequest): Promise<Snapshot>;
 }

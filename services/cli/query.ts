@@ -4,6 +4,7 @@ import { ANONYMOUS } from '../../lib/access/principal.js';
 import { pagesOf, runQuery, type SucceededJob } from '../../lib/client/run-query.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { JobApi } from '../../lib/protocol/job.js';
+import { formatCount } from '../../lib/sizes.js';
 import { splitScript } from '../../lib/sql/tokens.js';
 import { Host, stopSignal } from './host.js';
 import { type Format, FORMATS, type Options } from './options.js';
@@ -71,6 +72,7 @@ export async function* runStatements(
       progress.clear(),
     );
     Object.assign(settings, job.settingsChanged);
+    if (job.rowsAffected !== null) process.stderr.write(`${formatCount(job.rowsAffected, 'row')} affected\n`);
     if (job.result.columns.length === 0) continue;
     if (results++ > 0) {
       if (isBinary(format))

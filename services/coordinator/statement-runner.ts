@@ -2,10 +2,12 @@ import { may } from '../../lib/access/rights.js';
 import type { CachedTable } from '../../lib/cache/blocks.js';
 import { NunatakError } from '../../lib/errors.js';
 import { parseSettings } from '../../lib/protocol/settings.js';
+import type { Session } from '../../lib/sql/optimize.js';
 import { checkParameterNames, type Parameters } from '../../lib/sql/parameters.js';
 import { foldName } from '../../lib/sql/quote.js';
 import type { SchemaName } from '../../lib/sql/stand-in.js';
 import type { Query, Statement } from '../../lib/sql/statement.js';
+import type { Composer } from '../../lib/sql/writing/composer.js';
 import type { Guesses } from '../../lib/storage/recall.js';
 import { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
 import type { Catalog } from '../../lib/tables/catalogs/catalog.js';
@@ -19,6 +21,7 @@ import type { Schedules } from './schedules/schedules.js';
 import { chooseReservation, namedPool } from './scheduling/routing.js';
 import type { JobControl } from './jobs/job-control.js';
 import { systemTables } from './system/system-tables.js';
+import type { WriteTools } from './writing/statements/write-tools.js';
 
 export interface Collaborators {
   readonly cluster: Cluster;
@@ -29,8 +32,11 @@ export interface Collaborators {
   readonly schedules: Schedules;
 }
 
+export type JobRequest = Request & Pick<WriteTools, 'decisively'>;
+
 export interface Outcome {
   readonly result: StoredResult;
+  readonly rowsAffected?: number | null;
   readonly settingsChanged?: Readonly<Record<string, string | null>>;
 }
 
@@ -43,12 +49,10 @@ export class StatementRunner {
 
   constructor(
     private readonly services: Collaborators,
-    private readonly request: Request,
-    guesses: Guesses,
+    private readonly request: JobRequest,
+    private readonly guesses: Guesses,
   ) {
-    const { principal, signal } = request;
-    const system = systemTables(services, { principal, signal, mayRead: (table) => this.mayRead(table) });
-    this.catalogs = new CatalogSet(services.catalogs, principal, system, signal, guesses);
+    this.catalogs = this.newCatalogs();
     this.queries = new QueryRunner(services.cluster, services.preparer, request);
   }
 
@@ -73,6 +77,12 @@ export class StatementRunner {
       case 'query':
         checkParameterNames(parameters, statement.parameterNames);
         return { result: await this.query(statement, await this.catalogs.current(settings), began) };
+      case 'write': {
+        const { runWrite } = await import('./writing/statements/run-write.js');
+        return runWrite(statement, this.request, async (composer) =>
+          this.writeTools(composer, await this.catalogs.current(settings), began),
+        );
+      }
       case 'cache': {
         checkParameterNames(parameters, statement.parameterNames);
         const prepared = await this.prepare(statement.query, await this.catalogs.current(settings));
@@ -96,6 +106,35 @@ export class StatementRunner {
   /** Stops its tasks and frees its data, but for the result, which stays for `keepMs`. */
   release(result?: StoredResult, keepMs = 0): void {
     this.queries.release(result, keepMs);
+  }
+
+  private newCatalogs(): CatalogSet {
+    const { services, request, guesses } = this;
+    const { principal, signal } = request;
+    const system = systemTables(services, {
+      principal,
+      signal,
+      mayRead: (table) => this.mayRead(table),
+      tools: () => ({ services, request, queries: this.queries, catalogs: this.catalogs }),
+    });
+    return new CatalogSet(services.catalogs, principal, system, signal, guesses);
+  }
+
+  private writeTools(composer: Composer, schema: SchemaName, began: number, catalogs = this.catalogs): WriteTools {
+    const { services, request, queries } = this;
+    const { preparer } = services;
+    const { signal } = request;
+    const session = (parameters?: Parameters): Session => ({ ...this.sessionIn(schema), parameters });
+    return {
+      ...{ services, request, queries, catalogs, schema, composer, began },
+      writer: { id: request.jobId, signal },
+      prepare: ({ query, parameters }) => preparer.prepare(query, session(parameters), catalogs, signal),
+      describe: ({ query, parameters }) => preparer.describe(query, session(parameters), catalogs, signal),
+      closePivots: async (bound) =>
+        /PIVOT/i.test(bound.query.sql) ? { ...bound, query: await this.closePivots(bound.query, schema) } : bound,
+      afresh: () => this.writeTools(composer, schema, began, this.newCatalogs()),
+      decisively: (step) => request.decisively(step),
+    };
   }
 
   /** The table need not exist any more, nor its catalog. */
@@ -144,9 +183,11 @@ export class StatementRunner {
   }
 
   private prepare(query: Query, schema: SchemaName): Promise<Prepared> {
-    const { settings, parameters, signal } = this.request;
-    const session = { ...schema, timeZone: settings.time_zone, parameters };
-    return this.services.preparer.prepare(query, session, this.catalogs, signal);
+    return this.services.preparer.prepare(query, this.sessionIn(schema), this.catalogs, this.request.signal);
+  }
+
+  private sessionIn(schema: SchemaName): Session {
+    return { ...schema, timeZone: this.request.settings.time_zone, parameters: this.request.parameters };
   }
 
   private async closePivots(open: Query, schema: SchemaName): Promise<Query> {

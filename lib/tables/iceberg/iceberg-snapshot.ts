@@ -1,5 +1,6 @@
 import { sum, unique } from '../../collections.js';
 import { NunatakError } from '../../errors.js';
+import { foldName } from '../../sql/quote.js';
 import { isRemote } from '../../storage/locations.js';
 import type { Vendor } from '../../storage/vendor.js';
 import type { Snapshot, SnapshotRequest } from '../table.js';
@@ -8,6 +9,7 @@ import { describeRead } from './planning/describe-read.js';
 import { scanTable } from './planning/scan.js';
 import { columnStatistics } from './planning/statistics.js';
 import { type TableState } from './planning/table-state.js';
+import { FILE_FIELD, POSITION_FIELD } from './reader/row-id.js';
 
 /** A column of a type that cannot be read is shown as a BLOB, and fails the queries that read it. */
 export function shownType(field: Field): string {
@@ -73,4 +75,24 @@ export async function icebergSnapshot(
     scan: (request, context) => new Promise((resolve) => resolve(scanTable(table, request, context))),
     describeRead: (request) => describeRead(table, request),
   };
+}
+
+/** `"t$rows"`. It has t's own name, so that its reads are cached and counted as t's. */
+export async function rowsSnapshot(
+  table: TableState,
+  vendor: Vendor | undefined,
+  request: SnapshotRequest,
+): Promise<Snapshot> {
+  const name = { ...table.name, name: table.name.name.replace(/\$rows$/, '') };
+  const added = [FILE_FIELD, POSITION_FIELD];
+  const clash = table.fields.find((field) => added.some((it) => it.name === foldName(field.name)));
+  if (clash) {
+    const why = 'which is how Nunatak names the place of a row. Rename it';
+    throw new NunatakError('UNSUPPORTED', `The table ${name.name} has a column ${clash.name}, ${why}.`);
+  }
+  const snapshot = await icebergSnapshot({ ...table, name, fields: [...table.fields, ...added] }, vendor, request);
+  const columns = snapshot.columns.map((column, at) =>
+    at === table.fields.length ? { ...column, distinct: Math.max(1, snapshot.fileCount) } : column,
+  );
+  return { ...snapshot, columns, hasRowIds: true };
 }

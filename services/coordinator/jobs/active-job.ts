@@ -3,12 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { abortable } from '../../../lib/abortable.js';
 import { BusyError } from '../../../lib/busy-error.js';
-import { NunatakError } from '../../../lib/errors.js';
+import { hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { shortErrorBody } from '../../../lib/protocol/job.js';
 import { parseSettings, type Settings } from '../../../lib/protocol/settings.js';
 import { GuessingRunner, type Services } from '../guessing-runner.js';
 import type { Adoption } from './adoption.js';
-import { ended, HEARTBEAT_MS, type JobRecord, resultMsLeft } from './job-record.js';
+import { CommitGuard } from './commit-guard.js';
+import { ended, HEARTBEAT_MS, inDoubt, type JobRecord, resultMsLeft } from './job-record.js';
 import type { RecordWriter } from './record-writer.js';
 import type { Submission } from './submissions.js';
 
@@ -27,6 +28,7 @@ export interface JobSurroundings {
 /** Progress is recorded no sooner than this after the last write. */
 const QUIET_MS = 250;
 const REWRITE_MS = 250;
+const CERTAIN_MS = 120_000;
 
 class Cancellation extends Error {}
 
@@ -36,6 +38,7 @@ export class ActiveJob {
   isDecided = false;
   private readonly live: JobRecord;
   private readonly controller = new AbortController();
+  private readonly guard: CommitGuard;
   private runner: GuessingRunner | undefined;
   private saved = { at: performance.now(), progress: '' };
 
@@ -47,6 +50,7 @@ export class ActiveJob {
   ) {
     this.live = { ...adoption.record, job: structuredClone(adoption.record.job) };
     this.saved.progress = this.progress;
+    this.guard = new CommitGuard(this.live, this.controller, () => this.saveForCertain());
     // Each upload of a large task spec listens, and Node takes more than ten listeners for a leak.
     setMaxListeners(0, this.controller.signal);
   }
@@ -67,7 +71,7 @@ export class ActiveJob {
     if (this.writer.last) return;
     this.saved = { at: performance.now(), progress: this.progress };
     await this.writer.write({ ...this.live, savedAt: Date.now() });
-    if (this.writer.last) this.cancel();
+    if (this.writer.last) this.abandon();
   }
 
   /** Saves the job if that is due. `isInDoubt` when the record may have been ended by another, or lost. */
@@ -78,12 +82,18 @@ export class ActiveJob {
     if (isInDoubt || isDue) this.save().catch((error: unknown) => this.couldNotSave(error));
   }
 
+  /** This and `fail` wait for a commit that is under way, and do nothing if that succeeds. */
   cancel(): void {
-    this.controller.abort(new Cancellation());
+    this.guard.stop(new Cancellation());
   }
 
   fail(error: NunatakError): void {
-    this.controller.abort(error);
+    this.guard.stop(error);
+  }
+
+  /** For a job whose outcome this coordinator will not record. */
+  abandon(): void {
+    this.controller.abort(new Cancellation());
   }
 
   /** Never rejects. Returns the record as it stands for good, or under another owner, unless that could not be learnt. */
@@ -100,7 +110,7 @@ export class ActiveJob {
 
   private get progress(): string {
     const { state, stats } = this.live.job;
-    return this.surroundings.isShared ? JSON.stringify([state, stats]) : state;
+    return this.surroundings.isShared ? JSON.stringify([state, stats, this.live.isCommitting]) : state;
   }
 
   private async outcome(): Promise<JobRecord> {
@@ -113,16 +123,19 @@ export class ActiveJob {
       const runner = (this.runner = this.newRunner(settings));
       leave = runner.isImmediate ? undefined : await this.enter(settings);
       if (this.adoption.followsCrash) await abortable(this.countCrash(), controller.signal);
+      // A leader that takes over must know of the job, or a client that repeats it could make it take effect twice.
+      if (runner.changesThings && !this.isRecorded) await this.saveForCertain();
       controller.signal.throwIfAborted();
-      const { result, settingsChanged = null } = await abortable(runner.run(), controller.signal);
+      const { result, settingsChanged = null, rowsAffected = null } = await abortable(runner.run(), controller.signal);
       const record = ended(live, Date.now(), 'succeeded');
       const resultExpiresAt = new Date(record.savedAt + resultMs).toISOString();
-      return { ...record, result, job: { ...record.job, settingsChanged, resultExpiresAt } };
+      return { ...record, result, job: { ...record.job, settingsChanged, rowsAffected, resultExpiresAt } };
     } catch (error) {
       controller.abort(error);
       if (error instanceof Cancellation) return ended(live, Date.now(), 'cancelled');
       const body = shortErrorBody(error instanceof RangeError && /call stack/.test(error.message) ? tooDeep() : error);
       if (body.code === 'INTERNAL') log.error({ queryId: live.job.id, err: error }, 'internal error');
+      if (this.guard.isInherited) return ended(live, Date.now(), 'failed', inDoubt(body, live.job.id));
       return { ...ended(live, Date.now(), 'failed', body), wasRefused: error instanceof BusyError };
     } finally {
       clearTimeout(timer);
@@ -132,7 +145,7 @@ export class ActiveJob {
 
   /** The time counts from the job's creation, under whichever leader. */
   private limitTime({ timeout_ms: timeout }: Settings): NodeJS.Timeout | undefined {
-    if (timeout === undefined) return undefined;
+    if (timeout === undefined || this.guard.isInherited) return undefined;
     const late = new NunatakError('LIMIT_EXCEEDED', `The query ran past its timeout_ms of ${timeout}`);
     const left = Math.min(timeout, Date.parse(this.live.job.createdAt) + timeout - Date.now());
     if (left <= 0) throw late;
@@ -150,6 +163,7 @@ export class ActiveJob {
       settings,
       stats: job.stats,
       signal: this.controller.signal,
+      decisively: (step) => this.guard.decisively(step),
       onUsage: (usage) => void (this.live.usage = usage),
       onTaskStart(): void {
         job.state = 'running';
@@ -169,6 +183,24 @@ export class ActiveJob {
   private async countCrash(): Promise<void> {
     this.live.crashes++;
     await this.save().catch((error: unknown) => this.couldNotSave(error));
+  }
+
+  /** Outlasts a store that is away for a while. Rejects if the job has been stopped, or is another leader's. */
+  private async saveForCertain(): Promise<void> {
+    const { signal } = this.controller;
+    const deadline = performance.now() + Math.min(this.surroundings.patienceMs, CERTAIN_MS);
+    for (;;) {
+      signal.throwIfAborted();
+      try {
+        await this.save();
+        break;
+      } catch (error) {
+        if (!hasErrorCode(error, 'UNAVAILABLE') || performance.now() >= deadline) throw error;
+        await sleep(REWRITE_MS);
+      }
+    }
+    if (this.writer.last) this.abandon();
+    signal.throwIfAborted();
   }
 
   /** Returns whether a write was tried. */

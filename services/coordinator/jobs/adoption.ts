@@ -1,6 +1,6 @@
 import type { ErrorBody } from '../../../lib/errors.js';
 import type { Term } from '../leadership/election.js';
-import { emptyStats, ended, type JobRecord } from './job-record.js';
+import { emptyStats, ended, inDoubt, type JobRecord } from './job-record.js';
 import type { Submission } from './submissions.js';
 import { differingFlag, type TableDigests } from './table-digests.js';
 
@@ -26,7 +26,10 @@ export function adoptionOf(
   const isResumed = owner !== undefined && owner.epoch < leader.epoch;
   const followsCrash = isResumed && owner.epoch !== leader.handedOver;
   const fail = (message: string, code: ErrorBody['code'] = 'UNAVAILABLE', wasRefused = false): Adoption => ({
-    record: { ...ended(record, now, 'failed', { code, message }), wasRefused },
+    record: {
+      ...ended(record, now, 'failed', record.isCommitting ? inDoubt({ code, message }, job.id) : { code, message }),
+      wasRefused,
+    },
     followsCrash,
   });
 

@@ -13,6 +13,8 @@ export interface HistoryEntry {
 export interface JobControl {
   /** Newest first, with the present state of those that run. Long SQL is cut. Entries must not be changed. */
   history(principal: Principal, signal: AbortSignal): Promise<HistoryEntry[]>;
+  /** Of every user's jobs that this leader runs. They are not for users to see. */
+  runningIds(): string[];
   /** Returns the job once it has ended, or as it is after a few seconds. Fails with `NOT_FOUND`. */
   cancel(principal: Principal, id: string): Promise<JobSummary>;
 }

@@ -18,6 +18,8 @@ export const jobRecordSchema = z.object({
   savedAt: z.number(),
   /** How often it has been begun again after its leader was lost, and not merely stopped. */
   crashes: z.number(),
+  /** Its statement may be taking effect, or may have. Only the leader that finds out can end it. */
+  isCommitting: z.boolean().optional(),
   /** It failed for no fault of its own, before it began, so its idempotency key may be used again. */
   wasRefused: z.boolean().optional(),
 });
@@ -78,6 +80,16 @@ export function ended(record: JobRecord, now: number, state: JobState, error: Er
     ...record,
     savedAt: now,
     job: { ...job, state, error, stats, startedAt: job.startedAt ?? endedAt, endedAt },
+  };
+}
+
+/** The error of a job that was committing when its coordinator was lost, which must not simply be run again. */
+export function inDoubt({ code, message }: ErrorBody, id: string): ErrorBody {
+  const doubt = 'The statement was being committed when its coordinator was lost, and may have taken effect.';
+  const advice = `Look for ${id} in the summaries of the table's snapshots before you repeat it.`;
+  return {
+    code,
+    message: `${doubt} ${advice} ${message.replace(/ (Run it|If a change is being rolled out, try) again\.$/, '')}`,
   };
 }
 

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { hasEnded } from '../../../lib/protocol/job.js';
 import { Records, skipUnreadable, type StateStore, type Versioned } from '../../../lib/state/store.js';
 import { ALIVE_MS, COORDINATOR_STOPPED, ended, isJobId, type JobRecord, jobRecordSchema } from './job-record.js';
-import { resultMsLeft, timeOfJob } from './job-record.js';
+import { inDoubt, resultMsLeft, timeOfJob } from './job-record.js';
 
 /** No record goes before this age, so one that is missing and younger is still to be written. */
 export const YOUNG_MS = 10 * 60_000;
@@ -51,13 +51,17 @@ export class JobRecords {
   async find(id: string, now: number): Promise<JobRecord | undefined> {
     const record = this.cache.get(id) ?? (await this.read(id))?.value;
     if (!record || hasEnded(record.job) || this.areResumed || record.savedAt + ALIVE_MS > now) return record;
-    return ended(record, record.savedAt + ALIVE_MS, 'failed', { code: 'UNAVAILABLE', message: COORDINATOR_STOPPED });
+    const error = { code: 'UNAVAILABLE', message: COORDINATOR_STOPPED } as const;
+    return ended(record, record.savedAt + ALIVE_MS, 'failed', record.isCommitting ? inDoubt(error, id) : error);
   }
 
-  /** Ends a job in its record, which its owner's next write then loses to. */
-  async cancel(id: string, now: number): Promise<void> {
-    for (let stored; (stored = await this.read(id)) && !hasEnded(stored.value.job);)
-      if (await this.put(ended(stored.value, now, 'cancelled'), stored.revision)) return;
+  /** Ends a job in its record, which its owner's next write then loses to. Returns false for one that is committing. */
+  async cancel(id: string, now: number): Promise<boolean> {
+    for (let stored; (stored = await this.read(id)) && !hasEnded(stored.value.job);) {
+      if (stored.value.isCommitting) return false;
+      if (await this.put(ended(stored.value, now, 'cancelled'), stored.revision)) break;
+    }
+    return true;
   }
 
   /** Newest first. */

@@ -115,7 +115,8 @@ export class Jobs implements JobControl {
     own?.cancel();
     if (own) ({ job } = await this.wait(principal, id, CANCEL_WAIT_MS / 1000));
     if (hasEnded(job)) return job;
-    await store.records.cancel(id, Date.now());
+    if (!(await store.records.cancel(id, Date.now())))
+      return (await this.wait(principal, id, CANCEL_WAIT_MS / 1000)).job;
     store.close(id);
     return (store.records.remembered(id) ?? (await this.find(principal, id))).job;
   }
@@ -134,6 +135,10 @@ export class Jobs implements JobControl {
       if (maySee(principal, entry.job)) entries.push(entry);
     }
     return entries;
+  }
+
+  runningIds(): string[] {
+    return [...(this.options.led()?.active.keys() ?? [])];
   }
 
   /** Wakes the clients that wait for a job, sooner than the bus would. */

@@ -82,7 +82,7 @@ export class LedJobs {
     const record = { ...firstRecord(submission), savedAt: Date.now(), owner: { leader, epoch } };
     const { job, done } = this.active.get(submission.id) ?? this.start(submission, { record, followsCrash: false });
     if (graceMs > 0) await within(graceMs, done);
-    await job.save();
+    if (!job.isRecorded) await job.save();
   }
 
   /** Gives a record to each job that has none yet. */
@@ -102,7 +102,7 @@ export class LedJobs {
   stop(): void {
     this.over.abort();
     for (const stop of this.stops.splice(0)) stop();
-    for (const { job } of this.active.values()) job.cancel();
+    for (const { job } of this.active.values()) job.abandon();
   }
 
   private start(submission: Submission, adoption: Adoption, revision?: number): Running {

@@ -4,13 +4,14 @@ import type { Inspection, TableReference } from '../../../lib/sql/inspect.js';
 import type { Session } from '../../../lib/sql/optimize.js';
 import { QueryText } from '../../../lib/sql/query-text.js';
 import { foldName } from '../../../lib/sql/quote.js';
-import type { SchemaName } from '../../../lib/sql/stand-in.js';
+import type { SchemaName, TableName } from '../../../lib/sql/stand-in.js';
 import type { Query } from '../../../lib/sql/statement.js';
 import { evaluateAt } from '../../../lib/sql/time-travel.js';
 import { isReservedSchema, pathOf, type ViewName } from '../../../lib/sql/views.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { findTables } from '../../../lib/tables/catalogs/find-tables.js';
 import type { Snapshot, Table, TimeTravel } from '../../../lib/tables/table.js';
+import { ViewExpander } from './expand-views.js';
 
 /** A query in which every table is named as its view is, and that has no AT clause. */
 export interface BoundTables {
@@ -19,23 +20,24 @@ export interface BoundTables {
   readonly tables: readonly Snapshot[];
   /** What DuckDB knows each of the tables as. */
   readonly views: readonly ViewName[];
+  /** The catalogs' views whose queries have been put in it. */
+  readonly viewsRead: readonly TableName[];
+  /** Of the query with those in it. */
+  readonly inspection: Inspection;
 }
 
 export interface BindingTools {
   readonly catalogs: CatalogSet;
   readonly signal: AbortSignal;
+  readonly inspect: (query: Query) => Promise<Inspection>;
   /** Lends an engine that is set to the session's time zone. */
   useEngine<T>(work: (engine: Engine) => Promise<T>): Promise<T>;
 }
 
 /** Pins a snapshot of each version of each table, and rewrites those references that DuckDB would not bind to its view. */
-export async function bindTables(
-  query: Query,
-  inspection: Inspection,
-  session: Session,
-  tools: BindingTools,
-): Promise<BoundTables> {
-  const { catalogs, signal } = tools;
+export async function bindTables(query: Query, session: Session, tools: BindingTools): Promise<BoundTables> {
+  const { catalogs, signal, inspect } = tools;
+  const inspection = await inspect(query);
   const references = inspection.tables;
   let text: QueryText | undefined;
   const textOfQuery = (): QueryText => (text ??= new QueryText(query, inspection, session.parameters));
@@ -46,6 +48,11 @@ export async function bindTables(
   }
   const wanted = references.map((reference) => ({ ...reference, at: travels.get(reference) }));
   const found = await findTables(catalogs, wanted, session);
+  if (found.some(({ view }) => view)) {
+    const expander = new ViewExpander(catalogs, inspect);
+    const expanded = await expander.expand(query, inspection, found);
+    return { ...(await bindTables(expanded, session, tools)), viewsRead: expander.names };
+  }
 
   const namesakes = new Map<string, Map<Table, ViewName>>();
   const paths = new Map<TableReference, string[]>();
@@ -63,6 +70,8 @@ export async function bindTables(
     session: { ...session, parameters: renamed.parameters },
     tables,
     views: views.map(([, view]) => view),
+    viewsRead: [],
+    inspection,
   };
 }
 

@@ -11,12 +11,18 @@ import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { inspect, type Inspection } from '../../../lib/sql/inspect.js';
-import { fallbackReason, optimize, type ResultColumn, type Session } from '../../../lib/sql/optimize.js';
+import {
+  fallbackReason,
+  optimize,
+  type Optimized,
+  type ResultColumn,
+  type Session,
+} from '../../../lib/sql/optimize.js';
 import { originalNames } from '../../../lib/sql/original-names.js';
 import { findOpenPivot, type OpenPivot } from '../../../lib/sql/pivot.js';
 import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/plan.js';
 import { foldName } from '../../../lib/sql/quote.js';
-import { StandIns } from '../../../lib/sql/stand-in.js';
+import { StandIns, type TableShape } from '../../../lib/sql/stand-in.js';
 import { type Query, readStatement, type Statement } from '../../../lib/sql/statement.js';
 import { TypeProbe } from '../../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../../lib/sql/user-errors.js';
@@ -30,6 +36,8 @@ import { tableUsage } from './table-usage.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
 export type Prepared = BoundTables & Planned;
+
+export type Described = Pick<Prepared, 'columns' | 'viewsRead'>;
 
 interface Planned {
   readonly columns: readonly ResultColumn[];
@@ -84,23 +92,25 @@ export class Preparer {
   }
 
   async prepare(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<Prepared> {
-    const text = `${query.origin.text}\0${query.sql}`;
-    const inspection = this.inspections.get(text) ?? (await this.use(signal, (engine) => inspect(engine, query)));
-    this.inspections.set(text, inspection);
-    const useEngine = async <T>(work: (engine: Engine) => Promise<T>): Promise<T> => {
-      if (session.timeZone !== 'UTC') await this.checkTimeZone(session.timeZone, signal);
-      return this.use(signal, (engine) => engine.configure({ TimeZone: session.timeZone }).then(() => work(engine)));
-    };
     // Every query resolves its names anew, and a cached plan holds no snapshot. So it outlives neither a table nor its keys.
-    const bound = await bindTables(query, inspection, session, { catalogs, signal, useEngine });
+    const bound = await this.bind(query, session, catalogs, signal);
     const versions = bound.tables.map((table) => (isPassing(table) ? table.name : table.version));
     const key = createHash('sha256')
       .update(JSON.stringify([query.sql, bound.query.sql, bound.session, bound.views, versions]))
       .digest('base64');
     const known = this.plans.get(key);
-    const plan = known ?? (await useEngine((engine) => this.plan(engine, bound, query, inspection)));
-    if (!known && !inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(query, plan) });
+    const plan = known ?? (await this.useIn(session, signal, (engine) => this.plan(engine, bound, query)));
+    if (!known && !bound.inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(query, plan) });
     return { ...bound, ...plan };
+  }
+
+  /** A query's columns, for much less than its plan costs. */
+  async describe(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<Described> {
+    const bound = await this.bind(query, session, catalogs, signal);
+    const { columns } = await this.useIn(session, signal, (engine) =>
+      this.optimize(engine, bound, query, 'only its columns are wanted'),
+    );
+    return { columns, viewsRead: bound.viewsRead };
   }
 
   /** The types that cutting the plan into stages needs, or why it cannot be cut. One task does without them. */
@@ -123,15 +133,30 @@ export class Preparer {
     });
   }
 
-  private async plan(
-    engine: Engine,
-    bound: BoundTables,
-    original: Query,
-    { makesLargeConstant, isUnstable }: Inspection,
-  ): Promise<Planned> {
-    const { query, session, tables, views } = bound;
-    const whyWhole = makesLargeConstant ? 'it makes a constant that is too large for a plan' : undefined;
-    const shapes = tables.map(({ rows, columns }, index) => ({ name: present(views[index], 'a view'), rows, columns }));
+  private bind(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<BoundTables> {
+    return bindTables(query, session, {
+      catalogs,
+      signal,
+      inspect: (each) => this.inspect(each, signal),
+      useEngine: (work) => this.useIn(session, signal, work),
+    });
+  }
+
+  private async inspect(query: Query, signal: AbortSignal): Promise<Inspection> {
+    const text = `${query.origin.text}\0${query.sql}`;
+    const inspection = this.inspections.get(text) ?? (await this.use(signal, (engine) => inspect(engine, query)));
+    this.inspections.set(text, inspection);
+    return inspection;
+  }
+
+  private async useIn<T>({ timeZone }: Session, signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
+    if (timeZone !== 'UTC') await this.checkTimeZone(timeZone, signal);
+    return this.use(signal, (engine) => engine.configure({ TimeZone: timeZone }).then(() => work(engine)));
+  }
+
+  private async optimize(engine: Engine, bound: BoundTables, original: Query, whyWhole?: string): Promise<Optimized> {
+    const { query, session, tables } = bound;
+    const shapes = shapesOf(bound);
     const optimized = await optimize(engine, this.tools, query, shapes, session, whyWhole).catch((error: unknown) => {
       throw withNearestColumn(error, (alias) => columnNames(tables, alias));
     });
@@ -147,6 +172,15 @@ export class Preparer {
       const message = `Column ${deep + 1} of the result nests more than ${LIMITS.typeDepth} lists or structs. Cast it to JSON.`;
       throw new NunatakError('LIMIT_EXCEEDED', message);
     }
+    return { ...optimized, columns };
+  }
+
+  private async plan(engine: Engine, bound: BoundTables, original: Query): Promise<Planned> {
+    const { query, session, tables } = bound;
+    const { makesLargeConstant, isUnstable } = bound.inspection;
+    const whyWhole = makesLargeConstant ? 'it makes a constant that is too large for a plan' : undefined;
+    const { columns, ...optimized } = await this.optimize(engine, bound, original, whyWhole);
+    const shapes = shapesOf(bound);
     let relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
     let fallback = 'fallback' in optimized.relation ? optimized.relation.fallback : undefined;
     const usage = await tableUsage(bound, relation?.plan, { engine, standIns: this.tools.standIns, shapes });
@@ -180,6 +214,10 @@ export class Preparer {
       throw userError(error);
     });
   }
+}
+
+function shapesOf({ tables, views }: BoundTables): TableShape[] {
+  return tables.map(({ rows, columns }, index) => ({ name: present(views[index], 'a view'), rows, columns }));
 }
 
 function textCache<T extends object>(): LRUCache<string, T> {

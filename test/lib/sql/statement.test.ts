@@ -46,9 +46,9 @@ test.each([
   ['USE sails', 'INVALID_QUERY', 'Did you mean "sales"?'],
   ['EXPLAIN', 'INVALID_QUERY', 'needs a query'],
   ['EXPLAIN (ANALYZE, FORMAT json) SELECT 1', 'UNSUPPORTED', 'no option other than ANALYZE'],
-  ['CREATE TABLE x AS SELECT 1', 'UNSUPPORTED', 'CREATE is not supported'],
-  ['EXPLAIN ANALYZE DELETE FROM t', 'UNSUPPORTED', 'DELETE is not supported'],
-  ['WITH x AS (SELECT 1) INSERT INTO t FROM x', 'UNSUPPORTED', 'Only queries'],
+  ['BEGIN', 'UNSUPPORTED', 'a transaction of its own'],
+  ['EXPLAIN ANALYZE DELETE FROM t', 'UNSUPPORTED', 'would make the change'],
+  ['WITH x AS (SELECT 1) INSERT INTO t FROM x', 'UNSUPPORTED', 'read-only'],
   ['FROM t AT (VERSION => 1)', 'UNSUPPORTED', 'no earlier versions'],
   ['FROM information_schema.routines', 'UNSUPPORTED', 'information_schema has columns'],
 ])('%j is refused', (sql, code, message) => expectFailure(lake.query(sql), code, message));

@@ -4,6 +4,7 @@ import { encodePredicate } from '../../predicate.js';
 import type { FileShare, ReadRequest } from '../../table.js';
 import type { Field } from '../field.js';
 import type { DataFileRead, DeleteFileRead, IcebergRead } from '../iceberg-read.js';
+import { FILE_FIELD } from '../reader/row-id.js';
 import type { Delete } from './delete-index.js';
 import type { IcebergFile } from './scan.js';
 import type { TableState } from './table-state.js';
@@ -16,6 +17,7 @@ export function describeRead(table: TableState, request: ReadRequest): IcebergRe
     indexes.set(entry, index);
     return index;
   };
+  const wantsPath = request.columns.some((position) => table.fields[position] === FILE_FIELD);
   const files = (request.files as readonly FileShare<IcebergFile>[]).map(({ file, rows }): DataFileRead => {
     const { location, size, recordedPath } = file;
     return {
@@ -24,7 +26,7 @@ export function describeRead(table: TableState, request: ReadRequest): IcebergRe
       recordedPath: recordedPath === location ? undefined : recordedPath,
       totalRows: file.rows,
       rows,
-      constants: constantsOf(file),
+      constants: wantsPath ? { ...constantsOf(file), [FILE_FIELD.id]: recordedPath } : constantsOf(file),
       deletes: file.deletes?.deletesOf(file).map(indexOf),
     };
   });

@@ -17,6 +17,7 @@ import type { ColumnSource, TaskFiles, Wish } from '../../reading/task-files.js'
 import type { DataFileRead } from '../iceberg-read.js';
 import { duckDbType, type Field, type MappedField } from '../field.js';
 import { memberOf, type ProjectedColumn, Projection } from './projection.js';
+import { POSITION_FIELD } from './row-id.js';
 
 export interface WantedField {
   readonly field: Field;
@@ -154,7 +155,7 @@ function filledSource(
   rows: number,
 ): ColumnSource | undefined {
   // A struct may be made up to hold a partition value.
-  if (typeof field.type !== 'string') return undefined;
+  if (typeof field.type !== 'string' || field.id === POSITION_FIELD.id) return undefined;
   const text = field.id in constants ? constants[field.id] : field.initialDefault;
   if (typeof text !== 'string') return { bounds: { nulls: rows } };
   const value = parseValue(duckDbType(field), text);

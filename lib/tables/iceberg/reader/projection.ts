@@ -5,10 +5,11 @@
 import { groupBy } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { foldName, quoteText } from '../../../sql/quote.js';
-import { fileColumn, fileConstant } from '../../../sql/read-files.js';
+import { fileColumn, fileConstant, ROW_NUMBER } from '../../../sql/read-files.js';
 import type { SchemaNode } from '../../files/parquet-footer.js';
 import { duckDbType, type Field, type FieldValue } from '../field.js';
 import { convert, hasNanoseconds, keepsValues } from './conversions.js';
+import { POSITION_FIELD } from './row-id.js';
 import { type StoredType, storedTypeOf } from './stored-type.js';
 
 export interface ProjectedFile {
@@ -50,6 +51,7 @@ export class Projection {
   }
 
   column(field: Field): ProjectedColumn {
+    if (field.id === POSITION_FIELD.id) return { sql: `CAST(${ROW_NUMBER} AS BIGINT)` };
     const match = this.find(field, field.id - 1);
     if (!match) return { sql: this.missing(field) };
     const stored = storedTypeOf(match.node);

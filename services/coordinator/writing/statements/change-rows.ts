@@ -1,0 +1,72 @@
+import type { BoundQuery } from '../../../../lib/sql/query-text.js';
+import { deleteQuery, updateQuery } from '../../../../lib/sql/writing/change-queries.js';
+import type { Piece } from '../../../../lib/sql/writing/composer.js';
+import { insertQuery, sourceQuery, valuesQuery } from '../../../../lib/sql/writing/insert-query.js';
+import { type Effects, mergeEffects, mergeQuery, readMergeSource } from '../../../../lib/sql/writing/merge-query.js';
+import { RowScope } from '../../../../lib/sql/writing/row-scope.js';
+import { columnsFor, type Target } from '../../../../lib/sql/writing/target-columns.js';
+import type { Insert, Merge, RowStatement } from '../../../../lib/sql/writing/write-statement.js';
+import type { Outcome } from '../../statement-runner.js';
+import { commitChange, done } from './commit-change.js';
+import { readSetOf } from './read-set.js';
+import { openTarget, targetOf } from './target.js';
+import type { WriteTools } from './write-tools.js';
+
+/** INSERT, DELETE, UPDATE and MERGE: one query whose rows leaves write, and then one commit. */
+export async function changeRows(
+  statement: RowStatement,
+  tools: WriteTools,
+  explain?: 'plan' | 'estimate',
+): Promise<Outcome> {
+  const { queries, request, began } = tools;
+  const table = await openTarget(statement.table, tools);
+  const earlier = table.commitOf(tools.writer.id);
+  if (earlier) return done(earlier.rowsAffected);
+
+  const prepared = await tools.prepare(await queryOf(statement, targetOf(table), tools));
+  if (explain) return { result: await queries.run(prepared, explain, began) };
+  request.onUsage(prepared.usage);
+  const { files, rows } = await queries.write(prepared, { table, ...effectsOf(statement) }, began);
+  if (rows === 0) return done(0);
+  const read = readSetOf(prepared, table);
+  return done(await commitChange(table, { kind: 'rows', added: files, rowsAffected: rows, read }, tools));
+}
+
+function effectsOf(statement: RowStatement): Effects {
+  if (statement.kind === 'merge') return mergeEffects(statement);
+  return { inserts: statement.kind !== 'delete', deletes: statement.kind !== 'insert' };
+}
+
+async function queryOf(statement: RowStatement, target: Target, tools: WriteTools): Promise<BoundQuery> {
+  if (statement.kind === 'insert') return insertedRows(statement, target, tools);
+  const { composer, services, request } = tools;
+  const scope = new RowScope(target, statement);
+  const pieces =
+    statement.kind === 'merge'
+      ? await mergedRows(statement, scope, tools)
+      : statement.kind === 'delete'
+        ? deleteQuery(statement, scope)
+        : updateQuery(statement, scope);
+  await services.preparer.use(request.signal, (engine) => scope.check(engine, composer));
+  return tools.closePivots(composer.queryOf(pieces));
+}
+
+async function insertedRows(insert: Insert, target: Target, tools: WriteTools): Promise<BoundQuery> {
+  const { ctes, source, table } = insert;
+  if ('rows' in source) {
+    const columns = columnsFor(target, insert.columns, source.rows[0]?.length ?? 0, table.where);
+    return insertQuery(valuesQuery(tools.composer, ctes, source.rows, columns), target, columns);
+  }
+  const query = await tools.closePivots(sourceQuery(tools.composer, ctes, source.query));
+  const given = (await tools.describe(query)).columns;
+  const names = insert.isByName ? given.map(({ name }) => ({ name, where: table.where })) : insert.columns;
+  return insertQuery(query, target, columnsFor(target, names, given.length, table.where));
+}
+
+async function mergedRows(merge: Merge, scope: RowScope, tools: WriteTools): Promise<Piece[]> {
+  const { composer, services, request } = tools;
+  const source = await services.preparer.use(request.signal, (engine) => readMergeSource(engine, composer, merge));
+  if (!merge.clauses.some(({ action }) => action.kind === 'copy')) return mergeQuery(merge, scope, source);
+  const { columns } = await tools.describe(composer.query(merge.ctes, ' SELECT * FROM ', merge.source));
+  return mergeQuery(merge, scope, { ...source, columns: columns.map(({ name }) => name) });
+}
