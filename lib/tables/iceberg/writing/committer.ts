@@ -43,7 +43,9 @@ const lines = new Map<string, Promise<unknown>>();
 async function inTurn<T>(key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   const before = lines.get(key) ?? Promise.resolve();
   const result = abortable(before, signal).then(work);
-  const end = Promise.allSettled([before, result]).then(() => lines.get(key) === end && lines.delete(key));
+  const end: Promise<unknown> = Promise.allSettled([before, result]).then(
+    () => lines.get(key) === end && lines.delete(key),
+  );
   lines.set(key, end);
   return result;
 }

@@ -4,9 +4,9 @@
  */
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
-import { sum } from '../../../../collections.js';
+import { groupBy, sum } from '../../../../collections.js';
 import { NunatakError } from '../../../../errors.js';
-import type { DatedObject } from '../../../../storage/writable-store.js';
+import type { DatedObject, WritableStore } from '../../../../storage/writable-store.js';
 import type { IcebergSource } from '../../iceberg-tables.js';
 import type { SnapshotRecord } from '../../metadata/table-metadata.js';
 import { commitMarked } from '../commit-marked.js';
@@ -55,11 +55,20 @@ export async function vacuum(
     !(others.length > 0 && METADATA_FILE.test(path)) &&
     ![...retention.sparing].some((id) => path.includes(id));
   const files = [...expiredFiles, ...orphans.filter(mayGo)];
-  await table.access.store.remove(
-    files.map(({ location }) => location),
-    signal,
-  );
+  await removeAll(table.access.store, files, signal);
   return { snapshots: expired.length, files: files.length, bytes: sum(files, ({ size }) => size) };
+}
+
+/** Metadata files go oldest first: a folder's writer tells by the one before it whether a number is new, or merely free again. */
+async function removeAll(store: WritableStore, files: readonly DatedObject[], signal: AbortSignal): Promise<void> {
+  const locations = groupBy(
+    files.map(({ location }) => location),
+    (it) => METADATA_FILE.test(it),
+  );
+  await store.remove(locations.get(false) ?? [], signal);
+  const byNumber = new Intl.Collator('en', { numeric: true });
+  for (const location of locations.get(true)?.sort((a, b) => byNumber.compare(a, b)) ?? [])
+    await store.remove([location], signal);
 }
 
 function expiryProposal(table: TableVersion, expired: readonly SnapshotRecord[]): Proposal {
