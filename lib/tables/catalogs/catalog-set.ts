@@ -1,11 +1,14 @@
 import type { Principal } from '../../access/principal.js';
 import { may, printTarget, type Target, targetsOf } from '../../access/rights.js';
-import { unique } from '../../collections.js';
+import { present, unique } from '../../collections.js';
 import { NunatakError } from '../../errors.js';
 import type { SchemaName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import type { Guesses } from '../../storage/recall.js';
 import { didYouMean } from '../../suggest.js';
+import type { Writer } from '../iceberg/writing/writable-table.js';
+import type { CatalogChanges } from './catalog-changes.js';
+import type { CatalogWriter } from './catalog-writer.js';
 import type { Catalog, CatalogReader, Entry, Relation } from './catalog.js';
 import { Clearance } from './clearance.js';
 import { INFORMATION_TABLES } from './information-columns.js';
@@ -33,6 +36,8 @@ interface Opened {
 export class CatalogSet {
   readonly names: readonly string[];
   readonly systemTable: (name: string) => Relation | undefined;
+  /** The tables that the statement has opened for writing. */
+  readonly targets: Relation[] = [];
   private readonly open: (catalog: string) => Opened;
 
   constructor(
@@ -65,6 +70,26 @@ export class CatalogSet {
 
   get systemNames(): string[] {
     return Object.keys(this.system).sort();
+  }
+
+  get user(): string {
+    return this.principal.user;
+  }
+
+  /** The way for a statement to write. A set that has been written through is out of date, and serves no other statement. */
+  async changes(current: SchemaName, writer: Writer): Promise<CatalogChanges> {
+    const { CatalogChanges } = await import('./catalog-changes.js');
+    return new CatalogChanges(this, current, writer);
+  }
+
+  /** It checks no rights, and is for `changes` alone. */
+  writer(catalog: string): Promise<CatalogWriter> {
+    return present(this.open(catalog).whole.writer?.(), `a writer for the catalog ${catalog}`);
+  }
+
+  /** As `mayRead`. Without a name, of all of the schema. */
+  mayWrite({ catalog, schema }: SchemaName, name?: string): Promise<boolean> {
+    return new Clearance(this.principal, 'write', catalog, this.open(catalog).whole).covers(schema, name);
   }
 
   /** Takes a catalog's own spelling. */

@@ -1,4 +1,11 @@
+import { NunatakError } from '../../errors.js';
+import type { TableName } from '../../sql/stand-in.js';
 import type { TableDefinition, WritableTable, Writer } from '../iceberg/writing/writable-table.js';
+import type { Relation } from './catalog.js';
+
+export const DAY_MS = 24 * 3600_000;
+/** How long a dropped table can be brought back. */
+export const DROPPED_TABLE_MS = 7 * DAY_MS;
 
 /** What to do about a name that is taken. `fail` is `CONFLICT`. */
 export type IfExists = 'fail' | 'keep' | 'replace';
@@ -10,6 +17,8 @@ export interface ViewDefinition {
   readonly catalog: string;
   readonly schema: string;
   readonly columns: TableDefinition['columns'];
+  /** DuckDB's own names for the columns' types, some of which Iceberg lacks. */
+  readonly types?: readonly string[];
 }
 
 /**
@@ -19,22 +28,37 @@ export interface ViewDefinition {
  */
 export interface CatalogWriter {
   createSchema(schema: string, writer: Writer): Promise<boolean>;
-  /** Fails with `CONFLICT` unless it is empty. */
+  /** The caller has seen that it is empty. A table that has come since is not lost. */
   dropSchema(schema: string, writer: Writer): Promise<boolean>;
-  /** Of the commit that the statement's reader gives. Fails with `UNSUPPORTED`, and says why, for one that is read-only. */
-  open(schema: string, name: string): Promise<WritableTable | undefined>;
-  /** A table that comes to be, or takes the place of another, at its first commit. Nothing when one exists and is kept. */
+  /** Fails as `drop` would for a table that is not this catalog's to drop. */
+  checkOwned?(table: Relation): Promise<void>;
+  /** Of the commit that the relation has. Fails with `UNSUPPORTED`, and says why, for one that is read-only. */
+  open(table: Relation): Promise<WritableTable>;
+  /** A table that comes to be, or takes the place of `replaced`, at its first commit. */
   stage(
-    schema: string,
-    name: string,
+    name: TableName,
     table: TableDefinition,
-    ifExists: IfExists,
+    replaced: Relation | undefined,
     writer: Writer,
-  ): Promise<WritableTable | undefined>;
+  ): Promise<WritableTable>;
   /** Unless it is purged, its data stays for `undrop` for seven days. */
-  drop(schema: string, name: string, purge: boolean, writer: Writer): Promise<boolean>;
-  /** Brings back the table of that name that was dropped last. Fails with `CONFLICT` while the name is taken. */
-  undrop(schema: string, name: string, writer: Writer): Promise<boolean>;
-  createView(schema: string, name: string, view: ViewDefinition, ifExists: IfExists, writer: Writer): Promise<boolean>;
-  dropView(schema: string, name: string, writer: Writer): Promise<boolean>;
+  drop(name: TableName, purge: boolean, writer: Writer): Promise<boolean>;
+  /** Brings back the table of that name, in any case, that was dropped last. Fails with `CONFLICT` while the name is taken. */
+  undrop(name: TableName, writer: Writer): Promise<boolean>;
+  createView(name: TableName, view: ViewDefinition, replaces: boolean, writer: Writer): Promise<boolean>;
+  dropView(name: TableName, writer: Writer): Promise<boolean>;
+}
+
+export function nameTaken({ schema, name }: TableName, advice = ''): NunatakError {
+  return new NunatakError('CONFLICT', `A table or view named ${schema}.${name} already exists.${advice}`);
+}
+
+export function wrongKind({ name }: TableName, is: 'table' | 'view', verb: string): NunatakError {
+  const other = is === 'table' ? 'view' : 'table';
+  const advice = verb === 'drop' ? `Use DROP ${is.toUpperCase()}.` : 'Drop it first.';
+  return new NunatakError('INVALID_QUERY', `Cannot ${verb} ${name} as a ${other}: it is a ${is}. ${advice}`);
+}
+
+export function readOnly({ name }: TableName, why: string): NunatakError {
+  return new NunatakError('UNSUPPORTED', `${name} is read-only: ${why}`);
 }

@@ -1,8 +1,9 @@
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { Guesses } from '../../storage/recall.js';
-import type { IcebergChoice } from '../iceberg/iceberg-tables.js';
+import type { IcebergChoice, IcebergSource } from '../iceberg/iceberg-tables.js';
 import type { Table } from '../table.js';
+import type { CatalogWriter } from './catalog-writer.js';
 
 export interface CatalogConfig {
   readonly lake?: string;
@@ -31,6 +32,8 @@ export interface CatalogReader {
   /** None for a schema that does not exist. */
   entries(schema: string): Promise<Entry[]>;
   load(schema: string, name: string): Promise<Relation | undefined>;
+  /** Loads the code that writes. */
+  writer?(): Promise<CatalogWriter>;
   /** Sentences, each with a space in front, for a table that is missing from a schema. */
   advice?(schema: string, name: string): Promise<string | undefined>;
 }
@@ -49,6 +52,9 @@ export interface DeclaredColumn {
 /** A table or a view, as it was when it was loaded. */
 export interface Relation {
   readonly name: TableName;
+  /** An Iceberg table's commit. */
+  readonly source?: IcebergSource;
+  readonly isView?: boolean;
   /** A view's text. */
   readonly definition?: string;
   /** Reads as little as it can. */

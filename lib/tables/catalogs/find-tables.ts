@@ -33,6 +33,30 @@ export function findTables(
   return Promise.allSettled(found).then(() => Promise.all(found));
 }
 
+/** The table or view that a query would find under this name, which is not taken for a look-up table's. */
+export function findRelation(
+  catalogs: CatalogSet,
+  path: readonly string[],
+  current: SchemaName,
+): Promise<Relation | undefined> {
+  return new Finder(catalogs, current, [{ path }]).search(path.slice(0, -1), path.at(-1) ?? '');
+}
+
+/** The schemas that what stands before a table's name may mean, the likeliest first. */
+export function placesOf(
+  catalogs: CatalogSet,
+  qualifier: readonly string[],
+  current: SchemaName,
+): [SchemaName, ...SchemaName[]] {
+  const [first, ...rest] = qualifier;
+  if (first === undefined) return [current];
+  const catalog = catalogs.findCatalog(first);
+  const within = { catalog: current.catalog, schema: qualifier.join('.') };
+  if (catalog === undefined) return [within];
+  if (rest.length > 0) return [{ catalog, schema: rest.join('.') }];
+  return [catalog === current.catalog ? current : { catalog, schema: DEFAULT_SCHEMA }, within];
+}
+
 class Finder {
   private readonly openers = new Map<Relation, (choice: IcebergChoice) => Table>();
   private readonly information;
@@ -42,7 +66,7 @@ class Finder {
   constructor(
     private readonly catalogs: CatalogSet,
     private readonly current: SchemaName,
-    wanted: readonly WantedTable[],
+    wanted: readonly { readonly path: readonly string[] }[],
   ) {
     this.information = memoize((name: string, catalog?: string) => informationRelation(catalogs, name, catalog));
     const spellings = unique([current.schema, ...wanted.flatMap(({ path }) => path)].flatMap((it) => it.split(/[.$]/)));
@@ -52,9 +76,11 @@ class Finder {
   async table({ path, where, at }: WantedTable): Promise<Table> {
     const [qualifier, name = ''] = [path.slice(0, -1), path.at(-1)];
     const lookup = LOOKUP_TABLES.find((each) => keyOf(name).endsWith(`$${each}`));
-    const real = await this.search(qualifier, name);
-    const relation = real ?? (lookup && (await this.search(qualifier, name.slice(0, -lookup.length - 1))));
-    if (!relation) throw await missingTable(this.catalogs, path, this.placesOf(qualifier), where());
+    const target = lookup === 'rows' ? this.target(qualifier, name.slice(0, -lookup.length - 1)) : undefined;
+    const real = target ? undefined : await this.search(qualifier, name);
+    const relation = target ?? real ?? (lookup && (await this.search(qualifier, name.slice(0, -lookup.length - 1))));
+    if (!relation)
+      throw await missingTable(this.catalogs, path, placesOf(this.catalogs, qualifier, this.current), where());
     const open = this.openers.get(relation) ?? memoize((choice: IcebergChoice) => relation.open(choice));
     this.openers.set(relation, open);
     try {
@@ -64,20 +90,16 @@ class Finder {
     }
   }
 
-  /** The schemas that what stands before a table's name may mean, the likeliest first. */
-  private placesOf(qualifier: readonly string[]): [SchemaName, ...SchemaName[]] {
-    const { current } = this;
-    const [first, ...rest] = qualifier;
-    if (first === undefined) return [current];
-    const catalog = this.catalogs.findCatalog(first);
-    const within = { catalog: current.catalog, schema: qualifier.join('.') };
-    if (catalog === undefined) return [within];
-    if (rest.length > 0) return [{ catalog, schema: rest.join('.') }];
-    return [catalog === current.catalog ? current : { catalog, schema: DEFAULT_SCHEMA }, within];
+  /** A statement's own row ids must be its target's, even where another table has the name of that look-up table. */
+  private target(qualifier: readonly string[], name: string): Relation | undefined {
+    const [{ catalog, schema }] = placesOf(this.catalogs, qualifier, this.current);
+    return this.catalogs.targets.find(
+      (it) => it.name.catalog === catalog && it.name.schema === schema && it.name.name === name,
+    );
   }
 
-  private async search(qualifier: readonly string[], name: string): Promise<Relation | undefined> {
-    const [place, other] = this.placesOf(qualifier);
+  async search(qualifier: readonly string[], name: string): Promise<Relation | undefined> {
+    const [place, other] = placesOf(this.catalogs, qualifier, this.current);
     if (keyOf(place.schema) === INFORMATION_SCHEMA) {
       return this.information(keyOf(name), qualifier.length > 1 ? place.catalog : undefined);
     }

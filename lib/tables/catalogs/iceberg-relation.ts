@@ -11,6 +11,7 @@ export function icebergRelation(
 ): Relation {
   return {
     name,
+    source,
     columns: () => tables.columns(name, source, signal),
     open: (choice) =>
       tables.open(choice.lookup ? { ...name, name: `${name.name}$${choice.lookup}` } : name, source, choice),

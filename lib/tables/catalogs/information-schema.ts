@@ -70,9 +70,10 @@ class Walk {
   ): AsyncGenerator<NumberedPage> {
     const sorted = entries.toSorted((a, b) => (a.name < b.name ? -1 : 1));
     if (this.kind === 'tables') {
-      const facts = { is_insertable_into: 'NO', is_typed: 'NO' };
+      // Whether a table can be written is not known until it is opened.
+      const [view, table] = [{ table_type: 'VIEW', is_insertable_into: 'NO' }, { table_type: 'BASE TABLE' }];
       const rows = sorted.map(({ name, isView }) =>
-        this.row([...path, name], { ...facts, table_type: isView ? 'VIEW' : 'BASE TABLE' }),
+        this.row([...path, name], { ...(isView ? view : table), is_typed: 'NO' }),
       );
       yield { position: first, rows };
       return;

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 
@@ -29,6 +30,11 @@ export function matchName(
   if (second === undefined) return first;
   const message = `${wanted} could be "${first}" or "${second}" in ${within}. Spell it exactly as one of them.`;
   throw new NunatakError('INVALID_QUERY', message);
+}
+
+/** Stands for any text in a file's name. */
+export function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 24);
 }
 
 /** Makes each call once. */

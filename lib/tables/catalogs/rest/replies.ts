@@ -1,6 +1,7 @@
 /** The parts of a REST catalog's answers that are read. Servers differ in whether they leave a field out or make it null. */
 import { z } from 'zod';
 import { NunatakError } from '../../../errors.js';
+import { viewMetadataSchema } from '../view-relation.js';
 import type { Properties } from './settings.js';
 
 const propertiesSchema = z
@@ -48,6 +49,7 @@ export const tableSchema = accessSchema.extend({
   /** Enough to tell commits apart. */
   metadata: z.object({
     'table-uuid': z.string().nullish(),
+    location: z.string().nullish(),
     'last-updated-ms': z.number().nullish(),
     'current-snapshot-id': z.unknown().optional(),
     'current-schema-id': z.unknown().optional(),
@@ -55,19 +57,9 @@ export const tableSchema = accessSchema.extend({
   'read-restrictions': z.record(z.string(), z.unknown()).nullish(),
 });
 
-export const viewSchema = z.object({
-  metadata: z.object({
-    'current-version-id': z.number(),
-    versions: z.array(
-      z.object({
-        'version-id': z.number(),
-        'schema-id': z.number(),
-        representations: z.array(z.object({ sql: z.string().optional(), dialect: z.string().optional() })),
-      }),
-    ),
-    schemas: z.array(z.object({ 'schema-id': z.number().optional(), fields: z.unknown() })),
-  }),
-});
+export const viewSchema = z.object({ metadata: viewMetadataSchema });
+
+export const namespaceSchema = z.object({ properties: propertiesSchema });
 
 export type Page = z.output<typeof pageSchema>;
 export type AccessReply = z.output<typeof accessSchema>;

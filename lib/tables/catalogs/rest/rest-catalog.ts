@@ -1,6 +1,7 @@
 import { unique } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
+import type { TableName } from '../../../sql/stand-in.js';
 import type { IcebergTables } from '../../iceberg/iceberg-tables.js';
 import {
   type Catalog,
@@ -12,9 +13,10 @@ import {
 } from '../catalog.js';
 import { icebergRelation } from '../iceberg-relation.js';
 import { keyOf, memoize } from '../names.js';
+import { viewRelation } from '../view-relation.js';
+import { parseReply, viewSchema } from './replies.js';
 import { type Call, RestClient } from './rest-client.js';
 import { RestTables } from './rest-tables.js';
-import { viewRelation } from './rest-view.js';
 import { settingsOf } from './settings.js';
 
 type Namespace = readonly string[];
@@ -67,6 +69,13 @@ export class RestCatalog implements Catalog {
       schemas: async (wanted) => unique((await namespaces(wanted)).map((namespace) => namespace.join('.'))),
       entries: async (schema) => this.entries(await namespaceOf(schema), signal),
       load: async (schema, name) => this.load(await namespaceOf(schema), name, signal),
+      writer: async () => {
+        const { RestWriter } = await import('./rest-writer.js');
+        const { client, tables, iceberg } = this;
+        const load = async ({ schema, name }: TableName): Promise<Relation | undefined> =>
+          this.load(await namespaceOf(schema), name, signal);
+        return new RestWriter({ client, tables, iceberg, namespaceOf, load, signal });
+      },
     };
   }
 
@@ -98,7 +107,7 @@ export class RestCatalog implements Catalog {
     const absentOn = await this.noViewOn(signal);
     const call = { purpose: `load the view ${name.schema}.${table}`, namespace, path: ['views', table], absentOn };
     const reply = absentOn && (await this.client.get(call, signal));
-    return reply && viewRelation(name, reply.text, this.client.server);
+    return reply && viewRelation(name, parseReply(viewSchema, reply.text, this.client.server).metadata);
   }
 
   /** Nothing, for a server that says that it has no views. One that does not say may have them all the same. */

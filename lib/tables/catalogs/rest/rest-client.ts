@@ -1,14 +1,15 @@
+import { stringify } from 'lossless-json';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { abortable } from '../../../abortable.js';
-import { NunatakError } from '../../../errors.js';
+import { errorBody, type ErrorCode, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { configSchema, type Page, pageSchema, parseReply } from './replies.js';
 import { Secrets } from './secrets.js';
 import { baseOf, headersOf, isTrue, type Properties, secretsOf, type Settings } from './settings.js';
 import type { Signer } from './sigv4.js';
 import { Tokens } from './tokens.js';
-import { type Reply, Transport } from './transport.js';
+import { type Mutation, type Reply, type Request, Transport } from './transport.js';
 
 export interface ServerConfig {
   /** Where requests go from now on. */
@@ -30,6 +31,7 @@ export interface Call {
   /** What follows the namespace. */
   readonly path?: readonly string[];
   readonly pageToken?: string;
+  readonly purges?: boolean;
   readonly etag?: string;
   /** A table's own, in place of the catalog's. */
   readonly token?: string;
@@ -37,6 +39,21 @@ export interface Call {
   readonly absentOn?: readonly number[] | 'any';
 }
 
+export interface ChangeCall extends Call {
+  readonly method?: Mutation['method'];
+  readonly body?: object;
+  /** Statuses of failure that the caller deals with. */
+  readonly expected?: readonly number[];
+}
+
+const REFUSALS: Readonly<Record<number, ErrorCode>> = {
+  405: 'UNSUPPORTED',
+  406: 'UNSUPPORTED',
+  409: 'CONFLICT',
+  413: 'INVALID_QUERY',
+  422: 'INVALID_QUERY',
+  501: 'UNSUPPORTED',
+};
 const CONCURRENT_REQUESTS = 16;
 const CONFIG_MS = 5 * 60_000;
 /** 419 says that a token has expired. */
@@ -70,31 +87,31 @@ export class RestClient {
 
   /** The reply has the status 200 or, to an `etag`, 304. */
   async get(call: Call, signal: AbortSignal | undefined): Promise<Reply | undefined> {
-    const { namespace = [], parent, path = [], pageToken, etag, token, absentOn = [] } = call;
-    // A URL would take these for steps in its path.
-    if ([...path, ...(call.namespace ? [namespace.join('/')] : [])].some((part) => /^\.{0,2}$/.test(part)))
-      return undefined;
-    const { url, properties } = await this.config(signal);
-    const join = (levels: readonly string[]): string =>
-      levels.map(encode).join(properties['namespace-separator'] || '%1F');
-    // The prefix is as it should stand in a URL, and may have several parts.
-    const prefix = properties.prefix?.replace(/^\/+|\/+$/g, '').replace(/[?#]/g, encode);
-    const steps = [url, 'v1', prefix, 'namespaces', join(namespace), ...path.map(encode)];
-    const query = queryOf({ parent: parent && join(parent), pageToken: pageToken && encode(pageToken) });
-    const headers = {
-      'x-iceberg-access-delegation': 'vended-credentials',
-      ...headersOf({ ...properties, ...(token && { 'header.authorization': `Bearer ${token}` }) }),
-      'if-none-match': etag,
-    };
-    const reply = await this.send(
-      new URL(steps.filter(Boolean).join('/') + query),
-      headers,
-      signal,
-      absentOn === 'any',
-    );
+    const { etag, absentOn = [] } = call;
+    if (!isAddressable(call)) return undefined;
+    const { url, headers } = await this.address(call, signal);
+    const reply = await this.send(url, headers, signal, { isProbe: absentOn === 'any' });
     if (reply.status === 200 || (reply.status === 304 && etag !== undefined)) return reply;
     if (absentOn === 'any' || absentOn.includes(reply.status)) return undefined;
     throw this.failure(reply, call.purpose);
+  }
+
+  /**
+   * Has at most one effect, and waits for its answer whatever becomes of the statement. The reply is a success, or has an
+   * `expected` status. A failure that is not `isRefusal` leaves it open whether the change was made.
+   */
+  async change(call: ChangeCall): Promise<Reply> {
+    const { method = 'POST', body, expected = [], purpose } = call;
+    if (!isAddressable(call)) throw new NunatakError('INVALID_QUERY', `Cannot ${purpose}: a URL cannot hold that name`);
+    const { url, headers } = await this.address(call, undefined);
+    const type = { 'content-type': body && 'application/json' };
+    const reply = await this.send(url, { ...headers, ...type }, undefined, {
+      change: { method, body: stringify(body) },
+    });
+    if (isSuccess(reply) || expected.includes(reply.status)) return reply;
+    const failure = this.failure(reply, purpose);
+    const code = REFUSALS[reply.status];
+    throw code ? new NunatakError(code, failure.message) : failure;
   }
 
   /** All the pages of a listing. Only the first may turn out to be absent. */
@@ -120,6 +137,27 @@ export class RestClient {
     }
   }
 
+  private async address(call: Call, signal: AbortSignal | undefined): Promise<{ url: URL; headers: Properties }> {
+    const { namespace = [], parent, path = [], pageToken, purges, etag, token } = call;
+    const { url, properties } = await this.config(signal);
+    const join = (levels: readonly string[]): string =>
+      levels.map(encode).join(properties['namespace-separator'] || '%1F');
+    // The prefix is as it should stand in a URL, and may have several parts.
+    const prefix = properties.prefix?.replace(/^\/+|\/+$/g, '').replace(/[?#]/g, encode);
+    const steps = [url, 'v1', prefix, 'namespaces', join(namespace), ...path.map(encode)];
+    const query = queryOf({
+      parent: parent && join(parent),
+      pageToken: pageToken && encode(pageToken),
+      purgeRequested: purges?.toString(),
+    });
+    const headers = {
+      'x-iceberg-access-delegation': 'vended-credentials',
+      ...headersOf({ ...properties, ...(token && { 'header.authorization': `Bearer ${token}` }) }),
+      'if-none-match': etag,
+    };
+    return { url: new URL(steps.filter(Boolean).join('/') + query), headers };
+  }
+
   private async fetchConfig(): Promise<ServerConfig> {
     const { url, properties: own } = this.settings;
     const query = queryOf({ warehouse: own.warehouse ? encode(own.warehouse) : undefined });
@@ -141,7 +179,12 @@ export class RestClient {
     };
   }
 
-  private async send(url: URL, given: Properties, signal: AbortSignal | undefined, isProbe = false): Promise<Reply> {
+  private async send(
+    url: URL,
+    given: Properties,
+    signal: AbortSignal | undefined,
+    kind: Pick<Request, 'isProbe' | 'change'> = {},
+  ): Promise<Reply> {
     const { server, settings } = this;
     const attempt = (token: string | undefined): Promise<Reply> => {
       this.secrets.add(token);
@@ -152,9 +195,9 @@ export class RestClient {
       const sign = async (to: URL): Promise<Record<string, string>> => {
         if (!settings.signs) return headers;
         this.signer ??= import('./sigv4.js').then(({ signerOf }) => signerOf(settings, this.secrets));
-        return (await this.signer)(to, headers);
+        return (await this.signer)(to, headers, kind.change);
       };
-      return this.transport.send({ url, server, headers: sign, isProbe }, signal);
+      return this.transport.send({ url, server, headers: sign, ...kind }, signal);
     };
     const withToken = async (): Promise<Reply> => {
       signal?.throwIfAborted();
@@ -179,6 +222,20 @@ export class RestClient {
     const code = reply.status === 400 ? 'INVALID_QUERY' : reply.status === 404 ? 'NOT_FOUND' : 'UNAVAILABLE';
     return new NunatakError(code, `${subject} failed to ${purpose} (${why}).${advice}`);
   }
+}
+
+export function isSuccess({ status }: Reply): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** Whether the failure of a change says that it was not made. */
+export function isRefusal(error: unknown): boolean {
+  return !['UNAVAILABLE', 'LIMIT_EXCEEDED', 'INTERNAL'].includes(errorBody(error).code);
+}
+
+/** A URL would take some names for steps in its path. */
+function isAddressable({ namespace, path = [] }: Call): boolean {
+  return ![...path, ...(namespace ? [namespace.join('/')] : [])].some((part) => /^\.{0,2}$/.test(part));
 }
 
 /** Leaves only what RFC 3986 calls unreserved, which is how a signature sees a URL. */

@@ -30,12 +30,7 @@ export class RestTables {
 
   async load(name: TableName, namespace: readonly string[], signal: AbortSignal): Promise<IcebergSource | undefined> {
     const { client } = this;
-    const call = {
-      purpose: `load the table ${name.schema}.${name.name}`,
-      namespace,
-      path: ['tables', name.name],
-      absentOn: [404],
-    };
+    const call = loadCall(name, namespace);
     const key = JSON.stringify([namespace, name.name]);
     const known = this.known.get(key);
     const reply = await client.get({ ...call, etag: known?.tagged?.etag }, signal);
@@ -62,11 +57,33 @@ export class RestTables {
     return { metadataLocation, metadata, vendor: await this.vendorOf(name, call, table, signal) };
   }
 
+  /** Has the catalog choose a place for a table, and give access to it, without creating the table. */
+  async stage(
+    name: TableName,
+    namespace: readonly string[],
+    request: object,
+    signal: AbortSignal,
+  ): Promise<{ location: string; tableId?: string; vendor?: Vendor }> {
+    const { client } = this;
+    const send = async (location?: string): Promise<TableReply> => {
+      const body = { ...request, name: name.name, location, 'stage-create': true };
+      const call = { purpose: `create the table ${name.schema}.${name.name}`, namespace, path: ['tables'], body };
+      return parseReply(tableSchema, (await client.change(call)).text, client.server);
+    };
+    const table = await send();
+    const { location, 'table-uuid': tableId } = table.metadata;
+    if (!location) throw new NunatakError('BAD_DATA', `An answer of ${client.server} has no location for a new table.`);
+    const vendor = await this.vendorOf(name, loadCall(name, namespace), table, signal, () => send(location));
+    return { location, tableId: tableId ?? undefined, vendor };
+  }
+
+  /** `restage` gives new keys for a table that cannot be loaded yet. */
   private async vendorOf(
     name: TableName,
     call: Call,
     table: TableReply,
     signal: AbortSignal,
+    restage?: () => Promise<TableReply>,
   ): Promise<Vendor | undefined> {
     const { properties, hasCredentials } = await this.client.config(signal);
     const read = (reply: AccessReply): StoreAccess[] => {
@@ -85,6 +102,7 @@ export class RestTables {
       const reply = await this.client.get(call, undefined);
       const again = reply && parseReply(tableSchema, reply.text, this.client.server);
       if (again && again.metadata['table-uuid'] === uuid) return read(again);
+      if (!again && restage) return read(await restage());
       throw new NunatakError(
         'CONFLICT',
         `${name.catalog}.${shown} was dropped or renamed while the query was reading it`,
@@ -107,6 +125,10 @@ export class RestTables {
     const credentials = fresh.map(({ prefix, config }) => ({ prefix, config: { ...before.get(prefix), ...config } }));
     return fresh.length > 0 ? { config: withoutKeys(table.config), 'storage-credentials': credentials } : undefined;
   }
+}
+
+function loadCall({ schema, name }: TableName, namespace: readonly string[]): Call {
+  return { purpose: `load the table ${schema}.${name}`, namespace, path: ['tables', name], absentOn: [404] };
 }
 
 /** Reading the files as they are would show rows or values that the catalog means to hide. */

@@ -7,9 +7,10 @@ import { NunatakError } from '../../../errors.js';
 import { defaultRegion } from '../../../storage/s3/s3-clients.js';
 import type { Secrets } from './secrets.js';
 import type { Settings } from './settings.js';
+import type { Mutation } from './transport.js';
 
-/** Gives all the headers of a GET request. */
-export type Signer = (url: URL, headers: Record<string, string>) => Promise<Record<string, string>>;
+/** Gives all the headers of a request, which is a GET unless it is a `change`. */
+export type Signer = (url: URL, headers: Record<string, string>, change?: Mutation) => Promise<Record<string, string>>;
 
 export async function signerOf(
   { name, url: base, properties, timeoutMs }: Settings,
@@ -38,11 +39,11 @@ export async function signerOf(
       return keys;
     },
   });
-  return async ({ protocol, hostname, host, pathname, searchParams }, { authorization, ...others }) => {
+  return async ({ protocol, hostname, host, pathname, searchParams }, { authorization, ...others }, change) => {
     // The signature takes the place of a bearer token, which servers then look for under this name.
     const headers = { ...others, host, ...(authorization && { 'original-authorization': authorization }) };
     const query = Object.fromEntries(searchParams);
-    const signed = await signer.sign({ method: 'GET', protocol, hostname, path: pathname, query, headers });
+    const signed = await signer.sign({ method: 'GET', ...change, protocol, hostname, path: pathname, query, headers });
     secrets.add(signed.headers.authorization?.split('Signature=')[1]);
     return signed.headers;
   };

@@ -1,10 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
-import { messageOf, NunatakError } from '../../../errors.js';
+import { hasErrorCode, messageOf, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { formatSize } from '../../../sizes.js';
 import type { Secrets } from './secrets.js';
 import type { Settings } from './settings.js';
+
+export interface Mutation {
+  readonly method: 'POST' | 'DELETE';
+  /** JSON. */
+  readonly body?: string;
+}
 
 export interface Request {
   readonly url: URL;
@@ -14,6 +20,8 @@ export interface Request {
   headers(url: URL): Promise<Record<string, string>>;
   /** Makes it a POST. */
   readonly form?: URLSearchParams;
+  /** It is sent again only when it has surely had no effect. */
+  readonly change?: Mutation;
   /** It asks for what the server may not offer, and some servers say so with an internal error. */
   readonly isProbe?: boolean;
 }
@@ -26,6 +34,9 @@ export interface Reply {
 
 const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+/** The others ask for a GET. */
+const REPEATING_REDIRECTS = [307, 308];
+const TOO_MANY_REQUESTS = 429;
 const UNKNOWN_AUTHORITY = /self.signed|issuer certificate|first certificate/;
 const MOST_REDIRECTS = 5;
 const FIRST_BACKOFF_MS = 100;
@@ -76,7 +87,7 @@ export class Transport {
   }
 
   private async attempt(request: Request, signal: AbortSignal | undefined): Promise<Reply> {
-    const { server, url, isProbe } = request;
+    const { server, url, isProbe, change } = request;
     const { timeoutMs } = this.settings;
     const controller = new AbortController();
     const abort = (): void => controller.abort();
@@ -86,6 +97,7 @@ export class Transport {
       signal?.throwIfAborted();
       const reply = await follow(request, controller.signal);
       if ((isProbe && reply.status === 500) || !PASSING_STATUSES.includes(reply.status)) return reply;
+      if (change && reply.status !== TOO_MANY_REQUESTS) return reply;
       const retryAfterMs = 1000 * Math.max(0, Number(reply.headers.get('retry-after')) || 0);
       throw new Passing(`Cannot use ${server}, which answers ${this.explain(reply)}`, retryAfterMs);
     } catch (error) {
@@ -94,7 +106,9 @@ export class Transport {
       const reason = messageOf(cause) || String((cause as { code?: string }).code);
       const why = controller.signal.aborted ? `no answer in ${timeoutMs} ms` : this.secrets.quote(reason);
       const advice = UNKNOWN_AUTHORITY.test(reason) ? '. To trust a private authority, set NODE_EXTRA_CA_CERTS.' : '';
-      throw new Passing(`Cannot reach ${server} at ${url.origin}: ${why}${advice}`);
+      const message = `Cannot reach ${server} at ${url.origin}: ${why}${advice}`;
+      const mayHaveChanged = change && !hasErrorCode(cause, 'ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN');
+      throw mayHaveChanged ? new NunatakError('UNAVAILABLE', message) : new Passing(message);
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
@@ -104,12 +118,15 @@ export class Transport {
 
 /** `fetch` would send a form and our own headers on to any origin. */
 async function follow(request: Request, signal: AbortSignal): Promise<Reply> {
-  const { server, form } = request;
+  const { server, form, change } = request;
+  const { method, body } = change ?? { method: form ? 'POST' : 'GET', body: form };
   for (let url = request.url, redirects = 0; ; redirects++) {
-    const init = { method: form ? 'POST' : 'GET', body: form, headers: await request.headers(url), signal };
+    const init = { method, body, headers: await request.headers(url), signal };
     const response = await fetch(url, { ...init, redirect: 'manual' });
     const { status, headers } = response;
-    const location = REDIRECT_STATUSES.includes(status) ? headers.get('location') : null;
+    const location = (change ? REPEATING_REDIRECTS : REDIRECT_STATUSES).includes(status)
+      ? headers.get('location')
+      : null;
     if (location === null) return { status, headers, text: await readBody(response, server) };
     await response.body?.cancel();
     url = new URL(location, url);

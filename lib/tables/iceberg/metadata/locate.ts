@@ -7,11 +7,13 @@ import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';
 import type { TableMetadata } from './table-metadata.js';
 
-const METADATA_FILE = /[./]metadata\.json(\.gz)?$/;
-const ENDINGS = ['.metadata.json', '.gz.metadata.json', '.metadata.json.gz'];
+export const METADATA_FILE = /[./]metadata\.json(\.gz)?$/;
+export const ENDINGS = ['.metadata.json', '.gz.metadata.json', '.metadata.json.gz'];
 /** `vN` is committed by creating the file. `N-uuid` is written first, and committed in a catalog. */
 const NUMBERED = /^(?:v(\d+)(?:\.|$)|(\d+)-)/;
-const HINT = 'version-hint.text';
+export const HINT = 'version-hint.text';
+/** A folder beside the metadata files, which Nunatak makes before it writes any file of a new table. */
+export const NOTES = '.nunatak';
 const HINT_BYTES = 256;
 /** A hint that is further behind than this is no help. */
 const MOST_PROBES = 8;
@@ -20,6 +22,13 @@ const MOST_RIVALS = 200;
 interface Candidate {
   readonly name: string;
   readonly number: number;
+}
+
+/** The folder holds files of a table that is being created, or whose creation failed. They are nobody's rows. */
+export class NotCommitted extends NunatakError {
+  constructor(folder: string) {
+    super('NOT_FOUND', `${folder} is of a table that has not been committed`);
+  }
 }
 
 export class Locator {
@@ -75,6 +84,7 @@ export class Locator {
     const children = (await this.store.children(folder, signal)).map(({ name }) => name).sort();
     const names = children.filter((name) => METADATA_FILE.test(name) && !name.startsWith('.'));
     if (names.length === 0) {
+      if (children.includes(NOTES) && hint === undefined) throw new NotCommitted(folder);
       // Read as plain Parquet, its data files would give deleted rows too.
       if (!children.some((name) => name === HINT || /^snap-.*\.avro$|-m\d+\.avro$/.test(name))) return undefined;
       throw new NunatakError('BAD_DATA', `${folder} is an Iceberg table's, but has no file named *.metadata.json`);
