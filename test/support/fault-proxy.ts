@@ -17,6 +17,8 @@ export type Fault =
   /** Passes on this many bytes of the answer's body, and then closes the connection or falls silent. */
   | { cutAfter: number }
   | { stallAfter: number }
+  /** Passes the request on, and closes the connection in place of the answer. */
+  | 'lose'
   | 'reset'
   | 'stall';
 
@@ -39,6 +41,13 @@ export async function startFaultProxy(target: string) {
     const fault = await rule?.(seen);
     if (fault === 'stall') return;
     if (fault === 'reset') return void request.socket.resetAndDestroy();
+    if (fault === 'lose') {
+      const { method, path, headers } = seen;
+      const lost = forward(target, { agent, method, path, headers }, (answer) =>
+        answer.resume().on('end', () => response.destroy()),
+      );
+      return void request.pipe(lost.on('error', () => response.destroy()));
+    }
     if (fault && 'status' in fault) {
       const error = `<Error><Code>${fault.code}</Code><Message>${request.headers.authorization}</Message></Error>`;
       return void response.writeHead(fault.status, fault.headers).end(fault.body ?? (fault.code ? error : ''));

@@ -7,6 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { parse, stringify } from 'lossless-json';
 import type { TableWriter } from './iceberg/table-writer.js';
+import { writableRoutes } from './rest-catalog-writes.js';
 import { authorizationOf } from './sigv4.js';
 
 type Properties = Record<string, string>;
@@ -40,6 +41,8 @@ export interface CatalogOptions {
   overrides?: Properties;
   /** Those beyond the ones for tables and namespaces. Without any, it advertises no endpoints. */
   endpoints?: ('views' | 'credentials')[];
+  /** Makes it an empty catalog that takes writes, and keeps its tables here. `addTable` and `addView` then do nothing. */
+  folder?: string;
   pageSize?: number;
   ignoresCase?: boolean;
   token?: string;
@@ -59,7 +62,9 @@ export async function startFakeCatalog(options: CatalogOptions = {}) {
   const requests: CatalogRequest[] = [];
   /** Those that are valid now. */
   const tokens = new Set<string>();
-  let rule: ((request: CatalogRequest) => Answer | 'reset' | 'stall' | undefined) | undefined;
+  const writable = options.folder && writableRoutes(options.folder);
+  /** After `lose`, the request has its effect and gets no answer. */
+  let rule: ((request: CatalogRequest) => Answer | 'reset' | 'stall' | 'lose' | undefined) | undefined;
   const fold = (name: string) => (options.ignoresCase ? name.toLowerCase() : name);
   const isSame = (a: string[], b: string[]) => fold(JSON.stringify(a)) === fold(JSON.stringify(b));
 
@@ -127,11 +132,9 @@ export async function startFakeCatalog(options: CatalogOptions = {}) {
     const { prefix, 'namespace-separator': separator = '%1F' } = { ...defaults, ...overrides };
     const root = `/v1/${prefix ? `${prefix}/` : ''}namespaces`;
     if (!path.startsWith(root)) return failure(400, 'No such route');
-    const [joined = query.get('parent'), kind, name, last] = path
-      .slice(root.length)
-      .split('/')
-      .slice(1)
-      .map(decodeURIComponent);
+    const steps = path.slice(root.length).split('/').slice(1).map(decodeURIComponent);
+    if (writable) return writable(steps, request);
+    const [joined = query.get('parent'), kind, name, last] = steps;
     const namespace = joined?.split(decodeURIComponent(separator)) ?? [];
     const below = entries.filter((entry) => isSame(entry.namespace.slice(0, namespace.length), namespace));
     if (namespace.length > 0 && below.length === 0)
@@ -167,7 +170,8 @@ export async function startFakeCatalog(options: CatalogOptions = {}) {
     };
     requests.push(request);
     const reply = rule?.(request) ?? (await answer(request));
-    if (reply === 'reset') return void incoming.socket.resetAndDestroy();
+    if (reply === 'lose') await answer(request);
+    if (reply === 'reset' || reply === 'lose') return void incoming.socket.resetAndDestroy();
     if (reply === 'stall') return;
     response.writeHead(reply.status, { 'content-type': 'application/json', ...reply.headers });
     response.end(typeof reply.body === 'string' ? reply.body : stringify(reply.body));

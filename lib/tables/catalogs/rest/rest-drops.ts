@@ -92,12 +92,6 @@ export async function undropTable(tools: RestTools, wanted: TableName, { id }: W
   });
 }
 
-/** The last metadata files of the schema's dropped tables that can be brought back. */
-export async function droppedMetadata(tools: RestTools, schema: string, liveId: string): Promise<string[]> {
-  const records = recoverable(await readRecords(tools, schema));
-  return records.flatMap(({ tableId, metadata }) => (metadata && tableId !== liveId ? [metadata] : []));
-}
-
 /** Only a table's last drop counts. */
 function recoverable(records: readonly DropRecord[]): DropRecord[] {
   const isLast = (record: DropRecord): boolean => records.find((it) => it.tableId === record.tableId) === record;

@@ -1,10 +1,8 @@
 import type { TableName } from '../../../sql/stand-in.js';
 import type { IcebergSource } from '../../iceberg/iceberg-tables.js';
-import { normalize } from '../../iceberg/metadata/table-paths.js';
 import type { MetadataHome, Proposal } from '../../iceberg/writing/metadata-home.js';
 import { isRefusal, isSuccess } from './rest-client.js';
-import { droppedMetadata } from './rest-drops.js';
-import { identityOf, type RestTools } from './rest-tools.js';
+import type { RestTools } from './rest-tools.js';
 
 /** A table whose commits a REST catalog checks and applies. */
 export class RestHome implements MetadataHome {
@@ -34,15 +32,5 @@ export class RestHome implements MetadataHome {
       if (isRefusal(error)) throw error;
       return 'unknown';
     }
-  }
-
-  /** Many catalogs give a new table the folder of a dropped one of its name. */
-  async predecessors(signal: AbortSignal): Promise<IcebergSource[]> {
-    const source = await this.load(signal);
-    if (!source) return [];
-    const { tableId, location } = identityOf(source);
-    const dropped = await droppedMetadata(this.tools, this.name.schema, tableId);
-    const inside = dropped.filter((file) => normalize(file).startsWith(`${normalize(location)}/`));
-    return inside.map((metadataLocation) => ({ metadataLocation, vendor: source.vendor }));
   }
 }

@@ -13,6 +13,8 @@ type Outcome = Awaited<ReturnType<MetadataHome['swap']>>;
 
 /** A table with no catalog but its own folder. */
 export class FolderHome implements MetadataHome {
+  private loadedId: string | undefined;
+
   /** `onCreated` is told when a table has come to be, and must not fail. */
   constructor(
     private readonly chain: VersionChain,
@@ -21,7 +23,9 @@ export class FolderHome implements MetadataHome {
 
   async load(signal: AbortSignal): Promise<IcebergSource | undefined> {
     const head = await this.chain.head(signal);
-    return head.kind === 'table' ? head.source : undefined;
+    if (head.kind !== 'table') return undefined;
+    this.loadedId = head.metadata?.tableId;
+    return head.source;
   }
 
   async swap(base: IcebergSource | undefined, proposal: Proposal): Promise<Outcome> {
@@ -40,10 +44,13 @@ export class FolderHome implements MetadataHome {
 
   async predecessors(signal: AbortSignal): Promise<IcebergSource[]> {
     const { chain } = this;
-    const drops = await readDrops(chain, await chain.head(signal), await readNotes(chain, signal), signal);
+    const head = await chain.head(signal);
+    const drops = await readDrops(chain, head, await readNotes(chain, signal), signal);
     const held = drops.filter((drop) => isHeld(drop, Date.now()));
     const tables = await Promise.all(held.map(({ version }) => chain.version(version - 1, signal)));
-    return tables.flatMap((table) => table?.source ?? []);
+    // One may have been brought back since the caller looked, and is then no longer among the drops.
+    const isOther = head.kind === 'table' && this.loadedId !== undefined && head.metadata?.tableId !== this.loadedId;
+    return [...tables, isOther ? head : undefined].flatMap((table) => table?.source ?? []);
   }
 
   private async create(proposal: Proposal): Promise<Outcome> {
