@@ -47,5 +47,7 @@ export const LIMITS = {
   manifestEntries: 2_000_000,
   /** Lists, structs and maps in a column of an Iceberg table. */
   schemaDepth: 64,
+  /** That one statement adds rows to. */
+  writtenPartitions: 20_000,
   footerBytes: 256 * 1024 * 1024,
 } as const;

@@ -28,8 +28,12 @@ export function readsOf(table: CachedTable, scope: string | undefined, location:
   return `reads/${JSON.stringify([table.catalog, table.schema, table.name, scope ?? null, location])}`;
 }
 
+/** What follows the job's id in the name of a file that it writes: the attempt's UUID, a number, and perhaps a tag. */
+const ATTEMPT_ENDING = /-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}-\d+(-[\w-]*)?\.parquet$/;
+
+/** It is the same for all the files of one job in one folder, since leaves choose their names. */
 export function writesOf(table: CachedTable, scope: string | undefined, location: string): string {
-  return `writes/${readsOf(table, scope, location)}`;
+  return `writes/${readsOf(table, scope, location.replace(ATTEMPT_ENDING, '-*'))}`;
 }
 
 export interface Served {

@@ -7,7 +7,7 @@ import { errorSchema } from './job.js';
 import { extentSchema, identifierSchema, objectSchema, partSchema, taskSpecSchema } from './task-spec.js';
 
 /** Services work together only when this is equal. */
-export const PROTOCOL_VERSION = `5/${ENGINE_VERSION}`;
+export const PROTOCOL_VERSION = `6/${ENGINE_VERSION}`;
 
 const taskOrderSchema = z.object({
   id: identifierSchema,

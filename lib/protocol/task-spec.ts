@@ -5,6 +5,7 @@ import { rowRangeSchema } from '../sql/read-files.js';
 import { fileRefSchema } from '../storage/object-store.js';
 import { tableReadSchema } from '../tables/reading/table-read.js';
 import { parametersSchema } from './job.js';
+import { sinkSchema } from './sink.js';
 
 /** Safe in a subject, a URL and a file's name. */
 export const identifierSchema = z.string().regex(/^[\w-]{1,128}$/);
@@ -88,6 +89,8 @@ const querySpecSchema = z.object({
   access: z.object({ directories: strings, files: strings }),
   /** `partitions` are written by the column `PARTITION_COLUMN`. */
   output: z.enum(['part', 'partitions', 'result']),
+  /** Set when the rows go to a table, which decides the task's parts in place of `output`. */
+  sink: sinkSchema.extend({ grant: grantSchema.optional() }).optional(),
 });
 
 /** Its output has one extent for each manifest, in their order. */

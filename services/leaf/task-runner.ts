@@ -2,6 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { allOrNone } from '../../lib/all-or-none.js';
+import { vendorOf } from '../../lib/protocol/grants.js';
 import type { TaskOrder } from '../../lib/protocol/messages.js';
 import {
   type Extent,
@@ -17,6 +18,7 @@ import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../lib/service/context.js';
 import { removeTree } from '../../lib/service/scratch.js';
 import { EnginePool } from '../../lib/sql/engine-pool.js';
+import type { Engine } from '../../lib/sql/engine.js';
 import { quoteName } from '../../lib/sql/quote.js';
 import { type FileRead, readFilesSql } from '../../lib/sql/read-files.js';
 import { LeafTables, type TableOptions, type TaskScope } from './leaf-tables.js';
@@ -24,8 +26,9 @@ import { checkUnchanged, explainFailure } from './task-errors.js';
 import { shortage } from './task-faults.js';
 import type { TaskReads } from './task-reads.js';
 import { CONCURRENT_DOWNLOADS, TaskShuffle } from './task-shuffle.js';
-import { disabledOptimizers, execute, selectNumbers, type Written } from './task-sql.js';
+import { disabledOptimizers, selectNumbers, withQuery, writeParts, type Written } from './task-sql.js';
 import type { TaskTally } from './task-tally.js';
+import type { Delivery } from './writing/delivery.js';
 
 export interface RunnerOptions extends TableOptions {
   readonly slots: number;
@@ -79,11 +82,14 @@ export class TaskRunner {
     await mkdir(folder);
     const reads = this.tables.readsIn(folder);
     tally.scanned = reads;
+    let delivery: Delivery | undefined;
     try {
       const fileOf = await shuffle.save(partsReadBy(spec), folder, signal);
+      const task = { run: order.target.run, reads, tally, fileOf, slots };
+      if ('sql' in spec && spec.sink) delivery = await this.deliveryFor(spec.sink);
       const work =
         'sql' in spec
-          ? this.query(spec, { run: order.target.run, reads, tally, fileOf, slots }, signal)
+          ? this.produce(spec, task, delivery, signal)
           : 'warm' in spec
             ? this.tables.warm(spec.warm, folder, tally, signal).then(() => [])
             : this.parse(spec, reads, tally, signal);
@@ -95,6 +101,11 @@ export class TaskRunner {
       });
       await checkUnchanged(stores.for(), reads.localFiles());
       return await shuffle.upload(written, signal);
+    } catch (error) {
+      await delivery?.undo().catch((cause: unknown) => {
+        this.context.log.warn({ queryId: order.queryId, err: cause }, 'files of a failed task were left for VACUUM');
+      });
+      throw error;
     } finally {
       await removeTree(folder);
     }
@@ -121,7 +132,37 @@ export class TaskRunner {
     );
   }
 
-  private async query(spec: QuerySpec, task: Running, signal: AbortSignal): Promise<Written[]> {
+  /** What writes tables is loaded only when one is written. */
+  private async deliveryFor(sink: NonNullable<QuerySpec['sink']>): Promise<Delivery> {
+    const { Delivery } = await import('./writing/delivery.js');
+    const store = this.options.stores.for(sink.grant && vendorOf(this.context.bus, sink.grant));
+    return new Delivery(sink, store, this.options.cache);
+  }
+
+  private async produce(
+    spec: QuerySpec,
+    task: Running,
+    delivery: Delivery | undefined,
+    signal: AbortSignal,
+  ): Promise<Written[]> {
+    const { folder } = task.reads;
+    const { sink, session } = spec;
+    if (!sink || !delivery)
+      return this.query(spec, task, signal, (engine, sql) => writeParts(engine, spec, sql, join(folder, 'output')));
+    const { writeRows } = await import('./writing/write-rows.js');
+    const threadMemoryBytes = this.options.memoryBytes / this.options.slots;
+    const output = await this.query(spec, task, signal, (engine, sql) =>
+      writeRows(sink, sql, session?.parameters, { engine, folder, threadMemoryBytes, signal }),
+    );
+    return delivery.send(output, folder, signal);
+  }
+
+  private async query<T>(
+    spec: QuerySpec,
+    task: Running,
+    signal: AbortSignal,
+    consume: (engine: Engine, sql: string) => Promise<T>,
+  ): Promise<T> {
     const { reads, slots } = task;
     const memoryBytes = Math.floor((this.options.memoryBytes * slots) / this.options.slots);
     const settings = { threads: `${slots}`, memory_limit: `${memoryBytes}B`, TimeZone: spec.timeZone };
@@ -146,7 +187,7 @@ export class TaskRunner {
               ...(spec.isSerial && { threads: '1' }),
               disabled_optimizers: disabledOptimizers(spec, inputs).join(),
             });
-            return execute(engine, spec, inputs, join(reads.folder, 'output'));
+            return withQuery(engine, spec, inputs, (sql) => consume(engine, sql));
           })
           .catch(async (error: unknown) => {
             signal.throwIfAborted();

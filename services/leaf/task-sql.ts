@@ -1,4 +1,5 @@
 /** Has DuckDB run a task's SQL, and write its parts. */
+import type { DuckDBResultReader } from '@duckdb/node-api';
 import { present } from '../../lib/collections.js';
 import { PARTITION_COLUMN, type QuerySpec, type TaskInput } from '../../lib/protocol/task-spec.js';
 import type { Engine, EngineSettings } from '../../lib/sql/engine.js';
@@ -45,26 +46,35 @@ export async function selectNumbers(engine: Engine, settings: EngineSettings, sq
   return (await engine.read(sql)).getRows().map((row) => row.map(Number));
 }
 
-export async function execute(
+/** Gives `work` the task's query, in a form that it can run for as long as it lasts. */
+export function withQuery<T>(
   engine: Engine,
   spec: QuerySpec,
   inputs: readonly Input[],
-  output: string,
-): Promise<Written[]> {
-  const copy = async (query: string): Promise<Written[]> => {
-    const statement = `COPY (${query}) TO ${quoteText(output)} (${OUTPUT_OPTIONS[spec.output]})`;
-    const result = await engine.read(statement, spec.session?.parameters);
-    const files = Array.from({ length: result.currentRowCount }, (_, row) => {
-      const path = String(result.value(0, row));
-      const partition = Number(/=(\d+)/.exec(path.slice(output.length))?.[1] ?? 0);
-      return { path, partition, rows: Number(result.value(1, row)), length: Number(result.value(2, row)) };
-    });
-    return files.filter(({ rows }) => rows > 0);
-  };
+  work: (query: string) => Promise<T>,
+): Promise<T> {
   if (spec.session) {
     const views = inputs.map(({ name, within, sql }) => ({ name: { ...present(within, 'a schema'), name }, sql }));
-    return withViews(engine, views, spec.session, () => copy(spec.sql));
+    return withViews(engine, views, spec.session, () => work(spec.sql));
   }
   const ctes = inputs.map(({ name, sql }) => `${quoteName(name)} AS NOT MATERIALIZED (${sql})`);
-  return copy(ctes.length > 0 ? `WITH ${ctes.join(', ')} ${spec.sql}` : spec.sql);
+  return work(ctes.length > 0 ? `WITH ${ctes.join(', ')} ${spec.sql}` : spec.sql);
+}
+
+export async function writeParts(engine: Engine, spec: QuerySpec, query: string, output: string): Promise<Written[]> {
+  const statement = `COPY (${query}) TO ${quoteText(output)} (${OUTPUT_OPTIONS[spec.output]})`;
+  return filesCopied(await engine.read(statement, spec.session?.parameters)).map((file) => ({
+    ...file,
+    partition: Number(/=(\d+)/.exec(file.path.slice(output.length))?.[1] ?? 0),
+  }));
+}
+
+/** Those that have rows, from the answer to a COPY with `RETURN_STATS`. */
+export function filesCopied(result: DuckDBResultReader): Omit<Written, 'partition'>[] {
+  const files = Array.from({ length: result.currentRowCount }, (_, row) => ({
+    path: String(result.value(0, row)),
+    rows: Number(result.value(1, row)),
+    length: Number(result.value(2, row)),
+  }));
+  return files.filter(({ rows }) => rows > 0);
 }

@@ -17,7 +17,7 @@ export interface LeadershipOptions extends Pick<LedJobsOptions, 'store' | 'table
   /** Where the lease is. Without it the coordinator has its bus to itself, and leads from the start. */
   readonly electIn?: StateStore;
   readonly sharing: SharingConfig;
-  readonly cluster: Pick<Cluster, 'nodes' | 'shuffle' | 'cache' | 'passes' | 'passFor' | 'warmth'>;
+  readonly cluster: Pick<Cluster, 'nodes' | 'shuffle' | 'cache' | 'passes' | 'stores' | 'passFor' | 'warmth'>;
   readonly services: Omit<Services, 'cluster'>;
 }
 

@@ -4,7 +4,7 @@ import type { KeyRange, Sieve } from '../../../lib/planner/assign.js';
 import { bytesOf } from '../../../lib/planner/facts.js';
 import { entire, type Piece, rowsIn } from '../../../lib/planner/pieces.js';
 import type { SealedStage } from '../../../lib/planner/stage.js';
-import type { Part, TaskInput } from '../../../lib/protocol/task-spec.js';
+import type { Part, PartRead, TaskInput } from '../../../lib/protocol/task-spec.js';
 import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import { decodeColumn } from '../../../lib/sql/exchange-encoding.js';
 import { typedNull } from '../../../lib/sql/expression.js';
@@ -99,10 +99,7 @@ export function partShare(
 ): Share {
   const read = source.columns.map(({ id, position }) => ({ id, position, type: present(types.get(id), 'a type') }));
   const select = read.map(({ type, position }) => decodeColumn(type, fileColumn(position)));
-  const parts = pieces.map(({ unit, from, to }) => ({
-    ...unit,
-    range: to - from < unit.rows ? ([from, to] as const) : undefined,
-  }));
+  const parts = partReads(pieces);
   const columns = read.map(({ id, type }) => ({ name: id, prototype: type.prototype }));
   const filter = sieve && hash && sieveSql(hash.keys, sieve, hash.nulls === 'shared');
   return {
@@ -111,7 +108,11 @@ export function partShare(
   };
 }
 
-function measure<Unit extends { rows: number }>(
+export function partReads(pieces: readonly Piece<Part>[]): PartRead[] {
+  return pieces.map(({ unit, from, to }) => ({ ...unit, range: to - from < unit.rows ? [from, to] : undefined }));
+}
+
+export function measure<Unit extends { rows: number }>(
   pieces: readonly Piece<Unit>[],
   bytes: (unit: Unit) => number,
 ): Omit<Share, 'input'> {

@@ -74,7 +74,11 @@ export class Attempts {
       const copyTo = stage.order.isResult ? nodes.pickCopy(target.node) : undefined;
       return { queryId: jobOfRun(this.run), target, copyTo, pass: this.cluster.passFor(this.run), spec };
     };
-    const onEnd = (finish: Finish): void => stage.attemptEnded(finish, task.bytesIn);
+    const onEnd = (finish: Finish): void => {
+      const { start, error, extents } = finish;
+      stage.attemptEnded(finish, task.bytesIn);
+      if (start && !error) stage.order.onOutput?.(extents.map((extent) => ({ ...extent, object: start.target })));
+    };
     const key = affinityKey(task);
     const affinity = key === undefined ? undefined : { key, stage };
     // A stage that ends when it has enough rows needs its tasks in their order, and may never need those that wait.

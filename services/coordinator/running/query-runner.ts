@@ -18,7 +18,9 @@ import { planQuery, type QueryPlan } from '../planning/query-plan.js';
 import { type QueryScanContext, QueryScans } from '../planning/query-scans.js';
 import { type StoredResult, storedResult } from '../results/result-reader.js';
 import { choosePool } from '../scheduling/routing.js';
+import type { WriteOrder, Wrote } from '../writing/write-order.js';
 import { RecoverableRun } from './recoverable-run.js';
+import type { Round } from './round.js';
 import type { Cluster } from './run.js';
 
 export interface Request {
@@ -39,6 +41,14 @@ export interface Request {
 
 type Explain = (Statement & { kind: 'query' })['explain'];
 
+interface Planned {
+  readonly first: QueryPlan;
+  /** Of the pool that it is to run in. */
+  readonly slots: number;
+  /** Has `work` run the first plan, and a new one whenever that fails. */
+  readonly complete: <T>(work: (plan: QueryPlan, round: Round) => Promise<T>) => Promise<T>;
+}
+
 /** Does one job's work on the cluster. That may take several runs: for manifests, for a PIVOT's values, for EXPLAIN's lines. */
 export class QueryRunner {
   private readonly runs: RecoverableRun[] = [];
@@ -55,38 +65,32 @@ export class QueryRunner {
 
   /** `began` is when planning began. */
   run(prepared: Prepared, explain: Explain, began: number): Promise<StoredResult> {
-    const { settings, signal, stats } = this.request;
-    const { nodes, warmth } = this.cluster;
+    const { settings, stats } = this.request;
     return this.withScans(prepared, async (scans) => {
       if (explain === 'estimate') {
         const columns = estimateColumns(await scans.estimate());
         stats.planningMs = Math.round(performance.now() - began);
         return await this.table(columns);
       }
-      await scans.peek();
-      if (explain !== 'plan') await scans.refuseOver(settings.max_bytes_scanned ?? Infinity);
-      stats.pool = await this.route(scans);
-      // A pool that has scaled to nothing is not woken for a plan.
-      const isAsleep = explain === 'plan' && !nodes.capacityNow(stats.pool);
-      const capacity = await nodes.capacity(isAsleep ? this.poolFor(0) : stats.pool, signal);
-      scans.fit(capacity.mirrorBytes);
-      const planUnder = (pressure: number): Promise<QueryPlan> =>
-        planQuery(prepared, scans, settings, capacity, () => this.preparer.typesOf(prepared, signal), pressure);
-      let plan = await planUnder(0);
-      Object.assign(stats, { fallback: plan.fallback ?? null, planningMs: Math.round(performance.now() - began) });
-      if (explain === 'plan') return await this.lines('plan', explainPlan(plan, scans, stats, false));
-
-      let rounds = 0;
-      const parts = await this.newRun(stats, stats.pool, capacity.slots / capacity.leaves).complete(
-        async (round, pressure) => {
-          if (rounds++ > 0) plan = await planUnder(pressure);
-          const made = await plan.execute(round);
-          return explain ? made : round.deliver(made);
-        },
-      );
-      warmth.learn(stats.scans ?? []);
+      const planned = await this.plan(prepared, scans, began, explain === 'plan');
+      if (explain === 'plan') return await this.lines('plan', explainPlan(planned.first, scans, stats, false));
+      const { plan, parts } = await planned.complete(async (latest, round) => {
+        const made = await latest.execute(round);
+        return { plan: latest, parts: explain ? made : await round.deliver(made) };
+      });
       if (explain) return await this.lines('plan', explainPlan(plan, scans, stats, true));
       return storedResult(prepared.columns, parts, settings.time_zone);
+    });
+  }
+
+  /** Has leaves write a query's rows to files in a table's folder. If it fails, it removes those that it knows of. */
+  write(prepared: Prepared, order: WriteOrder, began: number): Promise<Wrote> {
+    const { jobId: job, settings } = this.request;
+    return this.withScans(prepared, async (scans) => {
+      const { TableWrite } = await import('../writing/table-write.js');
+      const { slots, complete } = await this.plan(prepared, scans, began);
+      const write = new TableWrite(this.cluster, { order, prepared, job, settings, slots });
+      return complete((plan, round) => write.execute(plan, round)).finally(() => write.cleanUp());
     });
   }
 
@@ -128,6 +132,31 @@ export class QueryRunner {
         result?.parts.filter(({ object }) => object.run === run.id),
         keepMs,
       );
+  }
+
+  private async plan(prepared: Prepared, scans: QueryScans, began: number, isOnlyShown = false): Promise<Planned> {
+    const { settings, signal, stats } = this.request;
+    const { nodes, warmth } = this.cluster;
+    await scans.peek();
+    if (!isOnlyShown) await scans.refuseOver(settings.max_bytes_scanned ?? Infinity);
+    const pool = (stats.pool = await this.route(scans));
+    // A pool that has scaled to nothing is not woken for a plan.
+    const isAsleep = isOnlyShown && !nodes.capacityNow(pool);
+    const capacity = await nodes.capacity(isAsleep ? this.poolFor(0) : pool, signal);
+    scans.fit(capacity.mirrorBytes);
+    const planUnder = (pressure: number): Promise<QueryPlan> =>
+      planQuery(prepared, scans, settings, capacity, () => this.preparer.typesOf(prepared, signal), pressure);
+    const first = await planUnder(0);
+    Object.assign(stats, { fallback: first.fallback ?? null, planningMs: Math.round(performance.now() - began) });
+    const complete: Planned['complete'] = async (work) => {
+      let rounds = 0;
+      const outcome = await this.newRun(stats, pool, capacity.slots / capacity.leaves).complete(
+        async (round, pressure) => work(rounds++ > 0 ? await planUnder(pressure) : first, round),
+      );
+      warmth.learn(stats.scans ?? []);
+      return outcome;
+    };
+    return { first, slots: capacity.slots, complete };
   }
 
   private async withScans<T>(prepared: Prepared, work: (scans: QueryScans) => Promise<T>): Promise<T> {

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import type { Passes } from '../../../lib/access/passes.js';
-import { readsOf } from '../../../lib/cache/cache-tier.js';
-import type { Grant, Remote, TaskInput, TaskSpec } from '../../../lib/protocol/task-spec.js';
+import { readsOf, writesOf } from '../../../lib/cache/cache-tier.js';
+import { fileNameOf } from '../../../lib/protocol/sink.js';
+import type { Grant, QuerySpec, Remote, TaskInput, TaskSpec } from '../../../lib/protocol/task-spec.js';
 import type { FileRef } from '../../../lib/storage/object-store.js';
 import { filesOf } from '../../../lib/tables/reading/table-read.js';
 import type { Cluster } from './run.js';
@@ -13,7 +15,7 @@ const REUSE_MS = 60_000;
 const seen = new WeakSet<Remote>();
 const signed = new WeakMap<Remote, { readonly at: number; readonly remote: Remote }>();
 
-/** The spec with a new pass for each remote file that it names, where there are cache nodes that ask for them. */
+/** The spec with a new pass for each remote file that it names, and for those that it writes, where there are cache nodes that ask for them. */
 export function withPasses(
   spec: TaskSpec,
   { cache, passes }: Pick<Cluster, 'cache' | 'passes'>,
@@ -31,9 +33,15 @@ export function withPasses(
     seen.add(remote);
     return { ...input, remote: made };
   };
-  if ('sql' in spec) return { ...spec, inputs: spec.inputs.map(sign) };
+  if ('sql' in spec) return { ...spec, inputs: spec.inputs.map(sign), sink: sinkWithPass(passes, spec.sink, now) };
   if ('warm' in spec) return { warm: spec.warm.map(sign) };
   return { ...spec, remote: spec.remote && remoteWithPasses(passes, spec.remote, spec.grant, spec.manifests, now) };
+}
+
+function sinkWithPass(passes: Passes, sink: QuerySpec['sink'], now: number): QuerySpec['sink'] {
+  if (!sink) return undefined;
+  const anyFile = sink.layout.dataFolder.location + fileNameOf(sink.job, randomUUID(), 0);
+  return { ...sink, pass: passes.issue(writesOf(sink.table, sink.grant?.vendor.id, anyFile), READ_PASS_MS, now) };
 }
 
 function remoteWithPasses(

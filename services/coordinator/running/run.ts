@@ -5,6 +5,7 @@ import type { Bus } from '../../../lib/protocol/bus.js';
 import type { Grants } from '../../../lib/protocol/grants.js';
 import type { ShuffleClient } from '../../../lib/protocol/shuffle-client.js';
 import type { Grant, Part, TaskSpec } from '../../../lib/protocol/task-spec.js';
+import type { Stores } from '../../../lib/storage/stores.js';
 import type { Vendor } from '../../../lib/storage/vendor.js';
 import type { Warmth } from '../planning/warmth.js';
 import type { Nodes } from '../scheduling/nodes.js';
@@ -21,6 +22,8 @@ export interface Cluster {
   readonly warmth: Warmth;
   readonly cache?: CacheTier;
   readonly passes?: Passes;
+  /** Without them, the files of a write that fails are left to VACUUM. */
+  readonly stores?: Stores;
   /** What lets a task at the objects of its run, where shuffle nodes ask for that. */
   passFor(run: string): string | undefined;
 }
@@ -49,6 +52,8 @@ export interface StageOrder extends Pick<Stage, 'id' | 'isResult' | 'enoughRows'
   readonly isRepeatable?: boolean;
   /** Aborts when the plan no longer needs the stage. Its tasks stop, and `stage` rejects with the reason. */
   readonly needless?: AbortSignal;
+  /** Told of the parts of each attempt that is seen to succeed, whether or not they are used. */
+  readonly onOutput?: (parts: readonly Part[]) => void;
 }
 
 /**

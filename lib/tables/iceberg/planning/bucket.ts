@@ -17,7 +17,7 @@ export function bucketHash(type: string, value: Value): number | undefined {
 }
 
 /** Big-endian two's complement. */
-function shortestBytes(value: bigint): Buffer {
+export function shortestBytes(value: bigint): Buffer {
   let length = 1;
   while (BigInt.asIntN(8 * length, value) !== value) length++;
   const hex = BigInt.asUintN(8 * length, value).toString(16);
