@@ -52,6 +52,8 @@ interface Planned {
 /** Does one job's work on the cluster. That may take several runs: for manifests, for a PIVOT's values, for EXPLAIN's lines. */
 export class QueryRunner {
   private readonly runs: RecoverableRun[] = [];
+  /** Ids are not used again, since a job may go on after a `release`. */
+  private runsBegun = 0;
 
   constructor(
     private readonly cluster: Cluster,
@@ -221,7 +223,7 @@ export class QueryRunner {
       stats,
       onTaskStart,
     };
-    const id = runOfJob(jobId, this.cluster.epoch, runsBefore + this.runs.length);
+    const id = runOfJob(jobId, this.cluster.epoch, runsBefore + this.runsBegun++);
     const run = new RecoverableRun(id, this.cluster, options);
     this.runs.push(run);
     return run;
