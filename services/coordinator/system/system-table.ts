@@ -47,6 +47,35 @@ export function systemTable<Item>(
   });
 }
 
+/** Items that cost something to make, and the cells that they are known to share. */
+export interface ItemGroup<Item> {
+  readonly known: Readonly<Record<string, Cell>>;
+  readonly items: () => Promise<readonly Item[]>;
+}
+
+/** Like `systemTable`, but a group's items are asked for only if a scan may want them. */
+export function groupedSystemTable<Item>(
+  name: string,
+  definition: SystemColumns<Item>,
+  groups: () => Promise<readonly ItemGroup<Item>[]>,
+): Relation {
+  const columns = Object.entries(definition).map(([column, [type]]) => ({ name: column, type }));
+  const rowOf = (item: Item): Cell[] => Object.values(definition).map(([, value]) => value(item) ?? null);
+  const allGroups = memoize(async () =>
+    (await groups()).map(({ known, items }) => ({ known, rows: memoize(async () => (await items()).map(rowOf)) })),
+  );
+  return lookupRelation({
+    name: { catalog: LAKE, schema: SYSTEM_SCHEMA, name },
+    columns,
+    async *pages({ predicate }) {
+      for (const { known, rows } of await allGroups()) {
+        const bounds = columns.map((column) => boundsOf(column.type, known[column.name]));
+        yield mayMatch(predicate, 1, (column) => bounds[column]) ? await rows() : [];
+      }
+    },
+  });
+}
+
 /** A time as DuckDB prints it, which is the form that can rule out rows. */
 export function timeCell(time: string | number | null | undefined): Cell {
   return time === null || time === undefined

@@ -2,8 +2,10 @@ import type { Principal } from '../../../lib/access/principal.js';
 import type { CachedTable } from '../../../lib/cache/blocks.js';
 import type { SystemTables } from '../../../lib/tables/catalogs/catalog-set.js';
 import type { JobControl } from '../jobs/job-control.js';
+import type { AdviceTools } from '../optimizing/table-advice.js';
 import type { Cluster } from '../running/run.js';
 import type { Schedules } from '../schedules/schedules.js';
+import { adviceTable } from './advice-table.js';
 import { CACHE_COLUMNS, cacheRows } from './cache-columns.js';
 import { NODE_COLUMNS, nodeRows } from './node-columns.js';
 import { queryColumns, queryRows } from './query-columns.js';
@@ -21,12 +23,14 @@ export interface Viewer {
   readonly principal: Principal;
   readonly signal: AbortSignal;
   readonly mayRead: (table: CachedTable) => Promise<boolean>;
+  /** The statement's own, for a table that runs queries to make its rows. */
+  readonly tools: () => AdviceTools;
 }
 
 /** The tables of `system`, for one statement. Any user may query them, so each leaves out what that user may not see. */
 export function systemTables(
   { cluster, jobs, schedules }: SystemSources,
-  { principal, signal, mayRead }: Viewer,
+  { principal, signal, mayRead, tools }: Viewer,
 ): SystemTables {
   return {
     cache: (name) => systemTable(name, CACHE_COLUMNS, () => cacheRows(cluster.cache, mayRead, signal)),
@@ -34,5 +38,6 @@ export function systemTables(
     nodes: (name) => systemTable(name, NODE_COLUMNS, () => nodeRows(cluster.nodes.list())),
     queries: (name) =>
       systemTable(name, queryColumns(Date.now()), () => jobs.history(principal, signal).then(queryRows)),
+    zorder_advice: (name) => adviceTable(name, tools()),
   };
 }
