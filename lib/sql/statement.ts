@@ -162,7 +162,7 @@ export function readStatement(sql: string): Statement {
 /** After WITH, the statement's own first word follows the bracket that closes the last CTE. */
 function isWrite(tokens: readonly Token[]): boolean {
   const endsCtes = ({ word, depth }: Token, at: number): boolean =>
-    depth === 0 && tokens[at - 1]?.text === ')' && !/^(,|AS|USING)$/.test(word);
+    depth === 0 && tokens[at - 1]?.text === ')' && !/^([,)]|AS|USING)$/.test(word);
   const verb = tokens[0]?.word === 'WITH' ? tokens.find(endsCtes) : tokens[0];
   return verb === tokens[0] ? WRITES.test(verb?.word ?? '') : /^(INSERT|DELETE|UPDATE|MERGE)$/.test(verb?.word ?? '');
 }

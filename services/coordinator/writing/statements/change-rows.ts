@@ -1,4 +1,5 @@
 import type { BoundQuery } from '../../../../lib/sql/query-text.js';
+import { quoteName } from '../../../../lib/sql/quote.js';
 import { deleteQuery, updateQuery } from '../../../../lib/sql/writing/change-queries.js';
 import type { Piece } from '../../../../lib/sql/writing/composer.js';
 import { insertQuery, sourceQuery, valuesQuery } from '../../../../lib/sql/writing/insert-query.js';
@@ -6,6 +7,7 @@ import { type Effects, mergeEffects, mergeQuery, readMergeSource } from '../../.
 import { RowScope } from '../../../../lib/sql/writing/row-scope.js';
 import { columnsFor, type Target } from '../../../../lib/sql/writing/target-columns.js';
 import type { Insert, Merge, RowStatement } from '../../../../lib/sql/writing/write-statement.js';
+import type { WritableTable } from '../../../../lib/tables/iceberg/writing/writable-table.js';
 import type { Outcome } from '../../statement-runner.js';
 import { commitChange, done } from './commit-change.js';
 import { readSetOf } from './read-set.js';
@@ -22,6 +24,8 @@ export async function changeRows(
   const table = await openTarget(statement.table, tools);
   const earlier = table.commitOf(tools.writer.id);
   if (earlier) return done(earlier.rowsAffected);
+  const isWhole = statement.kind === 'delete' && !statement.using && !statement.condition;
+  if (isWhole && statement.ctes.length === 0 && !explain) return emptyTable(table, tools);
 
   const prepared = await tools.prepare(await queryOf(statement, targetOf(table), tools));
   if (explain) return { result: await queries.run(prepared, explain, began) };
@@ -30,6 +34,20 @@ export async function changeRows(
   if (rows === 0) return done(0);
   const read = readSetOf(prepared, table);
   return done(await commitChange(table, { kind: 'rows', added: files, rowsAffected: rows, read }, tools));
+}
+
+/** Drops all the files, and writes none. */
+async function emptyTable(table: WritableTable, tools: WriteTools): Promise<Outcome> {
+  const { catalog, schema, name } = table.name;
+  const prepared = await tools.prepare(
+    tools.composer.query(`SELECT count(*) FROM ${quoteName(catalog, schema, name)}`),
+  );
+  const counted = await tools.queries.run(prepared, undefined, tools.began);
+  const rowsAffected = Number((await tools.services.results.rows(counted, 0, tools.request.signal))[0]?.[0]);
+  if (rowsAffected === 0) return done(0);
+  return done(
+    await commitChange(table, { kind: 'rows', added: [], removesAll: true, read: 'all', rowsAffected }, tools),
+  );
 }
 
 function effectsOf(statement: RowStatement): Effects {

@@ -50,6 +50,7 @@ test.each([
     { changes: [{ path: ['s', 'x'], type: 'INT' }, { name: 'b' }, { properties: { k: null } }] },
   ],
   ['OPTIMIZE t WHERE d > 1 ZORDER BY a, s.b', { condition: 'd > 1', zorder: [{ path: ['a'] }, { path: ['s', 'b'] }] }],
+  ['WITH c(a) AS (VALUES (1)) INSERT INTO t FROM c', { kind: 'insert', source: { query: 'FROM c' } }],
   ['VACUUM t RETAIN 1.5 HOURS', { retainMs: 5_400_000 }],
   ['DROP TABLE IF EXISTS t PURGE', { what: 'table', ifExists: true, purge: true }],
 ])('reads %s', (sql, expected) => {

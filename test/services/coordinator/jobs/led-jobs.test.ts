@@ -1,4 +1,5 @@
 /** Coordinators in one process, with a real leaf and shuffle node, on clocks and links that the tests control. */
+import { existsSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { ANONYMOUS, type Principal } from '../../../../lib/access/principal.js';
@@ -97,6 +98,26 @@ it('tells nobody of an end that is not recorded, and frees the result that a dep
   await pass(1000);
   expect(job.result?.rows).toHaveLength(1);
   expect(await leader.jobs.get(id, 0)).toEqual(job);
+});
+
+it('finds the commit of a leader that was lost before it could record that, and lets nobody cancel the job', async () => {
+  const lake = stateFolder();
+  const { leader, follower } = await startCluster({ lake });
+  await queryAll(leader.jobs, 'CREATE TABLE t (a INT)');
+  const isCommitted = () => existsSync(`${lake}/t/metadata/v2.metadata.json`);
+  leader.link.around = (request, send) => (request === 'put jobs' && isCommitted() ? outage() : send());
+  const { id } = await leader.jobs.submit({ sql: 'INSERT INTO t VALUES (1), (2)' }, NO_WAIT);
+  await until(isCommitted);
+  leader.link.isCut = true;
+  const cancelled = follower.jobs.cancel(id);
+  await pass(5000);
+  expect((await cancelled).state).not.toBe('cancelled');
+  expect(await follower.jobs.get(id, 60)).toMatchObject({
+    state: 'succeeded',
+    rowsAffected: 2,
+    stats: { failovers: 1 },
+  });
+  expect((await queryAll(follower.jobs, 'SELECT count(*) FROM t')).rows).toEqual([['2']]);
 });
 
 it('hands running jobs on when the leader stops, and answers its waiting clients', async () => {

@@ -40,6 +40,7 @@ test('a table goes through each kind of statement as it does in DuckDB', async (
        WHEN NOT MATCHED AND id = 0 THEN DO NOTHING WHEN NOT MATCHED THEN INSERT (name, id) VALUES (name, id)
        WHEN NOT MATCHED BY SOURCE THEN UPDATE SET id = -id`,
     'MERGE INTO t USING kept USING (id) WHEN MATCHED THEN UPDATE BY NAME WHEN NOT MATCHED THEN INSERT BY NAME',
+    'TRUNCATE t',
   ]) {
     await both(sql);
     await expectSame('FROM t');
