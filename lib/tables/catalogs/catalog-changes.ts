@@ -80,7 +80,9 @@ export class CatalogChanges {
     const { name } = await this.toCreate(path);
     if (await (await this.catalogs.writer(name.catalog)).undrop(name, this.writer)) return;
     const why = 'no table of that name was dropped in the last 7 days, other than with PURGE';
-    throw new NunatakError('NOT_FOUND', `Cannot bring back ${name.schema}.${name.name}: ${why}`);
+    const other =
+      name.catalog === LAKE ? '' : ', or another engine dropped it, or the catalog keeps no namespace properties';
+    throw new NunatakError('NOT_FOUND', `Cannot bring back ${name.schema}.${name.name}: ${why}${other}`);
   }
 
   async createSchema(path: Path, { ifNotExists }: { ifNotExists: boolean }): Promise<boolean> {

@@ -62,7 +62,7 @@ test('a catalog without views or properties says so, and still drops tables', as
   await expectFailure(it.view('v', 'SELECT 1'), 'UNSUPPORTED', 'has no views');
   await it.create('t', 1);
   await it.drop('t');
-  await expectFailure(it.undrop('t'), 'NOT_FOUND', 'Cannot bring back');
+  await expectFailure(it.undrop('t'), 'NOT_FOUND', 'keeps no namespace properties');
 });
 
 test("a signature covers a change's method and body", async () => {
