@@ -118,6 +118,11 @@ function nestedPredicate({ conditions, columns }: ScanRequest, fields: readonly 
   const known = new Map(columns.map(({ id, position }) => [id, fields[position]]));
   const fieldOf = (node: Expression | undefined): Field | undefined => {
     if (node?.kind === 'column') return known.get(node.id);
+    if (node?.kind === 'cast') {
+      // DuckDB casts a text field to its own type when the query also reads the whole struct.
+      const field = node.type === 'VARCHAR' && node.input.kind === 'call' ? fieldOf(node.input) : undefined;
+      return field?.type === 'string' ? field : undefined;
+    }
     if (node?.kind !== 'call' || node.name !== 'struct_extract') return undefined;
     const [parent, key] = [fieldOf(node.args[0]), node.args[1]?.kind === 'cast' ? node.args[1].input : node.args[1]];
     if (!parent || key?.kind !== 'literal' || key.form !== 'string') return undefined;
@@ -130,7 +135,7 @@ function nestedPredicate({ conditions, columns }: ScanRequest, fields: readonly 
   const operands = conditions.flatMap((condition) => {
     let isNested = false;
     const flat = rewrite(condition, (node) => {
-      const field = node.kind === 'call' ? fieldOf(node) : undefined;
+      const field = node.kind === 'column' ? undefined : fieldOf(node);
       if (!field) return undefined;
       isNested = true;
       known.set(`field ${field.id}`, field);
