@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { expectSameAnswer } from '../../../support/duckdb.js';
+import { PLAN_SHAPES } from '../../../support/warehouse.js';
 import { openEmptyLake } from './lake.js';
 
 const { warehouse, duckDb, rows, records } = await openEmptyLake();
@@ -26,12 +27,14 @@ test('a Z-order lets a filter on either column skip files, lasts through compact
   const source = `SELECT i, exp(hash(i) % 1000 / 10) AS a, {name: md5(i::VARCHAR)} AS s FROM range(8000) r(i)`;
   await inBoth(`CREATE TABLE points AS ${source}`);
   await rows("ALTER TABLE points SET ('write.target-file-size-bytes' = '20000')");
-  const done = await optimize('points ZORDER BY (A, s.name)');
+  const done = (await records('OPTIMIZE points ZORDER BY (A, s.name)', PLAN_SHAPES.partitioned))[0];
   expect(done).toMatchObject({ zorder_by: 'a, s.name', commits: '1' });
   for (const filter of ['a BETWEEN 1e5 AND 2e5', "s.name BETWEEN 'a1' AND 'a2'"]) {
     const { stats } = await warehouse.query(`FROM points WHERE ${filter}`);
     expect(stats.filesScanned).toBeLessThanOrEqual(stats.filesTotal / 2);
   }
+  const caseless = "FROM points WHERE s.name COLLATE NOCASE BETWEEN 'A1' AND 'A2'";
+  expectSameAnswer(await warehouse.query(caseless), await duckDb.answer(caseless));
   await inBoth('DELETE FROM points WHERE i = 7');
   expect(await optimize('points')).toMatchObject({ files_removed: '1' });
   expect(await optimize('points ZORDER BY (s.name, a)')).toMatchObject({ commits: '0' });
@@ -79,4 +82,15 @@ test('what cannot be done is refused with the cause', async () => {
   for (const [rest, cause] of Object.entries(causes)) await expect(optimize(`empty ${rest}`)).rejects.toThrow(cause);
   expect(await optimize('empty ZORDER BY (amount)')).toMatchObject({ commits: '0' });
   expect((await optimize('empty ZORDER AUTO'))?.note).toMatch(/No column qualifies/);
+});
+
+test('a rewrite in many batches on several stages keeps every row, and a short record', async () => {
+  await inBoth(
+    'CREATE TABLE many PARTITIONED BY (p) AS SELECT i, hash(i) % 7 = 0 AS b, i % 10 AS p FROM range(900) r(i)',
+  );
+  await rows("ALTER TABLE many SET ('nunatak.optimize.batch-bytes' = '1')");
+  const { rows: [done] = [], stats } = await warehouse.query('OPTIMIZE many ZORDER BY (b, i)', PLAN_SHAPES.partitioned);
+  expect(done?.[4]).toBe('10');
+  expect(stats.stages.length).toBeLessThanOrEqual(32);
+  await expectSameRows('many');
 });

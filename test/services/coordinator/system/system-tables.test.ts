@@ -109,7 +109,7 @@ test.each<[string, Record<string, string>, unknown[]]>([
   ['FROM queries', { schema: 'system' }, ['of the lake']],
   ["SELECT DISTINCT b.id, a.user > '' FROM SYSTEM.Queries a, lake.system.queries b", {}, ['of the lake', true]],
   ['SELECT max(slots) FROM nodes', { schema: 'system' }, [2]],
-  ['SHOW TABLES FROM system', {}, ['cache', 'cache_schedules', 'events', 'nodes', 'queries']],
+  ['SHOW TABLES FROM system', {}, ['cache', 'cache_schedules', 'events', 'nodes', 'queries', 'zorder_advice']],
 ])("beside a lake's own system, %s with %j gives %j", async (sql, settings, expected) => {
   expect((await lake.rows(sql, settings)).flat()).toEqual(expected);
 });
@@ -122,7 +122,13 @@ test.each<Record<string, string>>([
 ])('the tables are there with the settings %j', async (settings) => {
   const first = async (sql: string) => (await plain.query(sql, settings)).rows.map(([value]) => value);
   expect(await first('SELECT max(slots) FROM system.nodes, system.queries')).toEqual([2]);
-  expect(await first('SHOW TABLES FROM system')).toEqual(['cache', 'cache_schedules', 'nodes', 'queries']);
+  expect(await first('SHOW TABLES FROM system')).toEqual([
+    'cache',
+    'cache_schedules',
+    'nodes',
+    'queries',
+    'zorder_advice',
+  ]);
   expect(await first('DESCRIBE system.queries')).toContain('created_at');
   expect((await plain.query('USE system', settings)).job.settingsChanged).toMatchObject({ schema: 'system' });
 });
@@ -131,7 +137,7 @@ test('what system lacks is refused by name', async () => {
   await expectFailure(
     plain.query('FROM system.jobs'),
     'UNSUPPORTED',
-    'system has cache, cache_schedules, nodes, queries',
+    'system has cache, cache_schedules, nodes, queries, zorder_advice',
   );
   await expectFailure(plain.query('FROM system.constructor'), 'UNSUPPORTED', 'system has cache');
   await expectFailure(plain.query('FROM system.queries AT (VERSION => 1)'), 'UNSUPPORTED', 'no history');
