@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { Passes } from '../../../../lib/access/passes.js';
-import { type CacheTier, readsOf } from '../../../../lib/cache/cache-tier.js';
-import type { ManifestSpec, TaskInput, WarmSpec } from '../../../../lib/protocol/task-spec.js';
+import { type CacheTier, readsOf, writesOf } from '../../../../lib/cache/cache-tier.js';
+import { fileNameOf } from '../../../../lib/protocol/sink.js';
+import type { ManifestSpec, QuerySpec, TaskInput, WarmSpec } from '../../../../lib/protocol/task-spec.js';
 import { READ_PASS_MS, withPasses } from '../../../../services/coordinator/running/read-passes.js';
 
 const passes = new Passes('a secret');
@@ -44,4 +45,14 @@ test('manifests get passes too', () => {
 test('there are none without a secret, or without a cache node', () => {
   expect(passesOf(warmSpec(), 0, { ...cluster, passes: new Passes() })).toBeUndefined();
   expect(passesOf(warmSpec(), 0, { passes, cache: { hasNodes: false } as CacheTier })).toBeUndefined();
+});
+
+test("a writer's pass is for the files of its job, whatever its attempt calls them, and for no others", () => {
+  const [job, otherJob, attempt] = [crypto.randomUUID(), crypto.randomUUID(), crypto.randomUUID()];
+  const sink = { table, job, layout: { dataFolder: { location: 's3://lake/data/' } } };
+  const { pass } = (withPasses({ sql: '', inputs: [], sink } as unknown as QuerySpec, cluster) as QuerySpec).sink!;
+  const offer = (name: string) => () => passes.check(pass, writesOf(table, undefined, `s3://lake/data/${name}`));
+  expect(offer(fileNameOf(job, attempt, 12))).not.toThrow();
+  expect(offer(fileNameOf(job, attempt, 0, 'z-1a'))).not.toThrow();
+  expect(offer(fileNameOf(otherJob, attempt, 0))).toThrow('is not for');
 });

@@ -61,6 +61,8 @@ test('rows keep the order that was asked for, and values that differ only in cas
     SELECT range AS id, (['a', 'A', '../..'])[range % 3 + 1] COLLATE nocase AS text FROM range(9) ORDER BY id DESC`);
   expect(dataFiles('cased')).toHaveLength(3);
   expect(await rowsOf("SELECT id FROM cased WHERE text = 'A'")).toEqual([['7'], ['4'], ['1']]);
+  await warehouse.query('INSERT INTO cased SELECT id, $1 FROM source WHERE id = 77', {}, ['b']);
+  expect(await rowsOf("SELECT id FROM cased WHERE text = 'b'")).toEqual([['77']]);
 });
 
 test('an attempt that fails after its upload removes its files, and the next repeats no row', async () => {
