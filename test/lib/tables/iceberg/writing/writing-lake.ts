@@ -8,6 +8,7 @@ import { Stores } from '../../../../../lib/storage/stores.js';
 import type { FieldType } from '../../../../../lib/tables/iceberg/field.js';
 import { VersionChain } from '../../../../../lib/tables/iceberg/folder/version-chain.js';
 import { IcebergTables } from '../../../../../lib/tables/iceberg/iceberg-tables.js';
+import { NOTES } from '../../../../../lib/tables/iceberg/metadata/locate.js';
 import { FolderHome } from '../../../../../lib/tables/iceberg/writing/folder-home.js';
 import type { MetadataHome } from '../../../../../lib/tables/iceberg/writing/metadata-home.js';
 import type * as writing from '../../../../../lib/tables/iceberg/writing/writable-table.js';
@@ -103,6 +104,7 @@ export async function openWritingLake() {
   const open = async (name: string, through = home(name)) =>
     iceberg.writable(nameOf(name), (await home(name).load(signal))!, through, signal);
   const stage = async (name: string, table: writing.TableDefinition, through = home(name)) => {
+    lake.put(`${name}/metadata/${NOTES}/claim-0-0`);
     const staging = { location: lake.at(name), definition: table, replaces: await home(name).load(signal) };
     return iceberg.staged(nameOf(name), staging, through, signal);
   };
