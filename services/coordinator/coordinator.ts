@@ -27,6 +27,7 @@ import { Jobs } from './jobs/jobs.js';
 import { tableDigests } from './jobs/table-digests.js';
 import { Leadership } from './leadership/leadership.js';
 import { Nodes } from './scheduling/nodes.js';
+import type { BackgroundSorter } from './optimizing/background-sorter.js';
 import { Preparer } from './planning/preparer.js';
 import { Warmth } from './planning/warmth.js';
 import { ResultReader } from './results/result-reader.js';
@@ -67,6 +68,8 @@ export interface Coordinator {
   finishQueries(): Promise<unknown>;
   /** Until this is called, schedules are stored and listed, and none is run. */
   runSchedules(authenticator: Pick<Authenticator, 'recheck'>): ScheduleRunner;
+  /** What sorts tables in the background, from `runSchedules` on. */
+  sorter(): Promise<BackgroundSorter>;
   stop(): Promise<void>;
 }
 
@@ -141,13 +144,26 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
   });
   const schedules = new Schedules(options.scheduleState ?? state, shared.tables);
   let scheduleRunner: ScheduleRunner | undefined;
+  const isLeader = (): boolean => jobs.isOpen && leadership.isLeader;
+  const sorter = memoize(async () => {
+    const { BackgroundSorter } = await import('./optimizing/background-sorter.js');
+    return new BackgroundSorter({ catalogs, jobs, log, isLeader });
+  });
   const report = jobReporter(context);
   nodes.start();
   const leadership = new Leadership(context, {
     ...shared,
     electIn: elects ? state : undefined,
     resultMs: options.resultMs,
-    cluster: { nodes, shuffle, cache, passes, warmth: new Warmth(), passFor: (run) => passes?.issue(objectsOf(run)) },
+    cluster: {
+      nodes,
+      shuffle,
+      cache,
+      passes,
+      stores,
+      warmth: new Warmth(),
+      passFor: (run) => passes?.issue(objectsOf(run)),
+    },
     services: {
       catalogs,
       preparer: new Preparer(planning, standIns),
@@ -172,15 +188,18 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
       scheduleRunner ??= new ScheduleRunner({
         schedules,
         log,
-        isLeader: () => jobs.isOpen && leadership.isLeader,
+        isLeader,
         principalOf: (owner) => authenticator.recheck(owner),
         startJob: (id, principal, request) => jobs.start(id, principal, request),
         findJob: (id) => jobs.peek(id),
       });
       scheduleRunner.start();
+      void sorter().then((it) => it.start());
       return scheduleRunner;
     },
+    sorter,
     async stop() {
+      if (scheduleRunner) void sorter().then((it) => it.stop());
       scheduleRunner?.stop();
       await jobs.stop();
       leadership.stop();
