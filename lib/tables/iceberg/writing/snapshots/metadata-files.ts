@@ -25,14 +25,13 @@ export class MetadataFiles {
 
   constructor(
     private readonly table: TableVersion,
-    private readonly jobId: string,
     private readonly snapshotId: bigint,
   ) {}
 
   async manifest(draft: ManifestDraft, signal: AbortSignal): Promise<Listed> {
     const { partitioning, holdsDeletes } = draft;
     const bytes = await writeContainer(draft.schema, draft.header, draft.entries, signal);
-    const path = await this.put(`${this.uniqueName()}-m0.avro`, bytes, signal);
+    const path = await this.put(`${randomUUID()}-m0.avro`, bytes, signal);
     // The list says what a reader finds in the file, whoever encoded its entries.
     const manifest = new Manifest(await parseManifest(path, bytes, signal));
     const [statuses, counts, sequences] = [
@@ -79,7 +78,7 @@ export class MetadataFiles {
       'format-version': '2',
     };
     const bytes = await writeContainer(LIST_SCHEMA, header, records, signal);
-    const path = await this.put(`snap-${this.snapshotId}-${this.uniqueName()}.avro`, bytes, signal);
+    const path = await this.put(`snap-${this.snapshotId}-1-${randomUUID()}.avro`, bytes, signal);
     this.lists.set(
       path,
       manifests.map((it) => it.path),
@@ -93,10 +92,7 @@ export class MetadataFiles {
     return [...this.written].filter(([path]) => !used.has(path)).map(([, location]) => location);
   }
 
-  private uniqueName(): string {
-    return `${this.jobId.replace(/[^\w-]/g, '_').slice(0, 128)}-${randomUUID()}`;
-  }
-
+  /** Names must have the forms that Iceberg's Java library gives them, since SeaweedFS's catalog refuses any other. */
   private async put(name: string, bytes: Buffer, signal: AbortSignal): Promise<string> {
     const { location, recorded } = this.table.place(`metadata/${name}`);
     this.written.set(recorded, location);

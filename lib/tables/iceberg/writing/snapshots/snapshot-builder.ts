@@ -43,7 +43,7 @@ export class SnapshotBuilder {
     private readonly base: TableVersion,
     private readonly job: { readonly id: string; readonly rowsAffected: number | null },
   ) {
-    this.files = new MetadataFiles(base, job.id, this.id);
+    this.files = new MetadataFiles(base, this.id);
   }
 
   async build(
