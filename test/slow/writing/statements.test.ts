@@ -1,7 +1,7 @@
 /** Awkward statements that change rows, on every plan shape, against plain DuckDB. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { type DuckDb, expectSameAnswer, openDuckDb } from '../support/duckdb.js';
-import { PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../support/warehouse.js';
+import { type DuckDb, expectSameAnswer, openDuckDb } from '../../support/duckdb.js';
+import { PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
 
 const SET_UP = [
   `CREATE OR REPLACE TABLE t AS

@@ -1,10 +1,10 @@
 import { copyFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { describeWithInstalled } from '../engines/programs.js';
-import { startPyIceberg } from '../infra/pyiceberg.js';
-import { describeWithMinio, startMinio } from '../support/minio.js';
-import { PLAN_SHAPES, startWarehouse, stateFolder } from '../support/warehouse.js';
+import { describeWithInstalled } from '../../engines/programs.js';
+import { startPyIceberg } from '../../infra/pyiceberg.js';
+import { describeWithMinio, startMinio } from '../../support/minio.js';
+import { PLAN_SHAPES, startWarehouse, stateFolder } from '../../support/warehouse.js';
 
 async function start(options: Parameters<typeof startWarehouse>[0]) {
   const warehouse = await startWarehouse(options);

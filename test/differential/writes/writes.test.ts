@@ -1,0 +1,3 @@
+import { testWrites } from './suite.js';
+
+testWrites(1, 30);
