@@ -43,7 +43,12 @@ const COLUMNS: Record<string, [string, ...string[]]> = {
   wall: ['TIMESTAMP', "'1900-01-01'", "'1969-12-31 23:59:59.999999'", "'1970-01-01'", "'2200-01-01 01:00:00.000001'"],
   instant: [
     'TIMESTAMPTZ',
-    ...["'1960-01-01 00:00:00+00'", "'1970-01-01 00:30:00+01'", "'2024-03-10 02:30:00.000001+05:30'", "'2024-12-31 23:00:00-02'"],
+    ...[
+      "'1960-01-01 00:00:00+00'",
+      "'1970-01-01 00:30:00+01'",
+      "'2024-03-10 02:30:00.000001+05:30'",
+      "'2024-12-31 23:00:00-02'",
+    ],
   ],
   words: ['VARCHAR', "''", "'é😀 /=%''..'", `'${LONG}more'`, `repeat(${LAST}, 20)`],
   token: [
@@ -75,7 +80,10 @@ const orders = (first: number, end: number) => `SELECT
 
 /** Of a pair, plain DuckDB runs the second. */
 const changes = (partitioning: string): (string | [string, string?])[] => [
-  [`CREATE OR REPLACE TABLE # ${partitioning} AS ${orders(-50, 50)}`, `CREATE OR REPLACE TABLE # AS ${orders(-50, 50)}`],
+  [
+    `CREATE OR REPLACE TABLE # ${partitioning} AS ${orders(-50, 50)}`,
+    `CREATE OR REPLACE TABLE # AS ${orders(-50, 50)}`,
+  ],
   `INSERT INTO # ${orders(50, 60)}`,
   'DELETE FROM # WHERE id % 7 = 1',
   "UPDATE # SET amount = -amount, region = 'moved' WHERE id % 5 = 1",
@@ -175,7 +183,11 @@ export function readsWhatWeWrite(engine: OtherEngine) {
     const [[file]] = (await warehouse.query(`SELECT "$file" FROM "${table}$rows" WHERE id = 2`)).rows as [[string]];
     const path = file.replace('file://', '');
     renameSync(path, `${path}.away`);
-    const elsewhere = [filterOf('large', '<', '-1'), filterOf('birthday', '=', '1582-10-05'), filterOf('words', '=', '')];
+    const elsewhere = [
+      filterOf('large', '<', '-1'),
+      filterOf('birthday', '=', '1582-10-05'),
+      filterOf('words', '=', ''),
+    ];
     expect(await engine.ids(elsewhere)).toEqual([[1], [1], [1]]);
     await expect(engine.ids([filterOf('large', '=', '-1')])).rejects.toThrow();
   });

@@ -93,7 +93,9 @@ describeWithInstalled(['python', 'seaweedfs'], 'writing through a real REST cata
     const there = (sql: string) => queryAll(cluster.client, sql, settings);
     await eventually(async () => (await there("FROM system.nodes WHERE role = 'cache'")).rows).toHaveLength(1);
 
-    await there('CREATE TABLE far PARTITIONED BY (bucket(3, id)) AS SELECT i AS id, hash(i)::VARCHAR AS h FROM range(30000) r(i)');
+    await there(
+      'CREATE TABLE far PARTITIONED BY (bucket(3, id)) AS SELECT i AS id, hash(i)::VARCHAR AS h FROM range(30000) r(i)',
+    );
     const { url } = cluster.listeners('cache')[0]!;
     await eventually(() => scrape(url, 'nunatak_cache_admitted_bytes_total')).toBeGreaterThan(200_000);
     await there('DELETE FROM far WHERE id % 10000 > 1');

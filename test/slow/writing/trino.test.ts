@@ -88,7 +88,9 @@ describeWithInstalled(['trino'], 'Trino', () => {
     await turnOfTrino("UPDATE # SET region = 'moved' WHERE id % 4 = 2");
     await turnOfTrino("ALTER TABLE # SET PROPERTIES partitioning = ARRAY['year(placed)']", '');
     await turnOfTrino('ALTER TABLE # ADD COLUMN extra BIGINT');
-    await ourTurn('MERGE INTO t USING range(10, 30) r(id) USING (id) WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT BY NAME');
+    await ourTurn(
+      'MERGE INTO t USING range(10, 30) r(id) USING (id) WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT BY NAME',
+    );
     await turnOfTrino('ALTER TABLE # EXECUTE optimize', '');
     await turnOfTrino('DELETE FROM # WHERE id % 9 = 3');
     await ourTurn('ALTER TABLE t RENAME COLUMN extra TO more');
