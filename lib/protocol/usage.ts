@@ -7,6 +7,8 @@ export const tableUsageSchema = z.object({
   table: z.string(),
   filtered: z.array(z.string()),
   joined: z.array(z.string()),
+  /** Those of `filtered` whose tests the bounds of a file could decide. Absent for a query that has no plan. */
+  skipping: z.array(z.string()).optional(),
 });
 
 export type TableUsage = z.infer<typeof tableUsageSchema>;

@@ -15,7 +15,7 @@ import type { TaskFiles } from './reading/task-files.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from './table.js';
 
 /** Those that an Iceberg table has. Each is named `table$name`. Leaves read `rows` from the table's own files. */
-export const LOOKUP_TABLES = ['snapshots', 'files', 'partitions', 'rows'] as const;
+export const LOOKUP_TABLES = ['snapshots', 'files', 'partitions', 'properties', 'rows'] as const;
 
 /** JSON that DuckDB can cast to the column's type. A number beyond 53 bits, a date and a time are given as text. */
 export type Cell = null | boolean | number | string | readonly Cell[] | { readonly [key: string]: Cell };

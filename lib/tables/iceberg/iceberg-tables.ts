@@ -12,7 +12,7 @@ import type { Vendor } from '../../storage/vendor.js';
 import { type LOOKUP_TABLES, lookupSnapshot } from '../lookup-table.js';
 import type { Snapshot, SnapshotRequest, Table, TimeTravel } from '../table.js';
 import { icebergSnapshot, rowsSnapshot, shownType } from './iceberg-snapshot.js';
-import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
+import { filesTable, partitionsTable, propertiesTable, snapshotsTable } from './lookup-tables.js';
 import { type ListEntry, parseManifestList } from './manifests/manifest-list.js';
 import { ManifestLoader, parseWhole, statWhole } from './manifests/manifest-loader.js';
 import type { Manifest } from './manifests/manifest.js';
@@ -134,6 +134,7 @@ export class IcebergTables {
     const identity = [name, lookup, paths.root, metadata.fingerprint, record?.['snapshot-id'], schemaId];
     const version = createHash('sha256').update(JSON.stringify(identity)).digest('hex');
     if (lookup === 'snapshots') return lookupSnapshot({ name, version, ...snapshotsTable(metadata) });
+    if (lookup === 'properties') return lookupSnapshot({ name, version, ...propertiesTable(metadata) });
 
     const access = this.access({ ...name, name: baseName }, source.vendor);
     const { loader } = access;

@@ -1,4 +1,4 @@
-/** `$snapshots`, `$files` and `$partitions`. Their columns are named as Spark and Trino name them. */
+/** `$snapshots`, `$properties`, `$files` and `$partitions`. Their columns are named as Spark and Trino name them. */
 import { groupBy, present, sum } from '../../collections.js';
 import { quoteName } from '../../sql/quote.js';
 import { repeatInSlices } from '../../time-slices.js';
@@ -46,6 +46,15 @@ export function snapshotsTable({ json }: TableMetadata): Contents {
     ...{ sequence_number: 'BIGINT', schema_id: 'INTEGER', is_current: 'BOOLEAN', refs: 'VARCHAR[]' },
   });
   return { columns, estimatedRows: rows.length, pages: () => pagesOf(rows) };
+}
+
+export function propertiesTable({ json }: TableMetadata): Contents {
+  const rows = Object.entries(json.properties).sort(([a], [b]) => (a < b ? -1 : 1));
+  return {
+    columns: columnsOf({ key: 'VARCHAR', value: 'VARCHAR' }),
+    estimatedRows: rows.length,
+    pages: () => pagesOf(rows),
+  };
 }
 
 interface FileColumn {

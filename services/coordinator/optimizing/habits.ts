@@ -27,10 +27,10 @@ export function habitsOf(history: readonly HistoryEntry[], now: number): Map<str
   for (const { job, usage } of history) {
     const createdAt = Date.parse(job.createdAt);
     if (job.state !== 'succeeded' || now - createdAt > RECENT_MS) continue;
-    for (const { catalog, schema, table, filtered } of usage) {
+    for (const { catalog, schema, table, filtered, skipping = filtered } of usage) {
       const name = { catalog, schema, name: table };
       const own = tables.get(keyOfTable(name)) ?? { name, habits: [] };
-      if (own.habits.length < RECENT_QUERIES) own.habits.push(filtered);
+      if (own.habits.length < RECENT_QUERIES) own.habits.push(skipping);
       tables.set(keyOfTable(name), own);
     }
   }

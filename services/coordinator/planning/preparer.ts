@@ -32,7 +32,7 @@ import { isPassing } from '../../../lib/tables/lookup-table.js';
 import { toTablePredicate } from '../../../lib/tables/to-predicate.js';
 import type { ScanRequest, Snapshot } from '../../../lib/tables/table.js';
 import { bindTables, type BoundTables } from './bind-tables.js';
-import { tableUsage } from './table-usage.js';
+import { tableUsage, withSkipping } from './table-usage.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
 export type Prepared = BoundTables & Planned;
@@ -200,7 +200,14 @@ export class Preparer {
       const predicate = toTablePredicate(conditions, scan.columns, types, session.timeZone);
       return { scan, request: { columns: scan.columns, conditions, predicate } };
     });
-    return { columns, relation: counted, fallback, scans, needsItsPlan, usage };
+    return {
+      columns,
+      relation: counted,
+      fallback,
+      scans,
+      needsItsPlan,
+      usage: counted ? withSkipping(usage, tables, scans) : usage,
+    };
   }
 
   private probeTypes(engine: Engine, plan: Plan, tables: readonly Snapshot[]): Promise<PlanTypes | string> {

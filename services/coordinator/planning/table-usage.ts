@@ -3,13 +3,14 @@ import type { TableUsage } from '../../../lib/protocol/usage.js';
 import { columnUsage, type ColumnUsage, type TableColumnAt } from '../../../lib/sql/column-usage.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { planWithFiltersInPlace } from '../../../lib/sql/filters-in-place.js';
-import type { Plan } from '../../../lib/sql/plan.js';
+import type { Plan, Scan } from '../../../lib/sql/plan.js';
 import { foldName } from '../../../lib/sql/quote.js';
 import type { StandIns, TableShape } from '../../../lib/sql/stand-in.js';
 import { pathOf } from '../../../lib/sql/views.js';
 import { type TableFinder, writtenUsage } from '../../../lib/sql/written-usage.js';
 import { isPassing } from '../../../lib/tables/lookup-table.js';
-import type { Snapshot } from '../../../lib/tables/table.js';
+import type { TablePredicate } from '../../../lib/tables/predicate.js';
+import type { ScanRequest, Snapshot } from '../../../lib/tables/table.js';
 import type { BoundTables } from './bind-tables.js';
 
 /** It goes into the job's record, which has to fit in a message. */
@@ -33,6 +34,33 @@ export async function tableUsage(
   const usage = columnUsage(plan);
   const asWritten = usage.mayBeDerived && (await planWithFiltersInPlace(engine, standIns, query.sql, shapes, session));
   return byTable(tables, asWritten ? { ...usage, filtered: columnUsage(asWritten).filtered } : usage);
+}
+
+/** Adds which of the filters could skip files, were a table sorted by their columns. */
+export function withSkipping(
+  usage: readonly TableUsage[],
+  tables: readonly Snapshot[],
+  scans: readonly { readonly scan: Scan; readonly request: ScanRequest }[],
+): TableUsage[] {
+  const tested = scans.flatMap(({ scan, request }) => {
+    const { name, columns } = present(tables[scan.table], 'a table');
+    return narrowedBy(request.predicate).map((at) => [name.catalog, name.schema, name.name, columns[at]?.name]);
+  });
+  const keys = new Set(tested.map((path) => JSON.stringify(path)));
+  return usage.map((it) => ({
+    ...it,
+    skipping: it.filtered.filter((column) => keys.has(JSON.stringify([it.catalog, it.schema, it.table, column]))),
+  }));
+}
+
+/** Nearly every file has a value that differs from a given one, and an OR rules out only what each of its tests does. */
+function narrowedBy(predicate: TablePredicate): number[] {
+  if ('operands' in predicate) {
+    const each = predicate.operands.map(narrowedBy);
+    return predicate.kind === 'or' && each.some(({ length }) => length === 0) ? [] : each.flat();
+  }
+  if (predicate.kind === 'unknown' || predicate.kind === 'notNull') return [];
+  return predicate.kind === 'compare' && predicate.order === '<>' ? [] : [predicate.column];
 }
 
 /** Binding has written out in full any name that does not simply continue the current catalog and schema. */

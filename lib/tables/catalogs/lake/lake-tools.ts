@@ -18,7 +18,7 @@ export interface LakeTools {
 }
 
 export const NOTHING = new Uint8Array();
-export const PLAIN_FILES = 'it is made of plain files. For a copy that can be changed, use CREATE TABLE ... AS.';
+export const PLAIN_FILES = 'it is not an Iceberg table. For a copy that can be changed, use CREATE TABLE ... AS.';
 
 const MOST_ATTEMPTS = 100;
 const PAUSE_MS = 5;

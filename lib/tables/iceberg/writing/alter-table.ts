@@ -1,5 +1,6 @@
 /** ALTER TABLE, by Iceberg's rules: no change may alter what the files that exist mean. */
 import { present } from '../../../collections.js';
+import { NunatakError } from '../../../errors.js';
 import type { FieldType } from '../field.js';
 import type { PartitionField } from '../metadata/table-metadata.js';
 import type { Proposal } from './metadata-home.js';
@@ -24,6 +25,8 @@ import type { Alteration } from './writable-table.js';
 
 /** Properties that end in a column's name. Catalogs refuse those of a column that does not exist. */
 const COLUMN_PROPERTY = /^(write\.(?:metadata\.metrics|parquet\.[\w-]+)\.column\.)(.+)$/s;
+
+const REWRITE = 'To change what is inside a list or a map, use CREATE OR REPLACE TABLE ... AS.';
 
 /** It has no updates if the table is as it should be. */
 export function alterationProposal(table: TableVersion, alterations: readonly Alteration[]): Proposal {
@@ -123,6 +126,10 @@ class Draft {
   private widen(path: readonly string[], type: FieldType): void {
     const field = this.fieldAt(path);
     const from = typeof field.type === 'string' ? field.type : field.type.type;
+    if (typeof type !== 'string' && type.kind === from) {
+      const advice = from === 'struct' ? 'Name the field, as in ALTER s.field TYPE BIGINT.' : REWRITE;
+      throw new NunatakError('UNSUPPORTED', `The ${from} ${path.join('.')} cannot be changed as a whole. ${advice}`);
+    }
     if (typeof type !== 'string' || !canWiden(from, type)) {
       throw invalid(
         `The column ${path.join('.')} cannot change from ${from} to ${typeof type === 'string' ? type : type.kind}. ` +

@@ -53,7 +53,10 @@ export function creationUpdates(definition: TableDefinition, uuid: string, locat
 export function definitionUpdates(definition: TableDefinition, old: TableVersion | undefined): MetadataUpdate[] {
   const numberer = new FieldNumberer(old?.facts['last-column-id'] ?? 0);
   const schema = newSchema(definition, numberer);
-  if (old) keepPartitionSources(schema, old);
+  if (old) {
+    checkHasNoBranch(old);
+    keepPartitionSources(schema, old);
+  }
   const fields = partitionFields(old, schema, definition.partitionBy);
   checkNamesApart(schema, [...everyPartitionField(old), ...fields]);
   const before = old?.properties ?? {};
@@ -66,22 +69,25 @@ export function definitionUpdates(definition: TableDefinition, old: TableVersion
   ];
 }
 
+/** A branch is read with the current schema, and its files would have none of the new columns. */
+function checkHasNoBranch({ name, metadata }: TableVersion): void {
+  const [branch] =
+    Object.entries(metadata.json.refs ?? {}).find(([it, { type }]) => type === 'branch' && it !== 'main') ?? [];
+  if (branch === undefined) return;
+  const advice = 'Use DELETE and INSERT, or drop the table first.';
+  throw new NunatakError(
+    'UNSUPPORTED',
+    `${name} cannot be replaced, as its branch ${branch} would lose its columns. ${advice}`,
+  );
+}
+
 /** The one case in which a new column has an old id, for the reason that `checkNamesApart` gives. */
 function keepPartitionSources(schema: SchemaJson, old: TableVersion): void {
   const identities = everyPartitionField(old).filter(({ transform }) => transform === 'identity');
-  const branches = Object.entries(old.metadata.json.refs ?? {}).filter(([, { type }]) => type === 'branch');
   const taken = new Set<number>();
   for (const [name, field] of dottedFields(schema)) {
     const id = identities.find((it) => it.name === name)?.sourceId;
     if (id === undefined || taken.has(id) || typeof field.type !== 'string') continue;
-    const before = old.metadata.pathTo(id, old.metadata.currentSchemaId)?.at(-1)?.type;
-    // A branch is read with the current schema.
-    if (before !== field.type.replace(' ', '') && branches.some(([branch]) => branch !== 'main')) {
-      throw new NunatakError(
-        'UNSUPPORTED',
-        `${old.name} has branches, so its partition column ${name} must keep its type`,
-      );
-    }
     taken.add((field.id = id));
   }
 }

@@ -1,5 +1,6 @@
 /** Table properties: those that users may not set, and those whose values must make sense. */
 import { NunatakError } from '../../../errors.js';
+import { didYouMean } from '../../../suggest.js';
 import type { MetadataUpdate } from './metadata-home.js';
 
 export type Properties = Readonly<Record<string, string>>;
@@ -14,14 +15,23 @@ const DERIVED = /^(uuid|snapshot-count|current-(snapshot-.*|schema)|default-(par
 const UNSTORABLE = ['', '__proto__', 'isLosslessNumber'];
 const PLACES = /^(location|write\.(data|metadata|folder-storage|object-storage)\.path|write\.location-provider\.impl)$/;
 
+const OWN = ['nunatak.zorder.auto', 'nunatak.optimize.batch-bytes'];
+
 const RULES: readonly (readonly [key: RegExp, value: RegExp, expected: string])[] = [
   [/^format-version$/, /^2$/, '2, the only version that can be written'],
   [/^write(\.delete)?\.format\.default$/, /^parquet$/i, 'parquet, the only format that can be written'],
   [/^(gc\.enabled|commit\.manifest-merge\.enabled|nunatak\.zorder\.auto)$/, /^(true|false)$/i, 'true or false'],
   [
-    /^(write|commit|history|nunatak)\..*(-size-bytes|batch-bytes|-to-merge|-to-keep|total-timeout-ms|versions-max)$/,
+    /^(write|commit|history|nunatak)\..*(-size-bytes|batch-bytes|-to-merge|-to-keep|total-timeout-ms|versions-max|-limit)$/,
     /^[1-9]\d{0,14}$/,
     'a whole number above 0',
+  ],
+  [/^write\.parquet\.compression-codec$/, /^(zstd|snappy|gzip|uncompressed)$/i, 'zstd, snappy, gzip or uncompressed'],
+  [/^write\.parquet\.compression-level$/, /^([1-9]|1\d|2[0-2])$/, 'a whole number from 1 to 22'],
+  [
+    /^write\.metadata\.metrics\.(default$|column\.)/,
+    /^(none|counts|full|truncate\([1-9]\d{0,8}\))$/i,
+    'none, counts, truncate(n) or full',
   ],
 ];
 
@@ -54,6 +64,7 @@ function objectionTo(key: string, value: string | null): string | undefined {
   if (value === null) return undefined;
   if (PLACES.test(key)) return "cannot be set: files are always written in the table's own folder";
   if (key.startsWith('encryption.')) return 'cannot be set: encrypted tables are not supported';
+  if (key.startsWith('nunatak.') && !OWN.includes(key)) return `is not one of Nunatak's.${didYouMean(key, OWN)}`;
   const broken = RULES.find(([keys, values]) => keys.test(key) && !values.test(value));
   return broken && `must be ${broken[2]}, and not '${value}'`;
 }

@@ -1,3 +1,4 @@
+import { NunatakError } from '../../../../lib/errors.js';
 import type { BoundQuery } from '../../../../lib/sql/query-text.js';
 import { quoteName } from '../../../../lib/sql/quote.js';
 import { deleteQuery, updateQuery } from '../../../../lib/sql/writing/change-queries.js';
@@ -27,13 +28,23 @@ export async function changeRows(
   const isWhole = statement.kind === 'delete' && !statement.using && !statement.condition;
   if (isWhole && statement.ctes.length === 0 && !explain) return emptyTable(table, tools);
 
-  const prepared = await tools.prepare(await queryOf(statement, targetOf(table), tools));
+  const prepared = await tools.prepare(await queryOf(statement, targetOf(table), tools)).catch(adviseAliases);
   if (explain) return { result: await queries.run(prepared, explain, began) };
-  request.onUsage(prepared.usage);
+  // The query of a MERGE or an UPDATE has tests of its own, on whole rows.
+  const isGenerated = statement.kind === 'merge' || statement.kind === 'update';
+  request.onUsage(prepared.usage.map((it) => (isGenerated ? { ...it, filtered: it.skipping ?? [] } : it)));
   const { files, rows } = await queries.write(prepared, { table, ...effectsOf(statement) }, began);
   if (rows === 0) return done(0);
   const read = readSetOf(prepared, table);
   return done(await commitChange(table, { kind: 'rows', added: files, rowsAffected: rows, read }, tools));
+}
+
+/** In the query, the changed table and a MERGE's source go by the last parts of their names. */
+function adviseAliases(error: unknown): never {
+  const clash = /^.*(duplicate alias|Ambiguous reference to table|Referenced table "\S+\.).*/;
+  if (!(error instanceof NunatakError) || !clash.test(error.message)) throw error;
+  const advice = 'Where two tables of a statement have one name, give each an alias, and use those for their columns.';
+  throw new NunatakError(error.code, error.message.replace(clash, `$&\n${advice}`));
 }
 
 /** Drops all the files, and writes none. */

@@ -56,6 +56,19 @@ test('a read-only table says why it has no advice, and a dropped one is left out
   ]);
 });
 
+test('only filters that could skip files count, and none that a MERGE makes for itself', async () => {
+  await rows(`CREATE TABLE merged AS ${SOURCE}`);
+  for (const sql of [
+    'MERGE INTO merged USING (SELECT 1 AS a) s USING (a) WHEN MATCHED THEN UPDATE SET b = 0 WHEN NOT MATCHED THEN INSERT BY NAME',
+    'FROM merged WHERE b = 5 AND a % 2 = 0 AND few <> 3',
+    'FROM merged WHERE rare = 1 OR a % 2 = 0',
+  ])
+    await rows(sql);
+  expect(await rows("SELECT column_name, queries FROM system.zorder_advice WHERE table_name = 'merged'")).toEqual([
+    ['b', '1'],
+  ]);
+});
+
 test('ZORDER AUTO follows the advice, and then nothing is left to sort', async () => {
   expect(await records('OPTIMIZE t ZORDER AUTO')).toMatchObject([{ zorder_by: 'a, b', files_removed: '11' }]);
   expect(await advice('partitions_to_sort, expected_saving, statement')).toContainEqual(['0', 0, null]);

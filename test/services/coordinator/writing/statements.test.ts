@@ -66,6 +66,27 @@ test('types that Iceberg lacks are widened where that loses nothing', async () =
   expect(rows).toEqual([[1, '2', [1, 2], null]]);
 });
 
+test('properties can be read back, and one that makes no sense is refused', async () => {
+  await warehouse.query("CREATE TABLE props (a INT) WITH ('owner' = 'ann')");
+  for (const pair of ["'nunatak.zorder.atuo' = 'true'", "'write.parquet.compression-codec' = 'banana'"])
+    await expect(warehouse.query(`ALTER TABLE props SET (${pair})`)).rejects.toThrow('The table property');
+  expect((await warehouse.query(`FROM "props$properties" WHERE key NOT LIKE 'nunatak.%'`)).rows).toEqual([
+    ['owner', 'ann'],
+    ['write.parquet.compression-codec', 'zstd'],
+  ]);
+});
+
+test('repeated rows are deleted by their places, and tables of one name are told to take aliases', async () => {
+  await warehouse.query('CREATE TABLE twice AS SELECT i % 2 AS id FROM range(5) r(i)');
+  const first = 'SELECT min(("$file", "$position")) FROM "twice$rows" GROUP BY id';
+  await warehouse.query(`DELETE FROM twice WHERE ("$file", "$position") NOT IN (${first})`);
+  expect((await warehouse.query('FROM twice ORDER BY id')).rows).toEqual([['0'], ['1']]);
+  await warehouse.query('CREATE SCHEMA staging');
+  await warehouse.query('CREATE TABLE staging.twice AS FROM twice');
+  const sql = 'DELETE FROM main.twice USING staging.twice WHERE main.twice.id = staging.twice.id';
+  await expect(warehouse.query(sql)).rejects.toThrow('give each an alias');
+});
+
 test('a view keeps the meaning of its names wherever it is read', async () => {
   await both('CREATE SCHEMA other');
   await both('CREATE VIEW v(n) AS SELECT id, name FROM kept WHERE id > 0');

@@ -108,6 +108,13 @@ test('a replaced table keeps its history, and only a partition column keeps its 
   expect(await lake.ids('replaced')).toEqual([]);
 });
 
+test('a table that has a branch is not replaced', async () => {
+  const other = lake.create('branched', { columns: { id: 'int' } });
+  other.setRef('side', 'branch', other.commit({ add: await other.dataFiles('VALUES (1)') })['snapshot-id']);
+  await expectFailure(lake.make('branched', definition({ id: 'int' }), 'VALUES (2)'), 'UNSUPPORTED', 'branch side');
+  expect(await lake.ids("branched AT (VERSION => 'side')")).toEqual([1]);
+});
+
 test('a table that is replaced by a query of itself loses no concurrent insert', async () => {
   await lake.make('own', definition({ id: 'int' }), 'VALUES (1)');
   const staged = await lake.stage('own', definition({ id: 'int' }));
