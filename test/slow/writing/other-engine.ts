@@ -20,8 +20,10 @@ export interface OtherEngine {
   copy(): Promise<string>;
   /** For each filter, the ids of the rows that pass it. */
   ids(filters: Filter[]): Promise<number[][]>;
-  /** Partition terms that it cannot read in any writer's table. */
+  /** Partition terms that it filters wrongly in tables that follow the specification. */
   lacks?: string[];
+  /** Whether it reads a list of structs that is NULL as an empty one, whoever wrote it. */
+  emptiesNullLists?: boolean;
 }
 
 const LONG = 'sixteen letters and ';
@@ -71,7 +73,7 @@ const TRANSFORMS = {
   'hour(#)': ['wall', 'instant'],
 };
 
-const orders = (first: number, end: number) => `SELECT
+const allOrders = (first: number, end: number) => `SELECT
     i::INTEGER AS id, ['north', 'south', 'a/b=c é', NULL][1 + abs(i) % 4] AS region,
     TIMESTAMP '1970-01-01' + i * INTERVAL 37 MINUTE AS placed, (i * 1.25)::DECIMAL(9,2) AS amount,
     if(i = 7, 'nan', i / 4)::FLOAT AS weight, {city: 'c' || i % 3, zip: i::INTEGER} AS address,
@@ -79,7 +81,7 @@ const orders = (first: number, end: number) => `SELECT
   FROM range(${first}, ${end}) r(i)`;
 
 /** Of a pair, plain DuckDB runs the second. */
-const changes = (partitioning: string): (string | [string, string?])[] => [
+const changes = (partitioning: string, orders: typeof allOrders): (string | [string, string?])[] => [
   [
     `CREATE OR REPLACE TABLE # ${partitioning} AS ${orders(-50, 50)}`,
     `CREATE OR REPLACE TABLE # AS ${orders(-50, 50)}`,
@@ -205,7 +207,9 @@ export function readsWhatWeWrite(engine: OtherEngine) {
     ['many tasks', 'PARTITIONED BY (region, day(placed), bucket(2, id))', PLAN_SHAPES.partitioned],
   ])('reads the same rows after each kind of statement, written by %s', async (_, partitioning, settings) => {
     const table = `t${tables++}`;
-    for (const change of changes(partitioning)) {
+    const withoutNullLists = (first: number, end: number) =>
+      `SELECT * REPLACE (coalesce(items, []) AS items) FROM (${allOrders(first, end)})`;
+    for (const change of changes(partitioning, engine.emptiesNullLists ? withoutNullLists : allOrders)) {
       await run(change, table, settings);
       await expectSameRows(table, `${change}`);
     }

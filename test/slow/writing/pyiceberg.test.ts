@@ -6,12 +6,13 @@ import { temporaryFolder } from '../../support/warehouse.js';
 import { readsWhatWeWrite } from './other-engine.js';
 
 const FILTERS = `
-  import datetime, decimal
+  import datetime, decimal, struct
   from pyiceberg import expressions
   from pyiceberg.table import StaticTable
 
   READERS = {
-      "BOOLEAN": lambda text: text == "true", "INTEGER": int, "BIGINT": int, "FLOAT": float, "DOUBLE": float,
+      "BOOLEAN": lambda text: text == "true", "INTEGER": int, "BIGINT": int, "DOUBLE": float,
+      "FLOAT": lambda text: struct.unpack("f", struct.pack("f", float(text)))[0],
       "DECIMAL": decimal.Decimal, "DATE": datetime.date.fromisoformat, "TIME": datetime.time.fromisoformat,
       "TIMESTAMP": datetime.datetime.fromisoformat, "TIMESTAMPTZ": datetime.datetime.fromisoformat,
       "VARCHAR": str, "UUID": uuid.UUID, "BLOB": bytes.fromhex,
@@ -40,5 +41,8 @@ describeWithInstalled(['python'], 'PyIceberg', () => {
     copy: () =>
       python.run('pq.write_table(table.scan().to_arrow(), path); path', { path: join(folder.path, 'rows.parquet') }),
     ids: (filters) => python.run('[ids(**each) for each in filters]', { filters }),
+    // It reads Avro's doubles as floats, cannot compare a partition's UUID, and hashes the digits -128 as two bytes.
+    lacks: ['real_number', 'token', 'bucket(3, price)', 'bucket(3, wide)'],
+    emptiesNullLists: true,
   });
 });
