@@ -26,6 +26,8 @@ describeWithProgram(TPC_DATA, existsSync(TPC_DATA) ? TPC_DATA : undefined, 'a sm
     ['bench:planning', '--manifests 20 --files-per-manifest 20 --runs 1 --dir FOLDER'],
     ['bench:scheduler', '--small'],
     ['bench:storage', '--rows 400000'],
+    ['bench:writing', 'TPCH --runs 1'],
+    ['bench:zorder', '--small'],
   ])('of %s ends well, and prints figures', async (script, flags) => {
     const words = flags.split(' ').map((word) => places[word] ?? word);
     const { stdout } = await run('npm', ['run', '--silent', script, '--', ...words]);
