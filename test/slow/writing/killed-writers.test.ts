@@ -55,7 +55,8 @@ describeWithNats('in a cluster', () =>
     /** Waits until the cluster has started another in the place of the last victim. */
     async function readyIn(cluster: Server, role: string) {
       const ready = async () => {
-        const all = cluster.listeners(role);
+        // A coordinator comes back on the port that it had.
+        const all = [...new Map(cluster.listeners(role).map((it) => [it.url, it])).values()];
         const replies = await Promise.all(all.map(({ url }) => fetch(`${url}/readyz`).catch(() => undefined)));
         return all.filter((_, at) => replies[at]?.ok);
       };
