@@ -33,7 +33,11 @@ export function writableRoutes(folder: string) {
       if (!file && !proposal.requirements.some(({ type }) => type === 'assert-create')) return refusal(404);
       const next = applyProposal(file && read(file), proposal, { now: Date.now(), baseLocation: file });
       if (!next || views.has(name)) return refusal(409);
-      const written = join(next.location as string, 'metadata', `00000-${randomUUID()}.metadata.json`);
+      const written = join(
+        (next.location as string).replace(/^file:/, ''),
+        'metadata',
+        `00000-${randomUUID()}.metadata.json`,
+      );
       mkdirSync(join(written, '..'), { recursive: true });
       writeFileSync(written, stringify(next)!);
       tables.set(name, written);

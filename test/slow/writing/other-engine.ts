@@ -107,7 +107,11 @@ const changes = (partitioning: string, orders: typeof allOrders): (string | [str
   ['OPTIMIZE # ZORDER BY (amount, area)'],
   ['VACUUM # RETAIN 0 DAYS'],
   ['DROP TABLE #; UNDROP TABLE #'],
-  'CREATE OR REPLACE TABLE # AS SELECT area AS id, id AS area FROM #',
+  [
+    'CREATE OR REPLACE TABLE # PARTITIONED BY (year(placed)) AS SELECT placed, area, id, amount FROM #',
+    'CREATE OR REPLACE TABLE # AS SELECT placed, area, id, amount FROM #',
+  ],
+  'CREATE OR REPLACE TABLE # AS SELECT area AS id, id AS area, placed::DATE AS placed FROM #',
   'TRUNCATE #',
 ];
 

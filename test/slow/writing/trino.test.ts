@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { describeWithInstalled } from '../../engines/programs.js';
 import { startTrino, type Trino } from '../../infra/trino.js';
@@ -29,7 +29,7 @@ describeWithInstalled(['trino'], 'Trino', () => {
 
   async function open(file: string) {
     tables++;
-    const place = [current(), dirname(dirname(file)), basename(file)].map(literal);
+    const place = [current(), JSON.parse(readFileSync(file, 'utf8')).location, basename(file)].map(literal);
     await trino.query(`CALL system.register_table('main', ${place})`);
   }
 

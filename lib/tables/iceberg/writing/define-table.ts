@@ -3,6 +3,7 @@ import { NunatakError } from '../../../errors.js';
 import { LAST_ADDED } from './apply-proposal.js';
 import type { MetadataUpdate } from './metadata-home.js';
 import {
+  canTransform,
   checkNamesApart,
   everyPartitionField,
   partitionFields,
@@ -10,7 +11,7 @@ import {
   specUpdates,
 } from './partition-spec.js';
 import { checkedProperties, JOB_PROPERTY_PREFIX, type Properties, propertyUpdates } from './properties.js';
-import { dottedFields, FieldNumberer, invalid, type SchemaJson, schemaUpdates } from './schema-json.js';
+import { dottedFields, FieldNumberer, invalid, type SchemaJson, schemaJson, schemaUpdates } from './schema-json.js';
 import type { TableVersion } from './table-version.js';
 import type { TableDefinition } from './writable-table.js';
 
@@ -81,14 +82,20 @@ function checkHasNoBranch({ name, metadata }: TableVersion): void {
   );
 }
 
-/** The one case in which a new column has an old id, for the reason that `checkNamesApart` gives. */
+/**
+ * The one case in which a new column has an old id. Iceberg's Java library looks for the sources of every spec that the table has
+ * had in its current schema, and `checkNamesApart` gives a second reason.
+ */
 function keepPartitionSources(schema: SchemaJson, old: TableVersion): void {
-  const identities = everyPartitionField(old).filter(({ transform }) => transform === 'identity');
+  const earlier = everyPartitionField(old);
+  const oldIds = new Map(dottedFields(schemaJson(old.metadata)).map(([name, { id }]) => [name, id]));
   const taken = new Set<number>();
   for (const [name, field] of dottedFields(schema)) {
-    const id = identities.find((it) => it.name === name)?.sourceId;
-    if (id === undefined || taken.has(id) || typeof field.type !== 'string') continue;
-    taken.add((field.id = id));
+    const { type } = field;
+    const id = earlier.find((it) => it.transform === 'identity' && it.name === name)?.sourceId ?? oldIds.get(name);
+    const uses = earlier.filter(({ sourceId }) => sourceId === id);
+    if (id === undefined || taken.has(id) || typeof type !== 'string' || uses.length === 0) continue;
+    if (uses.every(({ transform }) => canTransform(transform, type))) taken.add((field.id = id));
   }
 }
 

@@ -92,6 +92,11 @@ function checkedTransform(transform: string, column: string, type: string): { en
   return rule;
 }
 
+/** One that we do not write, such as `void`, takes any type. */
+export function canTransform(transform: string, type: string): boolean {
+  return TRANSFORMS.get(transform.replace(/\[.*/, ''))?.sources.includes(familyOf(type)) ?? true;
+}
+
 /** Makes these fields the default spec. */
 export function specUpdates(table: TableVersion | undefined, fields: readonly PartitionField[]): MetadataUpdate[] {
   const specs = [...(table?.metadata.specs ?? [])];

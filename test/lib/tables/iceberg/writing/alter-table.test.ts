@@ -108,6 +108,12 @@ test('a replaced table keeps its history, and only a partition column keeps its 
   expect(await lake.ids('replaced')).toEqual([]);
 });
 
+test('a replaced table keeps the id of a column that a transform took, if it still could', async () => {
+  await lake.make('again', definition({ id: 'int', day: 'date', n: 'int' }, ['bucket[2](id)', 'month(day)']));
+  await lake.make('again', definition({ n: 'int', day: 'timestamp', id: 'double' }));
+  expect((await lake.open('again')).layout.fields.map(({ id }) => id)).toEqual([4, 2, 6]);
+});
+
 test('a table that has a branch is not replaced', async () => {
   const other = lake.create('branched', { columns: { id: 'int' } });
   other.setRef('side', 'branch', other.commit({ add: await other.dataFiles('VALUES (1)') })['snapshot-id']);
