@@ -24,7 +24,7 @@ const workload = queries(measured, 100);
 async function expectedAnswers() {
   const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
   const connection = await instance.connect();
-  await connection.run(`CREATE VIEW orders AS ${ordersSql(0, rows)}`);
+  await connection.run(`CREATE TABLE orders AS ${ordersSql(0, rows)}`);
   const answers = [];
   for (const sql of workload) answers.push((await connection.runAndReadAll(sql)).getRowsJson());
   instance.closeSync();
