@@ -1,4 +1,5 @@
-import { Counter, Gauge, type Registry } from 'prom-client';
+import { Counter, type Registry } from 'prom-client';
+import { readMetrics } from '../../lib/service/read-metrics.js';
 import type { BlockStore, StoreCounts } from './store/block-store.js';
 import type { Traffic } from './traffic.js';
 
@@ -14,19 +15,12 @@ const STORE_COUNTERS: readonly (readonly [keyof StoreCounts, name: string, help:
   ['readErrors', 'read_errors', 'Reads of flash that failed'],
 ];
 
-/** The numbers are read when they are asked for, which costs a read nothing. `store` gives none until it is open. */
+/** `store` gives none until it is open. */
 export function measureCache(registry: Registry, traffic: Traffic, store: () => BlockStore | undefined): void {
   const registers = [registry];
-  const counter = (name: string, help: string, read: () => number): Counter =>
-    new Counter({
-      name: `nunatak_cache_${name}_total`,
-      help,
-      registers,
-      collect(): void {
-        this.reset();
-        this.inc(read());
-      },
-    });
+  const metrics = readMetrics(registry);
+  const counter = (name: string, help: string, read: () => number): void =>
+    metrics.counter(`nunatak_cache_${name}_total`, help, read);
   const bySource = (name: string, help: string, unit: 'blocks' | 'bytes', without?: string): Counter =>
     new Counter({
       name: `nunatak_cache_${name}_total`,
@@ -37,15 +31,6 @@ export function measureCache(registry: Registry, traffic: Traffic, store: () => 
         this.reset();
         for (const [source, tally] of Object.entries(traffic.served))
           if (source !== without) this.inc({ source }, tally[unit]);
-      },
-    });
-  const gauge = (name: string, help: string, read: () => number | undefined): Gauge =>
-    new Gauge({
-      name: `nunatak_cache_${name}`,
-      help,
-      registers,
-      collect(): void {
-        this.set(read() ?? 0);
       },
     });
   bySource('hits', 'Blocks that were served without the origin', 'blocks', 'origin');
@@ -59,6 +44,6 @@ export function measureCache(registry: Registry, traffic: Traffic, store: () => 
   counter('origin_bytes', 'Bytes that the node fetched from object stores', () => traffic.origin.bytes);
   counter('origin_failures', 'Fetches from object stores that failed', () => traffic.origin.failures);
   for (const [count, name, help] of STORE_COUNTERS) counter(name, help, () => store()?.counts[count] ?? 0);
-  gauge('capacity_bytes', 'Flash that the node may use now', () => store()?.capacityBytes);
-  gauge('flash_bytes', 'Flash that the node uses', () => store()?.usedBytes);
+  metrics.gauge('nunatak_cache_capacity_bytes', 'Flash that the node may use now', () => store()?.capacityBytes ?? 0);
+  metrics.gauge('nunatak_cache_flash_bytes', 'Flash that the node uses', () => store()?.usedBytes ?? 0);
 }

@@ -1,7 +1,8 @@
-import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { Counter, Histogram, type Registry } from 'prom-client';
 import { SOURCES } from '../../lib/cache/blocks.js';
 import { sum } from '../../lib/collections.js';
 import type { TaskOutcome } from '../../lib/protocol/messages.js';
+import { readMetrics } from '../../lib/service/read-metrics.js';
 import type { Mirror } from '../../lib/storage/mirror.js';
 
 const VERDICTS = ['succeeded', 'cancelled', 'failed'] as const;
@@ -14,15 +15,7 @@ export function measureLeaf(
 ): (outcome: TaskOutcome, verdict: Verdict) => void {
   const registers = [registry];
   const { mirror } = leaf;
-  const gauge = (name: string, help: string, read: () => number): Gauge =>
-    new Gauge({
-      name,
-      help,
-      registers,
-      collect(): void {
-        this.set(read());
-      },
-    });
+  const { gauge } = readMetrics(registry);
   gauge('nunatak_leaf_slots', "The leaf's slots", () => leaf.slots);
   gauge('nunatak_leaf_slots_used', 'Slots that running tasks hold', () => leaf.usedSlots());
   gauge('nunatak_leaf_mirror_capacity_bytes', 'Disk that the mirror may use', () => mirror.capacityBytes);

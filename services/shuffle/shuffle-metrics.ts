@@ -1,29 +1,12 @@
 import { statfs } from 'node:fs/promises';
-import { Counter, Gauge, type Registry } from 'prom-client';
+import { Gauge, type Registry } from 'prom-client';
+import { readMetrics } from '../../lib/service/read-metrics.js';
 import type { ShuffleStore } from './shuffle-store.js';
 
 /** `directory` is where the store puts what does not fit in memory. */
 export function measureShuffle(registry: Registry, { usage, traffic }: ShuffleStore, directory: string): void {
   const registers = [registry];
-  const gauge = (name: string, help: string, read: () => number | Promise<number>): Gauge =>
-    new Gauge({
-      name,
-      help,
-      registers,
-      async collect(): Promise<void> {
-        this.set(await read());
-      },
-    });
-  const counter = (name: string, help: string, read: () => number): Counter =>
-    new Counter({
-      name,
-      help,
-      registers,
-      collect(): void {
-        this.reset();
-        this.inc(read());
-      },
-    });
+  const { gauge, counter } = readMetrics(registry);
   // A disk that fails must not take the other metrics with it.
   const diskBytes = (blocks: 'blocks' | 'bavail'): Promise<number> =>
     statfs(directory).then(

@@ -9,6 +9,7 @@ import { columnUses } from '../../../lib/zorder/advice.js';
 import { partitionsOf, unsortedOf } from '../../../lib/zorder/choose-files.js';
 import type { HistoryEntry, JobControl } from '../jobs/job-control.js';
 import { newJobId } from '../jobs/job-record.js';
+import { LeaderChore } from '../leadership/leader-chore.js';
 import { everyJob, habitsOf, keyOfTable, type TableHabits } from './habits.js';
 import { inspectTable, OPTIMIZER, optimizerOf } from './inspect-table.js';
 import { liveFiles } from './live-files.js';
@@ -31,32 +32,20 @@ const MOST_JOBS = 2;
  * Sorts the new data of the tables that ask for it. Only a table with recent queries can have advice, so the job history names
  * all the tables to look at, and tells what has been started. Nothing else need survive a restart.
  */
-export class BackgroundSorter {
+export class BackgroundSorter extends LeaderChore {
   private lookedAt = new Map<string, number>();
-  private timer: NodeJS.Timeout | undefined;
-  private isTicking = false;
   private readonly stopping = new AbortController();
 
-  constructor(private readonly options: SorterOptions) {}
-
-  start(): void {
-    this.timer ??= setInterval(() => void this.tick(Date.now()), TICK_MS).unref();
+  constructor(private readonly options: SorterOptions) {
+    super(TICK_MS, () => options.isLeader());
   }
 
-  stop(): void {
-    clearInterval(this.timer);
+  override stop(): void {
+    super.stop();
     this.stopping.abort();
   }
 
-  /** Never rejects. It does nothing while an earlier call is under way. */
-  async tick(now: number): Promise<void> {
-    if (this.isTicking || !this.options.isLeader()) return;
-    this.isTicking = true;
-    await this.attendAll(now).catch((error: unknown) => this.warn(error));
-    this.isTicking = false;
-  }
-
-  private async attendAll(now: number): Promise<void> {
+  protected async attendAll(now: number): Promise<void> {
     const { jobs, isLeader } = this.options;
     const history = await everyJob(jobs, this.stopping.signal);
     const own = history.filter(({ job }) => job.user === OPTIMIZER);
@@ -95,7 +84,7 @@ export class BackgroundSorter {
     return partitionsOf(await liveFiles(table, signal)).some((files) => unsortedOf(files, goal).length > 0);
   }
 
-  private warn(error: unknown, table?: TableName): void {
+  protected warn(error: unknown, table?: TableName): void {
     const { log, isLeader } = this.options;
     if (isLeader()) log.warn({ table, err: error }, 'could not look for data to sort');
   }

@@ -3,6 +3,7 @@ import type { Principal } from '../../../lib/access/principal.js';
 import { hasErrorCode } from '../../../lib/errors.js';
 import { hasEnded, type JobSummary, type QueryRequest, shortErrorBody } from '../../../lib/protocol/job.js';
 import { newJobId } from '../jobs/job-record.js';
+import { LeaderChore } from '../leadership/leader-chore.js';
 import { nextRunAt, type Owner, type Schedule, type ScheduledRun } from './schedule.js';
 import type { Schedules } from './schedules.js';
 
@@ -24,31 +25,15 @@ export const UNSTARTED_MS = 60_000;
 const KEPT_RUNS = 2;
 
 /** Starts each schedule's statement as a job when it is due. It keeps nothing that the state store does not have. */
-export class ScheduleRunner {
+export class ScheduleRunner extends LeaderChore {
   /** For schedules whose last run had ended: nothing need be read before this time, unless they are replaced. */
   private idleUntil = new Map<string, number>();
-  private timer: NodeJS.Timeout | undefined;
-  private isTicking = false;
 
-  constructor(private readonly options: ScheduleRunnerOptions) {}
-
-  start(): void {
-    this.timer ??= setInterval(() => void this.tick(Date.now()), TICK_MS).unref();
+  constructor(private readonly options: ScheduleRunnerOptions) {
+    super(TICK_MS, () => options.isLeader());
   }
 
-  stop(): void {
-    clearInterval(this.timer);
-  }
-
-  /** Never rejects. It does nothing while an earlier call is under way. */
-  async tick(now: number): Promise<void> {
-    if (this.isTicking || !this.options.isLeader()) return;
-    this.isTicking = true;
-    await this.attendAll(now).catch((error: unknown) => this.warn(error));
-    this.isTicking = false;
-  }
-
-  private async attendAll(now: number): Promise<void> {
+  protected async attendAll(now: number): Promise<void> {
     const { schedules } = this.options;
     const [all, numbers] = await Promise.all([schedules.all(), schedules.runs.numbers()]);
     const [before, after] = [this.idleUntil, new Map<string, number>()];
@@ -125,7 +110,7 @@ export class ScheduleRunner {
     }
   }
 
-  private warn(error: unknown, schedule?: string): undefined {
+  protected warn(error: unknown, schedule?: string): undefined {
     const { log, isLeader } = this.options;
     if (isLeader()) log.warn({ schedule, err: error }, 'could not attend to schedules');
     return undefined;
