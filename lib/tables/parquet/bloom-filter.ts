@@ -2,6 +2,7 @@ import { sbbfContains } from 'hyparquet/src/bloom.js';
 import { xxhash64 } from 'hyparquet/src/xxhash.js';
 import { firstIndex, present } from '../../collections.js';
 import { closeGaps, lengthOf, type Range, totalLength } from '../../ranges.js';
+import { bigEndian } from '../big-endian.js';
 import type { Value } from '../bounds.js';
 import { type StoredForm, storedFormOf } from '../files/parquet-bounds.js';
 import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';
@@ -83,6 +84,7 @@ function readHeader(bytes: Uint8Array, filterBytes: number): { length: number; b
 function encodings(value: Value, form: StoredForm, { fixedLength }: FooterColumn): Buffer[] {
   if (typeof value === 'string') return form.kind === 'bytes' ? [Buffer.from(value, 'latin1')] : [];
   if (typeof value === 'bigint') {
+    // A value that does not fit is in no row, so whatever the filter says of what is left of it is safe.
     if (form.kind === 'integer') return [bigEndian(value / form.unit, form.width).reverse()];
     // A decimal of no fixed length may be padded in any way.
     return form.kind === 'decimal' && fixedLength && fixedLength <= WIDEST_DECIMAL_BYTES
@@ -95,12 +97,6 @@ function encodings(value: Value, form: StoredForm, { fixedLength }: FooterColumn
     const bytes = Buffer.alloc(8);
     return bytes.subarray(0, form.width === 4 ? bytes.writeFloatLE(each) : bytes.writeDoubleLE(each));
   });
-}
-
-/** A value that does not fit is in no row, so whatever the filter says of what is left of it is safe. */
-function bigEndian(value: bigint, bytes: number): Buffer {
-  const digits = BigInt.asUintN(8 * bytes, value).toString(16);
-  return Buffer.from(digits.padStart(2 * bytes, '0'), 'hex');
 }
 
 /** What every probe of a filter reads first. */

@@ -116,11 +116,12 @@ export function structFields({ type }: Field): readonly Field[] {
   return typeof type !== 'string' && type.kind === 'struct' ? type.fields : [];
 }
 
+export function childrenOf({ type }: Field): readonly Field[] {
+  if (typeof type === 'string') return [];
+  return type.kind === 'struct' ? type.fields : type.kind === 'list' ? [type.element] : [type.key, type.value];
+}
+
 /** The primitives in a field, which are what a data file stores. */
 export function leavesOf(field: Field): Field[] {
-  const { type } = field;
-  if (typeof type === 'string') return [field];
-  return (
-    type.kind === 'struct' ? type.fields : type.kind === 'list' ? [type.element] : [type.key, type.value]
-  ).flatMap(leavesOf);
+  return typeof field.type === 'string' ? [field] : childrenOf(field).flatMap(leavesOf);
 }

@@ -1,3 +1,4 @@
+import { bigEndian } from '../../big-endian.js';
 import { floorDivide, type Value } from '../../bounds.js';
 import { familyOf } from '../metadata/values.js';
 
@@ -7,21 +8,13 @@ export function bucketHash(type: string, value: Value): number | undefined {
   if (typeof value === 'string') return murmur3(Buffer.from(value, 'latin1'));
   if (typeof value === 'number' || family === 'boolean') return undefined;
   if (family === 'decimal') {
-    const bytes = shortestBytes(value);
+    const bytes = bigEndian(value);
     // PyIceberg gives the least number of each length, such as -128, one byte more.
     return value === -(2n ** BigInt(8 * bytes.length - 1)) ? undefined : murmur3(bytes);
   }
   const bytes = Buffer.alloc(8);
   bytes.writeBigInt64LE(BigInt.asIntN(64, family.startsWith('time') ? floorDivide(value, 1000n) : value));
   return murmur3(bytes);
-}
-
-/** Big-endian two's complement. */
-export function shortestBytes(value: bigint): Buffer {
-  let length = 1;
-  while (BigInt.asIntN(8 * length, value) !== value) length++;
-  const hex = BigInt.asUintN(8 * length, value).toString(16);
-  return Buffer.from(hex.padStart(2 * length, '0'), 'hex');
 }
 
 /** The 32-bit variant for x86, with the seed 0. */

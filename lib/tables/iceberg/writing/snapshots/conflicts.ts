@@ -3,6 +3,7 @@
  * snapshots themselves, so the answer does not depend on what other writers say that they did.
  */
 import type { Field } from '../../field.js';
+import { childrenOf } from '../../metadata/schema.js';
 import { Pruner } from '../../planning/pruner.js';
 import { canWiden } from '../alter-table.js';
 import { SUMMARY_KEYS } from '../job-marks.js';
@@ -33,11 +34,6 @@ export function checkSchema(base: TableVersion, latest: TableVersion): void {
   const lacksSource = base.layout.partitionFields.some(({ sourceId }) => before.has(sourceId) && !after.has(sourceId));
   if (isReplaced || lacksSource || !latest.fields.every(fits))
     throw conflict(base.name, "another changed the table's columns");
-}
-
-function childrenOf({ type }: Field): readonly Field[] {
-  if (typeof type === 'string') return [];
-  return type.kind === 'struct' ? type.fields : type.kind === 'list' ? [type.element] : [type.key, type.value];
 }
 
 function byId(fields: readonly Field[], found = new Map<number, Field>()): Map<number, Field> {

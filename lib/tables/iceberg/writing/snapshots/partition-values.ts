@@ -1,27 +1,16 @@
 /** Partition values as manifests and their lists store them. */
+import { bigEndian } from '../../../big-endian.js';
 import type { Value } from '../../../bounds.js';
 import type { PartitionSummary } from '../../manifests/manifest-list.js';
 import type { Manifest } from '../../manifests/manifest.js';
 import { familyOf, isReal } from '../../metadata/values.js';
 import type { BoundField, Partitioning, PartitionValue } from '../../planning/partitioning.js';
+import { serialize } from '../written-file-values.js';
 import { fixedSize } from './avro-schemas.js';
 
 /** We hold times in nanoseconds, and version 2 stores microseconds. */
 function storedInteger(type: string, value: bigint): bigint {
   return type.startsWith('time') ? value / 1000n : value;
-}
-
-/** In two's complement. Without a size, in as few bytes as will do. */
-function bigEndian(
-  value: bigint,
-  size = Math.ceil(((value < 0n ? ~value : value).toString(2).length + 1) / 8),
-): Buffer {
-  return Buffer.from(
-    BigInt.asUintN(8 * size, value)
-      .toString(16)
-      .padStart(2 * size, '0'),
-    'hex',
-  );
 }
 
 /** As `encoderOf` takes it for the field's Avro type. */
@@ -34,15 +23,9 @@ export function avroValue(type: string, value: PartitionValue): unknown {
   return bigEndian(value, size);
 }
 
-/** Iceberg's single-value serialization. */
 function serialized(type: string, value: Value): Buffer {
   if (typeof value === 'string') return Buffer.from(value, 'latin1');
-  if (typeof value === 'number') return Buffer.from((type === 'float' ? Float32Array : Float64Array).of(value).buffer);
-  if (familyOf(type) === 'decimal') return bigEndian(value);
-  return bigEndian(
-    storedInteger(type, value),
-    type === 'boolean' ? 1 : type === 'int' || type === 'date' ? 4 : 8,
-  ).reverse();
+  return serialize(type, typeof value === 'bigint' ? storedInteger(type, value) : value);
 }
 
 const isBelow = (a: Value, b: Value): boolean => a < b || (Object.is(a, -0) && Object.is(b, 0));

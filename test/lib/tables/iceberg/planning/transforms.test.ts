@@ -3,24 +3,14 @@ import { parseValue } from '../../../../../lib/tables/bounds.js';
 import { duckDbType } from '../../../../../lib/tables/iceberg/field.js';
 import { bucketHash } from '../../../../../lib/tables/iceberg/planning/bucket.js';
 import { transformOf } from '../../../../../lib/tables/iceberg/planning/transforms.js';
+import { HASH_EXAMPLES } from '../../../../support/iceberg/hash-examples.js';
 
 const valueOf = (type: string, text: string) => parseValue(duckDbType({ name: 'c', type }), text)!;
 
 test.each([
-  ['int', '34', 2017239379],
-  ['long', '34', 2017239379],
-  ['decimal(4,2)', '14.20', -500754589],
-  ['date', '2017-11-16', -653330422],
-  ['time', '22:31:08', -662762989],
-  ['timestamp', '2017-11-16 22:31:08', -2047944441],
-  ['timestamp', '2017-11-16 22:31:08.000001', -1207196810],
-  ['timestamptz', '2017-11-16 14:31:08-08', -2047944441],
+  ...HASH_EXAMPLES,
   ['timestamp_ns', '2017-11-16 22:31:08.000001001', -1207196810],
   ['timestamptz_ns', '2017-11-16 14:31:08.000001001-08', -1207196810],
-  ['string', 'iceberg', 1210000089],
-  ['uuid', 'f79c3e09-677c-4bbd-a479-3f349cb785e7', 1488055340],
-  ['fixed[4]', '\\x00\\x01\\x02\\x03', -188683207],
-  ['binary', '\\x00\\x01\\x02\\x03', -188683207],
 ])('the %s %s hashes as the specification says', (type, text, hash) => {
   expect(bucketHash(type, valueOf(type, text))).toBe(hash);
 });

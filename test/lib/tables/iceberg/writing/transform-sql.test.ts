@@ -4,6 +4,7 @@ import { duckDbType } from '../../../../../lib/tables/iceberg/field.js';
 import { bucketHash } from '../../../../../lib/tables/iceberg/planning/bucket.js';
 import { partitionKeySql, partitionValue } from '../../../../../lib/tables/iceberg/writing/transform-sql.js';
 import { literal } from '../../../../support/duckdb.js';
+import { HASH_EXAMPLES } from '../../../../support/iceberg/hash-examples.js';
 
 const connection = await (await DuckDBInstance.create(':memory:', { threads: '1' })).connect();
 await connection.run("SET TimeZone = 'Asia/Kolkata'");
@@ -27,19 +28,7 @@ const hex = async (...given: Parameters<typeof transformed>) =>
 
 const MOST = 2 ** 31 - 1;
 
-test.each([
-  ['int', '34', 2017239379],
-  ['long', '34', 2017239379],
-  ['decimal(4,2)', '14.20', -500754589],
-  ['date', '2017-11-16', -653330422],
-  ['time', '22:31:08', -662762989],
-  ['timestamp', '2017-11-16 22:31:08.000001', -1207196810],
-  ['timestamptz', '2017-11-16 14:31:08-08', -2047944441],
-  ['string', 'iceberg', 1210000089],
-  ['uuid', 'f79c3e09-677c-4bbd-a479-3f349cb785e7', 1488055340],
-  ['fixed[4]', '\\x00\\x01\\x02\\x03', -188683207],
-  ['binary', '\\x00\\x01\\x02\\x03', -188683207],
-])("a %s hashes as in the specification's example", async (type, text, hash) => {
+test.each(HASH_EXAMPLES)("a %s hashes as in the specification's example", async (type, text, hash) => {
   expect(await ints(`bucket[${MOST}]`, type, [text, null])).toEqual([hash & MOST, null]);
 });
 

@@ -1,0 +1,11 @@
+/** In two's complement, cut to `size`. Without a size, in as few bytes as will do. */
+export function bigEndian(value: bigint, size = bytesNeeded(value)): Buffer {
+  const digits = BigInt.asUintN(8 * size, value).toString(16);
+  return Buffer.from(digits.padStart(2 * size, '0'), 'hex');
+}
+
+function bytesNeeded(value: bigint): number {
+  let size = 1;
+  while (BigInt.asIntN(8 * size, value) !== value) size++;
+  return size;
+}
