@@ -15,6 +15,8 @@ export const LIMITS = {
   typeDepth: 16,
   /** Views that read each other. */
   viewDepth: 32,
+  /** The materialized views that one query is compared with. */
+  comparedViews: 64,
   /** How often a statement is run when other writers keep changing what it read. */
   writeAttempts: 30,
   atClauses: 1000,
@@ -34,6 +36,8 @@ export const LIMITS = {
   /** A scheduled statement, with its parameters and settings. */
   scheduleBytes: 16 * 1024,
   leastScheduleSeconds: 60,
+  /** A refresh that finds nothing changed costs next to nothing. */
+  leastRefreshSeconds: 1,
   mostScheduleDays: 366,
   /** Files in one listing of an S3 folder. */
   listedFiles: 1_000_000,

@@ -43,6 +43,7 @@ export const COST = {
 
 /** A file of fewer rows is mostly headers. */
 const FEW_ROWS = 100;
+const LENGTH_BYTES = 4;
 const GENERATED_ROWS = 100;
 const UNNESTED_ROWS = 4;
 
@@ -85,6 +86,11 @@ export class Estimator {
     );
   }
 
+  /** The share of rows that have the commonest combination of values, at most. It is 0 where that is not known. */
+  commonestShare(ids: readonly ColumnId[]): number {
+    return Math.min(...ids.map((id) => Math.max(0, ...(this.domains.get(id)?.distribution?.common.values() ?? []))));
+  }
+
   /** How many values a join's keys are drawn from. A foreign key has no more than the key that it refers to. */
   keySpace(keys: readonly JoinKey[], leftRows: number, rightRows: number): number {
     const spaces = keys.map(({ left, right }) => {
@@ -117,14 +123,16 @@ export class Estimator {
       case 'scan': {
         const { table, rows, bytes } = factsOf(this.facts, node);
         for (const { id, position } of node.columns) {
-          const { distinct, bounds, type } = table.columns[position] ?? {};
+          const { distinct, bounds, type, distribution } = table.columns[position] ?? {};
           this.domains.set(id, {
             distinct: distinct ?? table.rows,
             tableRows: table.rows,
             isGuess: !distinct,
             bounds,
             type,
+            distribution,
           });
+          if (distribution?.averageBytes) this.widths.set(id, distribution.averageBytes + LENGTH_BYTES);
         }
         if (rows > FEW_ROWS) this.measure(outputOf(node), bytes / rows);
         return {

@@ -66,7 +66,7 @@ export function plainRead(plan: Plan): StageRead | undefined {
 }
 
 /** Whether two runs give the same rows, so that tasks may each make their own copy. */
-export function isRepeatable(plan: Plan, facts: Facts): boolean {
+export function isRepeatable(plan: Plan, facts: Pick<Facts, 'types'>): boolean {
   return nodesOf(plan).every((node) => {
     if (expressionsOf(node).some((it) => isVolatile(it) || readsClock(it))) return false;
     switch (node.kind) {
@@ -85,7 +85,7 @@ export function isRepeatable(plan: Plan, facts: Facts): boolean {
   });
 }
 
-function isOrderless({ id, expression }: Aggregate['calls'][number], { types }: Facts): boolean {
+function isOrderless({ id, expression }: Aggregate['calls'][number], { types }: Pick<Facts, 'types'>): boolean {
   const state = types.get(id)?.state === undefined ? types.get(stateOf(id)) : types.get(id);
   const [, name] = /^'(\w+)'/.exec(state?.state ?? '') ?? [];
   if (expression.name === 'count') return true;

@@ -78,6 +78,10 @@ const statsSchema = z.object({
   failovers: z.number(),
   materializedViews: z.array(z.string()),
   resultCacheHit: z.boolean(),
+  /** The columns that it worked on as codes, each after its table's name. */
+  dictionaries: z.array(z.string()).default(() => []),
+  /** 1 if it met a value that a dictionary lacked, and was run again. */
+  dictionaryRetries: z.number().default(0),
   planningMs: z.number(),
   stages: z.array(stageStatsSchema),
   scans: z.array(scanStatsSchema).default(() => []),

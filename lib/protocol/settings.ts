@@ -21,6 +21,7 @@ const settingsSchema = z.object({
   broadcast_limit_bytes: size(0).optional(),
   use_result_cache: flag.default(true),
   use_materialized_views: flag.default(true),
+  use_dictionaries: z.enum(['auto', 'always', 'never']).default('auto'),
   priority: z.enum(['interactive', 'batch']).default('interactive'),
   catalog: name.default('lake'),
   schema: name.default('main'),

@@ -26,6 +26,9 @@ export const READS_CLOCK = words(`
   get_current_timestamp localtime localtimestamp now pg_conf_load_time pg_postmaster_start_time today transaction_timestamp
   txid_current`);
 
+/** Scalar functions that make a time with a zone from arguments that have none, and do not read the clock. */
+export const ZONED_FUNCTIONS = words('make_timestamptz timezone to_timestamp uuid_extract_timestamp');
+
 /** Scalar functions whose result is as large as an argument says. */
 export const AMPLIFYING = words('array_resize bitstring generate_series list_resize lpad range repeat rpad');
 

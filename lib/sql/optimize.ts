@@ -20,6 +20,19 @@ const MISLED_BY_STAND_INS = 'statistics_propagation,late_materialization,in_clau
  */
 const MAY_FETCH_BY_ROW_NUMBER = 'top_n_window_elimination';
 
+/** These give a plan another form than its query has: by the sizes of its tables, or by what else the query asks for. */
+const RESHAPING = [
+  'join_order,build_side_probe_side,join_elimination,common_subplan,window_self_join,top_n_window_elimination',
+  'partial_aggregate_pushdown,distinct_aggregate_rewrite,aggregate_reuse',
+].join();
+
+export interface OptimizeOptions {
+  /** Why the query has to run whole. It is then only bound. */
+  readonly fallback?: string;
+  /** The plan is to be compared with others, and would be optimised again before it ran. */
+  readonly isPlain?: boolean;
+}
+
 export interface Session extends SchemaName {
   readonly timeZone: string;
   readonly parameters?: Parameters;
@@ -36,19 +49,17 @@ export interface Optimized {
   readonly relation: Relation | { readonly fallback: string };
 }
 
-/**
- * Has DuckDB bind and optimise a query over stand-ins for its tables, and lifts the plan that it exports. Given a `fallback`,
- * it only binds.
- */
+/** Has DuckDB bind and optimise a query over stand-ins for its tables, and lifts the plan that it exports. */
 export async function optimize(
   engine: Engine,
   tools: { readonly standIns: StandIns; readonly types: TypeProbe },
   query: Query,
   tables: readonly TableShape[],
   session: Session,
-  fallback?: string,
+  { fallback, isPlain }: OptimizeOptions = {},
 ): Promise<Optimized> {
-  await engine.configure({ TimeZone: session.timeZone, disabled_optimizers: MISLED_BY_STAND_INS });
+  const disabled = isPlain ? `${MISLED_BY_STAND_INS},${RESHAPING}` : MISLED_BY_STAND_INS;
+  await engine.configure({ TimeZone: session.timeZone, disabled_optimizers: disabled });
   return tools.standIns.use(engine, tables, session, async (standIns) => {
     const columns: ResultColumn[] = [];
     for (const [name, type] of await describe(engine, query, session)) {
@@ -65,7 +76,7 @@ export async function optimize(
     };
     try {
       const relation = await exportPlan().catch(async (error: unknown) => {
-        if (!(error instanceof CannotLift)) throw error;
+        if (!(error instanceof CannotLift) || isPlain) throw error;
         await engine.configure({ disabled_optimizers: `${MISLED_BY_STAND_INS},${MAY_FETCH_BY_ROW_NUMBER}` });
         return exportPlan();
       });

@@ -47,8 +47,13 @@ const ALL_TABLES = `
 /** Statements that reach files, extensions or the engine itself. */
 const OUTSIDE_SANDBOX = /^(ATTACH|CALL|CHECKPOINT|COPY|DETACH|EXPORT|FORCE|IMPORT|INSTALL|LOAD|PRAGMA)$/;
 const TRANSACTION = /^(ABORT|BEGIN|COMMIT|END|ROLLBACK|START)$/;
-const NOT_SUPPORTED = /^(ANALYZE|COMMENT|DEALLOCATE|EXECUTE|PREPARE|REFRESH)$/;
-const WRITES = /^(ALTER|CREATE|DELETE|DROP|INSERT|MERGE|OPTIMIZE|TRUNCATE|UNDROP|UPDATE|VACUUM)$/;
+const NOT_SUPPORTED = /^(COMMENT|DEALLOCATE|EXECUTE|PREPARE)$/;
+const WRITES = /^(ALTER|ANALY[SZ]E|CREATE|DELETE|DROP|INSERT|MERGE|OPTIMIZE|REFRESH|TRUNCATE|UNDROP|UPDATE|VACUUM)$/;
+
+/** One that no user wrote, so that an error has nowhere to point. */
+export function generatedQuery(sql: string): Query {
+  return { sql, origin: { text: '', indexOf: () => undefined } };
+}
 
 export function checkSqlSize(sql: string): void {
   const bytes = Buffer.byteLength(sql);

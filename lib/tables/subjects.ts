@@ -3,6 +3,7 @@ import { clamp } from '../collections.js';
 import type { ColumnId, Expression } from '../sql/expression.js';
 import { DAY_NANOSECONDS, decimalScale, firstDayOfMonth, floorDivide, fractionDigits } from './bounds.js';
 import { isInteger, isTimestamp, isZoned, type Value } from './bounds.js';
+import { isUtc, periodAfter, unitOf } from './periods.js';
 
 /** Both ends belong to it. One that is absent is open. */
 export interface Range<T = Value> {
@@ -18,6 +19,8 @@ export interface Subject {
   readonly type: string;
   /** Absent when the subject has the column's own values. */
   readonly toColumn?: Inverse;
+  /** It is NULL for some value of the column, as the year of infinity is. */
+  readonly makesNulls?: boolean;
   /** Values of the column below this are out of order, and may give any result. */
   readonly orderedFrom?: Value;
 }
@@ -36,6 +39,7 @@ const LAST_NANOSECOND = 2n ** 63n - 1n;
 
 export function subjectOf(node: Expression | undefined, scope: Scope): Subject | undefined {
   if (node?.kind === 'column') return { column: node.id, type: scope.typeOf(node.id) ?? '' };
+  if (node?.kind === 'call' && node.name === 'date_trunc') return truncated(node.args, scope);
   const isYear = node?.kind === 'call' && node.name === 'year' && node.args.length === 1;
   const input = isYear ? node.args[0] : node?.kind === 'cast' && !node.orNull ? node.input : undefined;
   const inner = input && subjectOf(input, scope);
@@ -47,7 +51,23 @@ export function subjectOf(node: Expression | undefined, scope: Scope): Subject |
   const losesEra = isYear && isZoned(inner.type);
   if (!inverse || (losesEra && inner.toColumn)) return undefined;
   const toColumn: Inverse = (range) => inner.toColumn?.(inverse(range)) ?? inverse(range);
-  return { ...inner, type, toColumn, ...(losesEra && { orderedFrom: newYear(2n) * DAY_NANOSECONDS }) };
+  const makesNulls = isYear || inner.makesNulls;
+  return { ...inner, type, toColumn, makesNulls, ...(losesEra && { orderedFrom: newYear(2n) * DAY_NANOSECONDS }) };
+}
+
+function truncated([unitName, input]: readonly Expression[], scope: Scope): Subject | undefined {
+  const [unit, inner] = [unitOf(unitName), subjectOf(input, scope)];
+  if (!unit || !inner || inner.orderedFrom !== undefined || !isCalendar(inner.type)) return undefined;
+  // In another zone a period begins at another time, and may be longer.
+  if (isZoned(inner.type) && !isUtc(scope.timeZone)) return undefined;
+  const type = inner.type === 'DATE' ? 'TIMESTAMP' : inner.type;
+  const toInput = ofCalendarCast(inner.type, type, scope);
+  const toTimes = atEnds<bigint>(
+    (min) => min,
+    (max) => periodAfter(unit, max) - 1n,
+  );
+  const inverse: Inverse = (range) => toInput(toTimes(range));
+  return { ...inner, type, toColumn: (range) => inner.toColumn?.(inverse(range)) ?? inverse(range) };
 }
 
 const newYear = (year: bigint): bigint => firstDayOfMonth(12n * (year - 1970n));
@@ -88,8 +108,8 @@ function ofCast(from: string, to: string, scope: Scope): Inverse | undefined {
   );
 }
 
-function ofCalendarCast(from: string, to: string, { timeZone = '' }: Scope): Inverse {
-  const shifts = isZoned(from) !== isZoned(to) && !/^(Etc\/)?(UTC|GMT)$/i.test(timeZone);
+function ofCalendarCast(from: string, to: string, { timeZone }: Scope): Inverse {
+  const shifts = isZoned(from) !== isZoned(to) && !isUtc(timeZone);
   const rounding =
     from !== 'DATE' && fractionDigits(from) > fractionDigits(to) ? 10n ** BigInt(9 - fractionDigits(to)) : 0n;
   const slack = (shifts ? MOST_OFFSET : 0n) + rounding;

@@ -4,7 +4,7 @@ import type { SourceColumn } from '../sql/plan.js';
 import type { SchemaName, TableName, TableShape } from '../sql/stand-in.js';
 import type { FileRef } from '../storage/object-store.js';
 import type { Vendor } from '../storage/vendor.js';
-import type { Bounds } from './bounds.js';
+import type { Bounds, Value } from './bounds.js';
 import type { TablePredicate } from './predicate.js';
 import type { TableRead } from './reading/table-read.js';
 
@@ -14,9 +14,25 @@ export interface TableColumn {
   readonly type: string;
   /** An estimate. */
   readonly distinct?: number;
+  /** The sketch that `distinct` comes from was left by another engine. */
+  readonly isSketched?: boolean;
+  /** For estimates only, as is `distribution`. */
   readonly bounds?: Bounds;
+  readonly distribution?: Distribution;
+  /** The values that it has been seen to have, if those are few, sorted. It may have others. */
+  readonly dictionary?: readonly string[];
   /** Files are partitioned by some function of it, which their bounds need not show. */
   readonly isPartitionSource?: boolean;
+}
+
+/** How a column's values were spread when they were last counted. */
+export interface Distribution {
+  readonly nullShare: number;
+  /** Sorted, with an equal number of rows between any two neighbours. */
+  readonly quantiles: readonly Value[];
+  /** The commonest values, each with its share of all rows. */
+  readonly common: ReadonlyMap<Value, number>;
+  readonly averageBytes?: number;
 }
 
 /** Each kind of table adds what its reader needs. None of that depends on the scan that found the file. */
@@ -30,6 +46,8 @@ export interface DataFile {
 export interface Split {
   readonly file: DataFile;
   readonly firstRow: number;
+  /** False says nothing. */
+  readonly isWholeFile?: boolean;
   /** Before any deletes. */
   readonly rows: number;
   /** By the position of the table's column. They need be known only for the columns that the scan asked for. */
@@ -100,6 +118,25 @@ export interface ReadRequest {
   readonly files: readonly FileShare[];
 }
 
+/** What tells a stored table, and each part of it, from every other. It is what anything derived from its rows is judged by. */
+export interface Lineage {
+  /** Where it is stored. */
+  readonly place: string;
+  /** A table that is dropped and made again has another. */
+  readonly tableId: string;
+  /** Two snapshots of one table that agree in this have the same files, with the same deletes. */
+  readonly contents: string;
+  /** Two columns of one table that agree in this have the same name and type, and the same values in any one file. */
+  columnId(position: number): string;
+  /** Two files of one table that agree in this have the same live rows. */
+  fileId(file: DataFile): string;
+  /** About how many were added or removed, if the table's history still tells. */
+  rowsChangedSince?(contents: string): number | undefined;
+  readonly properties?: Readonly<Record<string, string>>;
+  /** The job that committed the snapshot, if that was one of ours. */
+  readonly madeBy?: string;
+}
+
 /** One unchanging version of a table. A query sees the same one wherever it names the table. */
 export interface Snapshot extends TableShape {
   readonly columns: readonly TableColumn[];
@@ -113,6 +150,8 @@ export interface Snapshot extends TableShape {
   /** Where on the leaves' own disks most of its files are. A leaf adds any others that its task names. */
   readonly access: Sandbox;
   readonly vendor?: Vendor;
+  /** A look-up table has none. */
+  readonly lineage?: Lineage;
   /** Fails, at once or from a batch, rather than leave out a file. */
   scan(request: ScanRequest, context: ScanContext): Promise<Listing>;
   /** What a leaf must be told to read these files. It is JSON, and holds no secret. */

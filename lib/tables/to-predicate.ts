@@ -95,8 +95,8 @@ function decidable(node: Expression, isNegated: boolean, scope: Scope): Predicat
 function test(subject: Subject, operator: Operator, constants: readonly Expression[]): Predicate | undefined {
   const { column, toColumn } = subject;
   if (operator === 'IS NOT NULL') return { kind: 'notNull', column };
-  const isNull: Predicate | undefined = toColumn ? undefined : { kind: 'null', column };
-  if (operator === 'IS NULL') return isNull;
+  const isNull: Predicate = { kind: 'null', column };
+  if (operator === 'IS NULL') return subject.makesNulls ? undefined : isNull;
   const values = constants.map((constant) => valueOf(constant, subject.type));
   const [value] = values;
   if (operator === 'IN') return values.includes(undefined) ? undefined : oneOf(subject, values.filter(isValue));
@@ -106,7 +106,7 @@ function test(subject: Subject, operator: Operator, constants: readonly Expressi
   }
   if (!isValue(value)) return undefined;
   if (operator === 'IS NOT DISTINCT FROM') return compare(subject, '=', value);
-  if (operator === 'IS DISTINCT FROM') return isNull && anyOf([isNull, compare(subject, '<>', value)]);
+  if (operator === 'IS DISTINCT FROM') return toColumn ? undefined : anyOf([isNull, compare(subject, '<>', value)]);
   if (operator === '<>' && toColumn) return undefined;
   return operator in MIRRORED ? compare(subject, operator as Order, value) : undefined;
 }

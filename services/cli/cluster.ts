@@ -102,6 +102,8 @@ export async function runCluster(options: Options): Promise<void> {
       pathMap: Object.fromEntries(options.pathMap ?? []),
       metadataCacheSize: options.metadataCacheSize,
       resultSeconds: options.resultSeconds,
+      cachedResultSize: options.cachedResultSize,
+      statistics: options.statistics,
       clusterSecret,
       adminToken: secretOf(options, 'adminToken'),
       host: options.host,

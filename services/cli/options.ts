@@ -28,6 +28,8 @@ export interface Options {
   stores?: readonly StoreEntry[];
   mirrorSize?: number;
   metadataCacheSize?: number;
+  cachedResultSize?: number;
+  statistics?: 'auto' | 'manual';
   cacheMemory?: number;
   cacheDisk?: number;
   cacheDir?: string;
@@ -164,6 +166,16 @@ const DEFINITIONS: Readonly<Record<Flag, () => Option>> = {
       '--metadata-cache-size <size>',
       'memory set apart for parsed manifests (default: they share --cache-memory)',
     ).argParser(size(0)),
+  cachedResultSize: () =>
+    new Option(
+      '--cached-result-size <size>',
+      'the largest result that the result cache keeps; 0 turns it off (default: 8MiB)',
+    ).argParser(size(0)),
+  statistics: () =>
+    new Option('--statistics <when>', 'collect statistics in the background, or only by ANALYZE (default: auto)').choices([
+      'auto',
+      'manual',
+    ]),
   cacheMemory: () =>
     new Option(
       '--cache-memory <size>',

@@ -30,11 +30,12 @@ export type Role = 'coordinator' | 'leaf' | 'shuffle' | 'cache';
 export type EmbeddedOptions = DataOptions &
   SharingOptions &
   Partial<CacheFlags> &
+  Pick<Options, 'cachedResultSize' | 'statistics'> &
   Pick<Options, 'mirrorSize' | 'metadataCacheSize' | 'slots' | 'memory' | 'shuffleMemory' | 'resultSeconds'>;
 
 const MOST_SLOTS_IN_LEAF = 1024;
 
-/** The same services as in a cluster, over an in-process bus. Job records go to `stateDir`, and schedules to the user's own. */
+/** The same services as in a cluster, over an in-process bus. Job records go to `stateDir`, and schedules and statistics to the user's own. */
 export async function startEmbedded(
   host: Host,
   options: EmbeddedOptions,
@@ -50,8 +51,8 @@ export async function startEmbedded(
   const links = { shuffle: shuffle.store, cache: (await addCache(host, bus, { stateDir, ...options })).tier };
   await addLeaves(host, bus, options, links, [{ slots: options.slots }, ...leavesOfPools(pools, MOST_SLOTS_IN_LEAF)]);
   const state = new FileStore(join(stateDir, 'records'));
-  const scheduleState = new FileStore(join(options.stateDir ?? stateDir, 'records'));
-  return addCoordinator(host, bus, { ...options, pools }, { ...links, state, scheduleState, signal });
+  const lastingState = new FileStore(join(options.stateDir ?? stateDir, 'records'));
+  return addCoordinator(host, bus, { ...options, pools }, { ...links, state, lastingState, signal });
 }
 
 export async function addLeaves(
@@ -90,6 +91,8 @@ export async function addCoordinator(
     stores: new Stores(storesOf(options)),
     pathMap: pathMapOf(options),
     metadataCacheBytes: options.metadataCacheSize,
+    cachedResultBytes: options.cachedResultSize,
+    collectsStatistics: options.statistics !== 'manual',
     resultMs: options.resultSeconds * 1000,
     sharing: sharingOf(options),
     ...links,

@@ -34,6 +34,8 @@ import { ResultReader } from './results/result-reader.js';
 import { ScheduleRunner } from './schedules/schedule-runner.js';
 import { Schedules } from './schedules/schedules.js';
 import { DEFAULT_SHARING, type SharingConfig } from './scheduling/sharing-config.js';
+import { ResultCache } from './shortcuts/result-cache.js';
+import { TableStatistics } from './statistics/table-statistics.js';
 import { LakeWatch } from './status/lake-watch.js';
 
 export interface CoordinatorOptions {
@@ -43,8 +45,12 @@ export interface CoordinatorOptions {
   /** Memory that is set apart for parsed manifests, which otherwise share the process's budget. */
   readonly metadataCacheBytes?: number;
   readonly state: StateStore;
-  /** Where schedules are kept, when `state` does not outlive the process. */
-  readonly scheduleState?: StateStore;
+  /** Where schedules and statistics are kept, when `state` does not outlive the process. */
+  readonly lastingState?: StateStore;
+  /** The largest result that is kept for a query that comes again. */
+  readonly cachedResultBytes?: number;
+  /** False leaves statistics to ANALYZE. */
+  readonly collectsStatistics?: boolean;
   readonly shuffle: ShuffleClient;
   /** How long a result can be read. */
   readonly resultMs: number;
@@ -66,7 +72,7 @@ export interface Coordinator {
   status(): ClusterStatus;
   /** Resolves when the queries that it is running now have ended. */
   finishQueries(): Promise<unknown>;
-  /** Until this is called, schedules are stored and listed, and none is run. */
+  /** Until this is called, schedules are stored and listed, and neither they nor other background work is run. */
   runSchedules(authenticator: Pick<Authenticator, 'recheck'>): ScheduleRunner;
   /** What sorts tables in the background, from `runSchedules` on. */
   sorter(): Promise<BackgroundSorter>;
@@ -142,7 +148,8 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     led: () => leadership.jobs,
     resign: () => leadership.resign(),
   });
-  const schedules = new Schedules(options.scheduleState ?? state, shared.tables);
+  const schedules = new Schedules(options.lastingState ?? state, shared.tables);
+  const statistics = new TableStatistics(options.lastingState ?? state);
   let scheduleRunner: ScheduleRunner | undefined;
   const isLeader = (): boolean => jobs.isOpen && leadership.isLeader;
   const sorter = memoize(async () => {
@@ -155,6 +162,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     ...shared,
     electIn: elects ? state : undefined,
     resultMs: options.resultMs,
+    collects: () => options.collectsStatistics !== false && scheduleRunner !== undefined && isLeader(),
     cluster: {
       nodes,
       shuffle,
@@ -166,7 +174,9 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     },
     services: {
       catalogs,
-      preparer: new Preparer(planning, standIns),
+      preparer: new Preparer(planning, standIns, (table) => statistics.inform(table)),
+      statistics,
+      resultCache: new ResultCache(memory, shuffle, options.cachedResultBytes),
       results,
       jobs,
       schedules,

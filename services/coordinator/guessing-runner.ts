@@ -5,7 +5,7 @@ import { NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
 import { needsNoSlot } from '../../lib/sql/statement.js';
 import type { Recall } from '../../lib/storage/recall.js';
-import { emptyStats } from './jobs/job-record.js';
+import { resetStats } from './jobs/job-record.js';
 import type { StoredResult } from './results/result-reader.js';
 import { type Collaborators, type JobRequest, type Outcome, StatementRunner } from './statement-runner.js';
 import { LostRace } from './writing/statements/lost-race.js';
@@ -83,11 +83,10 @@ export class GuessingRunner {
   /** Drops whatever has been done so far, and guesses nothing. */
   private runAgain(): Promise<Outcome> {
     const { services, request } = this;
-    this.runsBefore += this.runIds.length;
+    this.runsBefore += this.runner?.runsBegun ?? 0;
     this.runner?.release();
     request.signal.throwIfAborted();
-    const { reservation, failovers } = request.stats;
-    Object.assign(request.stats, emptyStats(), { reservation, failovers });
+    resetStats(request.stats);
     this.runner = new StatementRunner(
       services,
       { ...request, runsBefore: this.runsBefore },

@@ -6,7 +6,7 @@ import type { Session } from '../../lib/sql/optimize.js';
 import { checkParameterNames, type Parameters } from '../../lib/sql/parameters.js';
 import { foldName } from '../../lib/sql/quote.js';
 import type { SchemaName } from '../../lib/sql/stand-in.js';
-import type { Query, Statement } from '../../lib/sql/statement.js';
+import { generatedQuery, type Query, type Statement } from '../../lib/sql/statement.js';
 import type { Composer } from '../../lib/sql/writing/composer.js';
 import type { Guesses } from '../../lib/storage/recall.js';
 import { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
@@ -19,6 +19,10 @@ import { type ResultReader, type StoredResult, storedResult } from './results/re
 import type { Cluster } from './running/run.js';
 import type { Schedules } from './schedules/schedules.js';
 import { chooseReservation, namedPool } from './scheduling/routing.js';
+import type { ResultCache } from './shortcuts/result-cache.js';
+import { runWithShortcuts } from './shortcuts/shortcuts.js';
+import type { BackgroundCollector } from './statistics/background-collector.js';
+import type { TableStatistics } from './statistics/table-statistics.js';
 import type { JobControl } from './jobs/job-control.js';
 import { systemTables } from './system/system-tables.js';
 import type { WriteTools } from './writing/statements/write-tools.js';
@@ -30,6 +34,18 @@ export interface Collaborators {
   readonly results: ResultReader;
   readonly jobs: JobControl;
   readonly schedules: Schedules;
+  readonly statistics: TableStatistics;
+  readonly collector: BackgroundCollector;
+  readonly resultCache: ResultCache;
+}
+
+/** What any part of one statement's work is given. */
+export interface StatementTools {
+  readonly services: Collaborators;
+  readonly request: Request;
+  readonly queries: QueryRunner;
+  /** Sees one commit of each table, both to read and to write. */
+  readonly catalogs: CatalogSet;
 }
 
 export type JobRequest = Request & Pick<WriteTools, 'decisively'>;
@@ -58,6 +74,10 @@ export class StatementRunner {
 
   get runIds(): string[] {
     return this.queries.runIds;
+  }
+
+  get runsBegun(): number {
+    return this.queries.runsBegun;
   }
 
   async run(): Promise<Outcome> {
@@ -179,7 +199,8 @@ export class StatementRunner {
       schema,
     );
     if (explain === undefined || explain === 'analyze') this.request.onUsage(prepared.usage);
-    return this.queries.run(prepared, explain, began);
+    const { services, request, queries, catalogs } = this;
+    return runWithShortcuts(prepared, explain, { services, request, queries, catalogs, began });
   }
 
   private prepare(query: Query, schema: SchemaName): Promise<Prepared> {
@@ -200,14 +221,9 @@ export class StatementRunner {
           'UNSUPPORTED',
           'In a query with parameters, a PIVOT needs its values listed: ON column IN (...)',
         );
-      const generated = { sql: pivot.valuesQuery, origin: { text: '', indexOf: () => undefined } };
       const began = performance.now();
-      const found = await this.queries.run(await this.prepare(generated, schema), undefined, began);
-      const values: string[] = [];
-      for (let offset = 0; offset < found.totalRows; offset = values.length) {
-        values.push(...(await results.rows(found, offset, signal)).map(([value]) => value as string));
-      }
-      query = pivot.close(values);
+      const found = await this.queries.run(await this.prepare(generatedQuery(pivot.valuesQuery), schema), undefined, began);
+      query = pivot.close((await results.allRows(found, signal)).map(([value]) => value as string));
     }
     return query;
   }

@@ -152,7 +152,10 @@ function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], cont
     return { cost: estimate.of(node).work, apply: () => single(whole(node)) };
   }
   const ownWork = estimate.of(node).work - sum(SIDES, (side) => estimate.of(sides[side].plan).work);
-  const exchanging = (moved * (COST.writeByte + COST.partitionByte + COST.readByte) + ownWork) / policy.parallelism;
+  // All the rows of one key go to one task, and the others wait for it.
+  const longestShare = Math.max(1 / policy.parallelism, estimate.commonestShare(keys.map((key) => key[larger])));
+  const exchanging =
+    (moved * (COST.writeByte + COST.partitionByte)) / policy.parallelism + (moved * COST.readByte + ownWork) * longestShare;
   const hash = (side: Side, fragment: Fragment): Plan =>
     context.cut(fragment, {
       kind: 'hash',

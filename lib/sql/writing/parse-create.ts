@@ -1,10 +1,12 @@
+import { unquote } from '../tokens.js';
 import type { Cursor } from './cursor.js';
 import { parseColumnType, parsePartitioning, parseProperties } from './parse-table-parts.js';
-import type { ColumnDefinition, CreateTable, CreateView, Fragment, WriteStatement } from './write-statement.js';
+import type { ColumnDefinition, CreateMaterializedView, CreateTable, CreateView } from './write-statement.js';
+import type { Fragment, Name, WriteStatement } from './write-statement.js';
 
 type Head = Pick<CreateTable, 'name' | 'ifExists'>;
 
-const CREATED = ['table', 'view', 'schema'] as const;
+const CREATED = ['table', 'view', 'materialized view', 'schema'] as const;
 const TABLE_CONSTRAINT = /^(PRIMARY KEY|FOREIGN KEY|UNIQUE \(|CHECK \(|CONSTRAINT .+)$/;
 
 /** What follows CREATE. */
@@ -13,19 +15,44 @@ export function parseCreate(cursor: Cursor): WriteStatement {
   if (/^(TEMP|TEMPORARY|LOCAL|GLOBAL)$/.test(cursor.peek()))
     cursor.refuse('Nothing can be temporary, since the server keeps no session');
   const what = CREATED.find((noun) => cursor.takes(noun.toUpperCase()));
-  if (!what) return cursor.refuse('CREATE takes a TABLE, a VIEW or a SCHEMA');
+  if (!what) return cursor.refuse('CREATE takes a TABLE, a VIEW, a MATERIALIZED VIEW or a SCHEMA');
   if (replaces && what === 'schema') cursor.refuse('A schema cannot be replaced. Write CREATE SCHEMA IF NOT EXISTS.');
   if (replaces && cursor.sees('IF NOT EXISTS')) cursor.fail('OR REPLACE or IF NOT EXISTS, and not both');
   const ifExists = replaces ? 'replace' : cursor.takes('IF NOT EXISTS') ? 'keep' : 'fail';
   const head = { name: cursor.path(`a ${what}'s name`), ifExists } as const;
   if (what === 'schema') return { kind: 'createSchema', ...head };
+  if (what === 'materialized view') return parseMaterializedView(cursor, head);
   return what === 'view' ? parseView(cursor, head) : parseTable(cursor, head);
 }
 
 function parseView(cursor: Cursor, head: Head): CreateView {
-  const columns = cursor.sees('(') ? cursor.each('columns', (item) => item.name("a column's name")) : [];
+  const columns = parseNames(cursor);
   cursor.expect('AS');
   return { kind: 'createView', ...head, columns, query: cursor.until(undefined, 'a query') };
+}
+
+function parseNames(cursor: Cursor): Name[] {
+  return cursor.sees('(') ? cursor.each('columns', (item) => item.name("a column's name")) : [];
+}
+
+function parseMaterializedView(cursor: Cursor, head: Head): CreateMaterializedView {
+  const columns = parseNames(cursor);
+  let partitionBy: CreateTable['partitionBy'] | undefined;
+  let interval: string | undefined;
+  while (!cursor.takes('AS')) {
+    if (!partitionBy && cursor.takes('PARTITIONED BY')) partitionBy = parsePartitioning(cursor);
+    else if (interval === undefined && cursor.takes('REFRESH')) interval = parseEvery(cursor);
+    else cursor.fail("PARTITIONED BY (...), REFRESH EVERY INTERVAL '5 minutes', or AS and a query");
+  }
+  const query = cursor.until(undefined, 'a query');
+  return { kind: 'createMaterializedView', ...head, columns, partitionBy: partitionBy ?? [], interval, query };
+}
+
+function parseEvery(cursor: Cursor): string {
+  const example = "EVERY INTERVAL '5 minutes'";
+  if (!cursor.takes('EVERY INTERVAL')) cursor.fail(example);
+  const amount = unquote(cursor.text(/^('[^']*'|\d+)$/, example));
+  return /^(AS|PARTITIONED)$/.test(cursor.peek()) ? amount : `${amount} ${cursor.text(/^[a-z]+$/i, 'AS and a query')}`;
 }
 
 function parseTable(cursor: Cursor, head: Head): CreateTable {

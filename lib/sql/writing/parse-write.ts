@@ -5,11 +5,11 @@ import { Cursor } from './cursor.js';
 import { parseAlter } from './parse-alter.js';
 import { parseCreate } from './parse-create.js';
 import { parseRowStatement } from './parse-rows.js';
-import type { Drop, Fragment, Optimize, Vacuum, WriteStatement } from './write-statement.js';
+import type { Analyze, Drop, Fragment, Optimize, Refresh, Vacuum, WriteStatement } from './write-statement.js';
 
 const CLOSERS: Readonly<Record<string, string>> = { '(': ')', '[': ']', '{': '}' };
 const UNIT_MS = { DAY: 86_400_000, HOUR: 3_600_000, MINUTE: 60_000, SECOND: 1000 };
-const DROPPED = ['table', 'view', 'schema'] as const;
+const DROPPED = ['table', 'view', 'materialized view', 'schema'] as const;
 
 /** `tokens` are those of one statement in `sql`, without any EXPLAIN. */
 export function parseWrite(sql: string, tokens: Fragment): WriteStatement {
@@ -26,6 +26,8 @@ function parseAny(cursor: Cursor): WriteStatement {
   if (cursor.takes('DROP')) return parseDrop(cursor);
   if (cursor.takes('OPTIMIZE')) return parseOptimize(cursor);
   if (cursor.takes('VACUUM')) return parseVacuum(cursor);
+  if (cursor.takes('REFRESH')) return parseRefresh(cursor);
+  if (cursor.takes('ANALYZE', 'ANALYSE')) return parseAnalyze(cursor);
   if (!cursor.takes('UNDROP')) return parseRowStatement(cursor);
   cursor.expect('TABLE');
   return { kind: 'undrop', table: cursor.path("a table's name") };
@@ -49,13 +51,13 @@ function checkClosed(sql: string, tokens: Fragment): void {
 
 function parseDrop(cursor: Cursor): Drop {
   const what = DROPPED.find((noun) => cursor.takes(noun.toUpperCase()));
-  if (!what) return cursor.refuse('DROP takes a TABLE, a VIEW, a SCHEMA or a CACHE SCHEDULE');
+  if (!what) return cursor.refuse('DROP takes a TABLE, a VIEW, a MATERIALIZED VIEW, a SCHEMA or a CACHE SCHEDULE');
   const ifExists = cursor.takes('IF EXISTS');
   const name = cursor.path(`a ${what}'s name`);
   if (cursor.sees(',')) cursor.refuse(`DROP takes one ${what} at a time`);
   const cascade = cursor.takes('CASCADE');
   if (!cascade) cursor.takes('RESTRICT');
-  return { kind: 'drop', what, name, ifExists, cascade, purge: what === 'table' && cursor.takes('PURGE') };
+  return { kind: 'drop', what, name, ifExists, cascade, purge: what !== 'view' && what !== 'schema' && cursor.takes('PURGE') };
 }
 
 function parseOptimize(cursor: Cursor): Optimize {
@@ -72,6 +74,21 @@ function parseOptimize(cursor: Cursor): Optimize {
   const zorder = cursor.sees('(') ? cursor.each('columns', (item) => item.path("a column's name")) : [];
   while (zorder.length === 0 || cursor.takes(',')) zorder.push(cursor.path("a column's name"));
   return { kind: 'optimize', table, condition, zorder };
+}
+
+function parseRefresh(cursor: Cursor): Refresh {
+  cursor.expect('MATERIALIZED VIEW');
+  return { kind: 'refresh', view: cursor.path("a materialized view's name"), isFull: cursor.takes('FULL') };
+}
+
+function parseAnalyze(cursor: Cursor): Analyze {
+  cursor.takes('TABLE');
+  const table = cursor.path("a table's name");
+  const columns = cursor.sees('(') ? cursor.each('columns', (item) => item.name("a column's name")) : undefined;
+  if (!cursor.takes('SAMPLE')) return { kind: 'analyze', table, columns, percent: 100 };
+  const percent = Number(cursor.text(/^(?=.*[1-9])(100(\.0*)?|\d{0,2}\.\d+|\d{1,2})$/, 'a number above 0 and up to 100'));
+  if (!cursor.takes('PERCENT', '%')) cursor.fail('PERCENT');
+  return { kind: 'analyze', table, columns, percent };
 }
 
 function parseVacuum(cursor: Cursor): Vacuum {

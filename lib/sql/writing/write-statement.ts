@@ -106,6 +106,27 @@ export interface CreateView extends Creates {
   readonly query: Fragment;
 }
 
+export interface CreateMaterializedView extends Omit<CreateView, 'kind'> {
+  readonly kind: 'createMaterializedView';
+  readonly partitionBy: readonly PartitionField[];
+  /** What follows REFRESH EVERY, as DuckDB casts it to an INTERVAL. */
+  readonly interval?: string;
+}
+
+export interface Refresh {
+  readonly kind: 'refresh';
+  readonly view: Path;
+  /** Every row is worked out anew, whatever has changed. */
+  readonly isFull: boolean;
+}
+
+export interface Analyze {
+  readonly kind: 'analyze';
+  readonly table: Path;
+  readonly columns?: readonly Name[];
+  readonly percent: number;
+}
+
 /** An `Alteration` whose type is still text. */
 export type TableChange =
   | { readonly kind: 'addColumn'; readonly path: string[]; readonly type: Fragment; readonly ifNotExists: boolean }
@@ -125,7 +146,7 @@ export interface AlterTable {
 
 export interface Drop {
   readonly kind: 'drop';
-  readonly what: 'table' | 'view' | 'schema';
+  readonly what: 'table' | 'view' | 'materialized view' | 'schema';
   readonly name: Path;
   readonly ifExists: boolean;
   readonly cascade: boolean;
@@ -151,6 +172,9 @@ export type WriteStatement =
   | RowStatement
   | CreateTable
   | CreateView
+  | CreateMaterializedView
+  | Refresh
+  | Analyze
   | (Creates & { readonly kind: 'createSchema' })
   | AlterTable
   | Drop

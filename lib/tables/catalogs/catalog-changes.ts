@@ -2,15 +2,17 @@ import { printTarget } from '../../access/rights.js';
 import { errorBody, NunatakError } from '../../errors.js';
 import type { SchemaName, TableName } from '../../sql/stand-in.js';
 import { isReservedSchema, LAKE } from '../../sql/views.js';
+import { isMaterializedView } from '../iceberg/materialized.js';
 import type { TableDefinition, WritableTable, Writer } from '../iceberg/writing/writable-table.js';
 import type { CatalogSet } from './catalog-set.js';
-import { type IfExists, nameTaken, readOnly, type ViewDefinition, wrongKind } from './catalog-writer.js';
+import { type IfExists, type Kind, nameTaken, readOnly, type ViewDefinition, wrongKind } from './catalog-writer.js';
 import type { Relation } from './catalog.js';
 import { findRelation, placesOf } from './find-tables.js';
 import { missingTable } from './missing-table.js';
 import { DEFAULT_SCHEMA, keyOf, SYSTEM_SCHEMA } from './names.js';
 
 type Path = readonly string[];
+type StoredKind = Exclude<Kind, 'view'>;
 
 /**
  * What one statement does to the catalogs. Paths are as it writes them, and mean what they would in its queries. This is
@@ -27,6 +29,16 @@ export class CatalogChanges {
   openTable(path: Path): Promise<WritableTable>;
   openTable(path: Path, ifExists: boolean): Promise<WritableTable | undefined>;
   async openTable(path: Path, ifExists = false): Promise<WritableTable | undefined> {
+    const table = await this.openStored(path, ifExists);
+    if (table && isMaterializedView(table.layout.properties))
+      throw readOnly(table.name, 'it is a materialized view. Write to its tables, and refresh it.');
+    return table;
+  }
+
+  /** A table or a materialized view. */
+  openStored(path: Path): Promise<WritableTable>;
+  openStored(path: Path, ifExists: boolean): Promise<WritableTable | undefined>;
+  async openStored(path: Path, ifExists = false): Promise<WritableTable | undefined> {
     const { catalogs } = this;
     const relation = await findRelation(catalogs, path, this.current);
     if (!relation) return this.missing(path, ifExists);
@@ -40,7 +52,7 @@ export class CatalogChanges {
   }
 
   /** A table that comes to be, or takes another's place, at its first commit. Nothing when one exists and is kept. */
-  async stageTable(path: Path, definition: TableDefinition, ifExists: IfExists): Promise<WritableTable | undefined> {
+  async stageTable(path: Path, definition: TableDefinition, ifExists: IfExists, kind: StoredKind = 'table'): Promise<WritableTable | undefined> {
     const { name, existing } = await this.toCreate(path);
     const catalog = await this.catalogs.writer(name.catalog);
     if (existing) {
@@ -48,7 +60,8 @@ export class CatalogChanges {
       if (table?.commitOf(this.writer.id)) return table;
       if (ifExists === 'keep') return undefined;
       if (ifExists === 'fail') throw nameTaken(name);
-      if (existing.isView) throw wrongKind(name, 'view', 'replace');
+      const is = await kindOf(existing);
+      if (is !== kind) throw wrongKind(name, is, 'replace', kind);
     }
     return catalog.stage(name, definition, existing, this.writer);
   }
@@ -64,10 +77,22 @@ export class CatalogChanges {
     return isMade;
   }
 
-  dropTable(path: Path, { ifExists, purge }: { ifExists: boolean; purge: boolean }): Promise<boolean> {
-    return this.drop(path, ifExists, async (name) =>
-      (await this.catalogs.writer(name.catalog)).drop(name, purge, this.writer),
-    );
+  /** Gives the name of what it dropped. */
+  async dropTable(
+    path: Path,
+    { ifExists, purge }: { ifExists: boolean; purge: boolean },
+    kind: StoredKind = 'table',
+  ): Promise<TableName | undefined> {
+    let dropped: TableName | undefined;
+    await this.drop(path, ifExists, async (name) => {
+      // A table that cannot be read can still be dropped.
+      const existing = await this.catalogs.reader(name.catalog).glance(name.schema, name.name).catch(unlessUnusable);
+      const is = (existing && (await kindOf(existing).catch(unlessUnusable))) ?? kind;
+      if (is !== kind) throw wrongKind(name, is, 'drop', kind);
+      if (await (await this.catalogs.writer(name.catalog)).drop(name, purge, this.writer)) dropped = name;
+      return dropped !== undefined;
+    });
+    return dropped;
   }
 
   dropView(path: Path, { ifExists }: { ifExists: boolean }): Promise<boolean> {
@@ -197,6 +222,11 @@ export class CatalogChanges {
 function checkOrdinary(name: TableName, mayBeBuiltIn: boolean): void {
   if (isReservedSchema(name.schema) || (mayBeBuiltIn && keyOf(name.schema) === SYSTEM_SCHEMA))
     throw new NunatakError('UNSUPPORTED', `The schema ${name.schema} is read-only`);
+}
+
+async function kindOf(relation: Relation): Promise<Kind> {
+  if (relation.isView) return 'view';
+  return isMaterializedView((await relation.properties?.()) ?? {}) ? 'materialized view' : 'table';
 }
 
 function unlessUnusable(error: unknown): undefined {

@@ -7,12 +7,14 @@ import { LAKE } from '../../sql/views.js';
 import type { Guesses } from '../../storage/recall.js';
 import { didYouMean } from '../../suggest.js';
 import type { Writer } from '../iceberg/writing/writable-table.js';
+import type { Snapshot, SnapshotRequest, Table } from '../table.js';
 import type { CatalogChanges } from './catalog-changes.js';
 import type { CatalogWriter } from './catalog-writer.js';
 import type { Catalog, CatalogReader, Entry, Relation } from './catalog.js';
 import { Clearance } from './clearance.js';
 import { INFORMATION_TABLES } from './information-columns.js';
 import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, matchName, memoize, SYSTEM_SCHEMA } from './names.js';
+import type { ViewNote } from './view-notes.js';
 
 /** What makes each table of `system`, by its name. */
 export type SystemTables = Readonly<Record<string, (name: string) => Relation>>;
@@ -38,6 +40,7 @@ export class CatalogSet {
   readonly systemTable: (name: string) => Relation | undefined;
   /** The tables that the statement has opened for writing. */
   readonly targets: Relation[] = [];
+  private readonly snapshots = new WeakMap<Table, Promise<Snapshot>>();
   private readonly open: (catalog: string) => Opened;
 
   constructor(
@@ -90,6 +93,20 @@ export class CatalogSet {
   /** As `mayRead`. Without a name, of all of the schema. */
   mayWrite({ catalog, schema }: SchemaName, name?: string): Promise<boolean> {
     return new Clearance(this.principal, 'write', catalog, this.open(catalog).whole).covers(schema, name);
+  }
+
+  /** Those that the user may read. */
+  async viewNotes(catalog: string, schemas?: readonly string[]): Promise<ViewNote[]> {
+    const notes = (await this.open(catalog).whole.viewNotes?.(schemas)) ?? [];
+    const areShown = await Promise.all(notes.map(({ schema, name }) => this.mayRead({ catalog, schema }, name)));
+    return notes.filter((_, at) => areShown[at]);
+  }
+
+  /** A table of plain files is listed anew for each snapshot, and two listings may differ. */
+  snapshotOf(table: Table, request: SnapshotRequest): Promise<Snapshot> {
+    const snapshot = this.snapshots.get(table) ?? table.snapshot(request);
+    this.snapshots.set(table, snapshot);
+    return snapshot;
   }
 
   /** Takes a catalog's own spelling. */

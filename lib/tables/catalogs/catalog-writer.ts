@@ -47,16 +47,24 @@ export interface CatalogWriter {
   undrop(name: TableName, writer: Writer): Promise<boolean>;
   createView(name: TableName, view: ViewDefinition, replaces: boolean, writer: Writer): Promise<boolean>;
   dropView(name: TableName, writer: Writer): Promise<boolean>;
+  /** Writes the note of a materialized view, or without `tables` removes it. */
+  noteView(name: TableName, tables: readonly string[] | undefined): Promise<void>;
 }
 
 export function nameTaken({ schema, name }: TableName, advice = ''): NunatakError {
   return new NunatakError('CONFLICT', `A table or view named ${schema}.${name} already exists.${advice}`);
 }
 
-export function wrongKind({ name }: TableName, is: 'table' | 'view', verb: string): NunatakError {
-  const other = is === 'table' ? 'view' : 'table';
-  const advice = verb === 'drop' ? `Use DROP ${is.toUpperCase()}.` : 'Drop it first.';
-  return new NunatakError('INVALID_QUERY', `Cannot ${verb} ${name} as a ${other}: it is a ${is}. ${advice}`);
+export type Kind = 'table' | 'view' | 'materialized view';
+
+export function wrongKind(
+  { name }: TableName,
+  is: Kind,
+  verb: string,
+  other: Kind = is === 'table' ? 'view' : 'table',
+): NunatakError {
+  const advice = verb === 'drop' ? ` Use DROP ${is.toUpperCase()}.` : verb === 'replace' ? ' Drop it first.' : '';
+  return new NunatakError('INVALID_QUERY', `Cannot ${verb} ${name} as a ${other}: it is a ${is}.${advice}`);
 }
 
 export function readOnly({ name }: TableName, why: string): NunatakError {

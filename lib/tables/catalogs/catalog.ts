@@ -4,6 +4,7 @@ import type { Guesses } from '../../storage/recall.js';
 import type { IcebergChoice, IcebergSource } from '../iceberg/iceberg-tables.js';
 import type { Table } from '../table.js';
 import type { CatalogWriter } from './catalog-writer.js';
+import type { ViewNote } from './view-notes.js';
 
 export interface CatalogConfig {
   readonly lake?: string;
@@ -32,6 +33,8 @@ export interface CatalogReader {
   /** None for a schema that does not exist. */
   entries(schema: string): Promise<Entry[]>;
   load(schema: string, name: string): Promise<Relation | undefined>;
+  /** The materialized views of these schemas, or of all, and of any others that cost nothing to find. Some may be gone. */
+  viewNotes?(schemas?: readonly string[]): Promise<ViewNote[]>;
   /** Loads the code that writes. */
   writer?(): Promise<CatalogWriter>;
   /** Sentences, each with a space in front, for a table that is missing from a schema. */
@@ -57,6 +60,8 @@ export interface Relation {
   readonly isView?: boolean;
   /** A view's text. */
   readonly definition?: string;
+  /** An Iceberg table's. */
+  properties?(): Promise<Readonly<Record<string, string>>>;
   /** Reads as little as it can. */
   columns(): Promise<readonly DeclaredColumn[]>;
   /** Fails with `UNSUPPORTED` for a choice that it does not offer. */

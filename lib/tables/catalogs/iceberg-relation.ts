@@ -12,6 +12,7 @@ export function icebergRelation(
   return {
     name,
     source,
+    properties: async () => (await tables.metadataOf(name, source, signal)).json.properties,
     columns: () => tables.columns(name, source, signal),
     open: (choice) =>
       tables.open(choice.lookup ? { ...name, name: `${name.name}$${choice.lookup}` } : name, source, choice),

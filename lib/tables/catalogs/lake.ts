@@ -13,17 +13,21 @@ import type { Table } from '../table.js';
 import type { Catalog, CatalogConfig, CatalogReader, Relation } from './catalog.js';
 import { icebergRelation } from './iceberg-relation.js';
 import { isInDoubt, LakeListing, type Located } from './lake/lake-listing.js';
+import { LakeViewNotes } from './lake/lake-view-notes.js';
 import { keyOf } from './names.js';
 
 /** The children of one folder or prefix, and tables that were named one by one. */
 export class Lake implements Catalog {
   readonly name = LAKE;
+  private readonly notes: LakeViewNotes;
 
   constructor(
     private readonly config: CatalogConfig,
     private readonly store: WritableStore,
     private readonly formats: { readonly files: FileTables; readonly iceberg: () => Promise<IcebergTables> },
-  ) {}
+  ) {
+    this.notes = new LakeViewNotes(store);
+  }
 
   read(signal: AbortSignal, guesses?: Guesses): CatalogReader {
     const storeFor = (purpose?: string): ObjectStore => guesses?.over(this.store, purpose) ?? this.store;
@@ -42,6 +46,7 @@ export class Lake implements Catalog {
         return table && this.relation({ catalog: LAKE, schema, name }, table, storeFor(table.location), signal);
       },
       advice: async (schema, name) => this.advice(schema, name, (await listing.entries(schema)).length === 0),
+      viewNotes: () => this.notes.read(listing, storeFor(), signal),
       writer: async () => {
         const { LakeWriter } = await import('./lake/lake-writer.js');
         return new LakeWriter({ listing, store: this.store, iceberg: await this.formats.iceberg(), signal });

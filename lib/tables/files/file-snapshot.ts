@@ -1,12 +1,11 @@
 import { groupBy, present, sum, unique } from '../../collections.js';
 import { NunatakError } from '../../errors.js';
-import { type Engine, EngineError, type Sandbox } from '../../sql/engine.js';
+import { type Engine, EngineError } from '../../sql/engine.js';
 import { escapeGlob, foldName, quoteList } from '../../sql/quote.js';
 import { fileColumn, fileConstant } from '../../sql/read-files.js';
-import type { TableName } from '../../sql/stand-in.js';
 import { type Bounds, isInteger, mergeBounds, parseValue } from '../bounds.js';
 import { mayMatch } from '../predicate.js';
-import type { Listing, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from '../table.js';
+import type { Lineage, Listing, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from '../table.js';
 import { describeFilesRead, type FileLayout, type PlainFile } from './files-read.js';
 import type { ParquetFile, Sample } from './footer-copies.js';
 import { checkPartitions, inferPartitionType, type PartitionColumn } from './hive-partitions.js';
@@ -24,7 +23,7 @@ type CountedRowGroup = Split & { readonly file: PlainFile; readonly distinct: re
 /** Makes one table of Parquet files. Their columns are matched by name, and `key=value` folders add columns. */
 export async function snapshotOfFiles(
   engine: Engine,
-  identity: { readonly name: TableName; readonly version: string; readonly access: Sandbox },
+  { place, ...identity }: Pick<Snapshot, 'name' | 'version' | 'access'> & Pick<Lineage, 'place'>,
   files: readonly ParquetFile[],
   samples: readonly Sample[],
 ): Promise<Snapshot> {
@@ -68,6 +67,17 @@ export async function snapshotOfFiles(
     isCounted: true,
     fileCount: files.length,
     columns: columns.map((column, position) => withStatistics(column, position, rowGroups)),
+    lineage: {
+      place,
+      // Plain files have no identity but their own.
+      tableId: 'files',
+      contents: identity.version,
+      columnId: (position) => JSON.stringify(columns[position]),
+      fileId(file) {
+        const { location, version, values } = file as PlainFile;
+        return JSON.stringify([location, version, values]);
+      },
+    },
     async scan(request: ScanRequest, context: ScanContext): Promise<Listing> {
       const kept = rowGroups.filter(({ rows, bounds }) => mayMatch(request.predicate, rows, (at) => bounds[at]));
       if (partitions.length === 0 || kept.length === 0) return listingOf(kept);

@@ -1,11 +1,14 @@
 import { sum, unique } from '../../collections.js';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
+import { grownDistinct } from '../../statistics/distinct-counts.js';
 import { isRemote } from '../../storage/locations.js';
 import type { Vendor } from '../../storage/vendor.js';
-import type { Snapshot, SnapshotRequest } from '../table.js';
+import type { Snapshot, SnapshotRequest, TableColumn } from '../table.js';
 import { duckDbType, type Field } from './field.js';
+import { icebergLineage } from './lineage.js';
 import { describeRead } from './planning/describe-read.js';
+import { puffinCounts } from './planning/puffin-counts.js';
 import { scanTable } from './planning/scan.js';
 import { columnStatistics } from './planning/statistics.js';
 import { type TableState } from './planning/table-state.js';
@@ -54,6 +57,11 @@ export async function icebergSnapshot(
   // Some writers miscount in the list, and some in the summary.
   const isCountAgreed = Number(table.record?.summary['total-records'] ?? rows) === rows;
   const statistics = wantsStatistics ? await columnStatistics(table, signal) : [];
+  const sketches = puffinCounts(table);
+  const sketched = ({ id }: Field): Partial<TableColumn> | undefined => {
+    const count = sketches.get(id);
+    return count && { distinct: grownDistinct(count.distinct, count.rows || rows, rows), isSketched: true };
+  };
   const partitionFields = unique(data.map(({ partitioning }) => partitioning)).flatMap((it) => it.fields);
   return {
     name,
@@ -63,6 +71,7 @@ export async function icebergSnapshot(
       type: shownType(field),
       isPartitionSource: partitionFields.some(({ sourceId }) => sourceId === field.id) || undefined,
       ...statistics[at],
+      ...sketched(field),
     })),
     rows,
     fileCount: sum(data, ({ files }) => files),
@@ -72,6 +81,7 @@ export async function icebergSnapshot(
       files: [],
     },
     vendor,
+    lineage: icebergLineage(table),
     scan: (request, context) => new Promise((resolve) => resolve(scanTable(table, request, context))),
     describeRead: (request) => describeRead(table, request),
   };
@@ -94,5 +104,5 @@ export async function rowsSnapshot(
   const columns = snapshot.columns.map((column, at) =>
     at === table.fields.length ? { ...column, distinct: Math.max(1, snapshot.fileCount) } : column,
   );
-  return { ...snapshot, columns, hasRowIds: true };
+  return { ...snapshot, columns, hasRowIds: true, lineage: undefined };
 }

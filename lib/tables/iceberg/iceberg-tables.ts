@@ -17,6 +17,7 @@ import { type ListEntry, parseManifestList } from './manifests/manifest-list.js'
 import { ManifestLoader, parseWhole, statWhole } from './manifests/manifest-loader.js';
 import type { Manifest } from './manifests/manifest.js';
 import { SharedCache } from './manifests/shared-cache.js';
+import { shownFields } from './materialized.js';
 import { Locator } from './metadata/locate.js';
 import { type SnapshotRecord, TableMetadata } from './metadata/table-metadata.js';
 import { normalize, type PathMap, TablePaths } from './metadata/table-paths.js';
@@ -54,6 +55,8 @@ export interface IcebergSource {
 export interface IcebergChoice {
   readonly at?: TimeTravel;
   readonly lookup?: (typeof LOOKUP_TABLES)[number];
+  /** For a materialized view: with the columns that it stores for roll-ups. */
+  readonly hasHelpers?: boolean;
 }
 
 const STATS_AT_ONCE = 16;
@@ -88,7 +91,7 @@ export class IcebergTables {
     signal: AbortSignal,
   ): Promise<{ name: string; type: string; isRequired: boolean }[]> {
     const metadata = await this.metadataOf(name, source, signal);
-    const fields = metadata.fields(metadata.currentSchemaId);
+    const fields = shownFields(metadata.fields(metadata.currentSchemaId), metadata.json.properties);
     return fields.map((field) => ({ name: field.name, type: shownType(field), isRequired: field.isRequired }));
   }
 
@@ -123,7 +126,7 @@ export class IcebergTables {
   private async snapshot(
     name: TableName,
     source: IcebergSource,
-    { at, lookup }: IcebergChoice,
+    { at, lookup, hasHelpers }: IcebergChoice,
     request: SnapshotRequest,
   ): Promise<Snapshot> {
     const { signal } = request;
@@ -131,7 +134,7 @@ export class IcebergTables {
     const baseName = lookup ? name.name.replace(/\$\w+$/, '') : name.name;
     const { record, schemaId } = chooseSnapshot(baseName, metadata, at);
     const paths = new TablePaths(metadata, this.options.pathMap, source.file?.location);
-    const identity = [name, lookup, paths.root, metadata.fingerprint, record?.['snapshot-id'], schemaId];
+    const identity = [name, lookup, hasHelpers, paths.root, metadata.fingerprint, record?.['snapshot-id'], schemaId];
     const version = createHash('sha256').update(JSON.stringify(identity)).digest('hex');
     if (lookup === 'snapshots') return lookupSnapshot({ name, version, ...snapshotsTable(metadata) });
     if (lookup === 'properties') return lookupSnapshot({ name, version, ...propertiesTable(metadata) });
@@ -140,7 +143,8 @@ export class IcebergTables {
     const { loader } = access;
     const refs = record ? await access.manifests({ metadata, paths }, record, signal) : [];
     const manifests = await completeList(refs, { metadata, schemaId, loader }, signal);
-    const fields = metadata.fields(schemaId);
+    const stored = metadata.fields(schemaId);
+    const fields = hasHelpers ? stored : shownFields(stored, metadata.json.properties);
     const table: TableState = { name, version, metadata, record, schemaId, fields, paths, loader, manifests };
     if (!lookup) return icebergSnapshot(table, source.vendor, request);
     if (lookup === 'rows') return rowsSnapshot(table, source.vendor, request);

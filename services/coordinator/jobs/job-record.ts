@@ -98,6 +98,11 @@ export function resultMsLeft({ job }: JobRecord, now: number): number {
   return job.resultExpiresAt ? Math.max(0, Date.parse(job.resultExpiresAt) - now) : 0;
 }
 
+/** For a job that drops what it has done, and begins again. */
+export function resetStats(stats: JobStats): void {
+  Object.assign(stats, emptyStats(), { reservation: stats.reservation, failovers: stats.failovers });
+}
+
 export function emptyStats(): JobStats {
   return {
     fallback: null,
@@ -115,6 +120,8 @@ export function emptyStats(): JobStats {
     failovers: 0,
     materializedViews: [],
     resultCacheHit: false,
+    dictionaries: [],
+    dictionaryRetries: 0,
     planningMs: 0,
     stages: [],
     scans: [],

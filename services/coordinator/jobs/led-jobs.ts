@@ -54,7 +54,7 @@ export class LedJobs {
     const look = this.chore('look for jobs', () => this.look());
     const timers = [
       setInterval(() => this.holds && this.active.forEach(({ job }) => job.refresh()), PROGRESS_MS),
-      setInterval(() => this.sayAlive([...this.active.values()].flatMap(({ job }) => job.runIds)), HEARTBEAT_MS),
+      setInterval(() => this.sayAlive(this.runIds), HEARTBEAT_MS),
       setInterval(look, LOOK_MS),
       setInterval(
         this.chore('remove old jobs', () => store.sweep(Date.now())),
@@ -72,6 +72,10 @@ export class LedJobs {
 
   get holds(): boolean {
     return this.options.term.holds();
+  }
+
+  private get runIds(): string[] {
+    return [...[...this.active.values()].flatMap(({ job }) => job.runIds), ...this.options.services.collector.runIds];
   }
 
   /** Begins a job that has no record yet, and resolves when it has one. If it ends within `graceMs`, that is its only write. */
@@ -174,7 +178,8 @@ export class LedJobs {
   private async answer(runs: readonly string[]): Promise<void> {
     const { bus, store, term } = this.options;
     const jobOf = (run: string): ActiveJob | undefined => this.active.get(jobOfRun(run))?.job;
-    const alive = new Set(runs.filter((run) => jobOf(run)?.runIds.includes(run)));
+    const going = new Set(this.runIds);
+    const alive = new Set(runs.filter((run) => going.has(run)));
     this.sayAlive([...alive]);
     for (const run of runs) {
       if (alive.has(run) || !this.holds) continue;

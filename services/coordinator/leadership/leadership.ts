@@ -10,6 +10,7 @@ import { registerSchedulingMetrics } from '../scheduling/metrics.js';
 import { Scheduler } from '../scheduling/scheduler.js';
 import type { SharingConfig } from '../scheduling/sharing-config.js';
 import type { Services } from '../guessing-runner.js';
+import { BackgroundCollector } from '../statistics/background-collector.js';
 import { poolStatuses } from '../status/pool-status.js';
 import { Election, type Term } from './election.js';
 
@@ -18,7 +19,9 @@ export interface LeadershipOptions extends Pick<LedJobsOptions, 'store' | 'table
   readonly electIn?: StateStore;
   readonly sharing: SharingConfig;
   readonly cluster: Pick<Cluster, 'nodes' | 'shuffle' | 'cache' | 'passes' | 'stores' | 'passFor' | 'warmth'>;
-  readonly services: Omit<Services, 'cluster'>;
+  readonly services: Omit<Services, 'cluster' | 'collector'>;
+  /** Whether statistics are to be collected in the background just now. */
+  readonly collects: () => boolean;
 }
 
 /** Sets up what a coordinator needs to run jobs for each term in which it leads, and takes that down at the term's end. */
@@ -78,11 +81,16 @@ export class Leadership {
     const { bus, log } = context;
     const scheduler = new Scheduler(this.id, bus, options.cluster.nodes, term, options.sharing);
     const cluster = { ...options.cluster, bus, scheduler, grants, epoch: term.epoch };
-    const jobs = new LedJobs({ ...options, bus, log, term, services: { ...options.services, cluster } });
+    const collector = new BackgroundCollector({
+      ...{ ...options.services, cluster, log, isOn: options.collects },
+      isIdle: (): boolean => jobs.active.size === 0,
+    });
+    const jobs = new LedJobs({ ...options, bus, log, term, services: { ...options.services, cluster, collector } });
     [this.scheduler, this.jobs] = [scheduler, jobs];
     this.lease.renew();
     return () => {
       this.scheduler = this.jobs = undefined;
+      collector.stop();
       jobs.stop();
       scheduler.stop();
       this.lease.renew();

@@ -15,7 +15,7 @@ export interface Advice {
 
 const SAMPLE = { leastFiles: 16, mostFiles: 64, bytes: 1024 ** 3, rows: 100_000 };
 
-/** Samples the columns that are used enough, and chooses among them. */
+/** Chooses among the columns that are used enough. It samples those that have no statistics. */
 export async function advise(
   { name, layout }: { readonly name: TableName; readonly layout: Layout },
   files: readonly LiveFile[],
@@ -33,8 +33,12 @@ export async function advise(
   const candidates = columnUses(habits).flatMap((use) =>
     use.isUsedEnough && !obstacleOf(use.name) ? (columns.get(use.name) ?? []) : [],
   );
-  const counts = await countDistinct(new TableReader(name, layout.fields.length, tools), candidates, files);
-  const distinct = new Map(candidates.map(({ field }, at) => [field.name, counts[at] ?? 0]));
+  const reader = new TableReader(name, layout.fields.length, tools);
+  const known = candidates.length > 0 ? await reader.knownDistinct() : [];
+  const distinct = new Map(layout.fields.map((field, at) => [field.name, known[at]]));
+  const uncounted = candidates.filter(({ field }) => distinct.get(field.name) === undefined);
+  const counts = await countDistinct(reader, uncounted, files);
+  for (const [at, { field }] of uncounted.entries()) distinct.set(field.name, counts[at] ?? 0);
   const verdicts = judge(habits, (column) => ({ obstacle: obstacleOf(column), distinct: distinct.get(column) }));
   return { verdicts, keys: verdicts.flatMap((it) => (it.position ? (columns.get(it.name) ?? []) : [])) };
 }

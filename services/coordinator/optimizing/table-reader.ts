@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { present, sum } from '../../../lib/collections.js';
 import { quoteName } from '../../../lib/sql/quote.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
+import { generatedQuery } from '../../../lib/sql/statement.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import type { IcebergFile } from '../../../lib/tables/iceberg/planning/scan.js';
 import type { LiveFile } from '../../../lib/tables/iceberg/writing/writable-table.js';
@@ -37,12 +38,15 @@ export class TableReader {
     this.source = `${quoteName(name.catalog, name.schema, name.name)} AS source(${this.columns.join(', ')})`;
   }
 
+  /** Those that statistics or another engine's sketches give, by position. */
+  async knownDistinct(): Promise<(number | undefined)[]> {
+    const { columns } = present((await this.prepareAll(`FROM ${this.source}`)).tables[0], 'a table');
+    return columns.map((it) => (it.distribution ?? it.isSketched ? it.distinct : undefined));
+  }
+
   /** `sql` must read some column, since a bare count is taken from the whole table's metadata. */
   async prepare(sql: string, files: readonly LiveFile[]): Promise<Prepared> {
-    const { services, catalogs, request } = this.tools;
-    const query = { sql, origin: { text: '', indexOf: () => undefined } };
-    const session = { catalog: this.name.catalog, schema: this.name.schema, timeZone: 'UTC' };
-    const prepared = await services.preparer.prepare(query, session, catalogs, request.signal);
+    const prepared = await this.prepareAll(sql);
     return { ...prepared, tables: [restrict(present(prepared.tables[0], 'a table'), files)] };
   }
 
@@ -50,10 +54,13 @@ export class TableReader {
     const { services, queries, request } = this.tools;
     const began = performance.now();
     const result = await queries.run(await this.prepare(sql, files), undefined, began);
-    const rows: unknown[][] = [];
-    while (rows.length < result.totalRows)
-      for (const row of await services.results.rows(result, rows.length, request.signal)) rows.push(row);
-    return rows;
+    return services.results.allRows(result, request.signal);
+  }
+
+  private prepareAll(sql: string): Promise<Prepared> {
+    const { services, catalogs, request } = this.tools;
+    const session = { catalog: this.name.catalog, schema: this.name.schema, timeZone: 'UTC' };
+    return services.preparer.prepare(generatedQuery(sql), session, catalogs, request.signal);
   }
 }
 

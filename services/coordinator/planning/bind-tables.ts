@@ -30,13 +30,15 @@ export interface BindingTools {
   readonly catalogs: CatalogSet;
   readonly signal: AbortSignal;
   readonly inspect: (query: Query) => Promise<Inspection>;
+  /** Adds the statistics that have been collected. */
+  readonly inform: (table: Snapshot) => Promise<Snapshot>;
   /** Lends an engine that is set to the session's time zone. */
   useEngine<T>(work: (engine: Engine) => Promise<T>): Promise<T>;
 }
 
 /** Pins a snapshot of each version of each table, and rewrites those references that DuckDB would not bind to its view. */
 export async function bindTables(query: Query, session: Session, tools: BindingTools): Promise<BoundTables> {
-  const { catalogs, signal, inspect } = tools;
+  const { catalogs, signal, inspect, inform } = tools;
   const inspection = await inspect(query);
   const references = inspection.tables;
   let text: QueryText | undefined;
@@ -62,7 +64,7 @@ export async function bindTables(query: Query, session: Session, tools: BindingT
   }
   const views = [...namesakes.values()].flatMap((each) => [...each]);
   const wantsStatistics = references.length > 1;
-  const snapshots = new Map([...new Set(found)].map((table) => [table, table.snapshot({ signal, wantsStatistics })]));
+  const snapshots = new Map([...new Set(found)].map((table) => [table, catalogs.snapshotOf(table, { signal, wantsStatistics }).then(inform)]));
   const tables = await Promise.all(views.map(([table]) => present(snapshots.get(table), 'a snapshot')));
   const renamed = paths.size > 0 ? textOfQuery().rename(paths) : { query, parameters: session.parameters };
   return {

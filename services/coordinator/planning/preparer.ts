@@ -30,12 +30,14 @@ import { depthOf, whyNotExchanged, whyNotPrinted } from '../../../lib/sql/why-wh
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { isPassing } from '../../../lib/tables/lookup-table.js';
 import { toTablePredicate } from '../../../lib/tables/to-predicate.js';
-import type { ScanRequest, Snapshot } from '../../../lib/tables/table.js';
-import { bindTables, type BoundTables } from './bind-tables.js';
+import type { ScanContext, ScanRequest, Snapshot } from '../../../lib/tables/table.js';
+import type { TypedRelation } from '../../../lib/views/use-views.js';
+import { type BindingTools, bindTables, type BoundTables } from './bind-tables.js';
 import { tableUsage, withSkipping } from './table-usage.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
-export type Prepared = BoundTables & Planned;
+export type Prepared = BoundTables & Planned & { /** For EXPLAIN: what was done to it, or why not. */
+ readonly notes?: readonly string[] };
 
 export type Described = Pick<Prepared, 'columns' | 'viewsRead'>;
 
@@ -54,12 +56,15 @@ interface Planned {
 const CACHED_TEXT_BYTES = 16 * 1024 * 1024;
 const CACHED_PLAN_BYTES = 64 * 1024 * 1024;
 const PLAN_NODE_BYTES = 1000;
+const PLAIN_ROWS = 1_000_000;
+const LARGE_CONSTANT = 'it makes a constant that is too large for a plan';
 
 /** Takes SQL as far as it can go without the cluster, and remembers the outcome while the tables stay the same. */
 export class Preparer {
   private readonly statements = textCache<Statement>();
   private readonly inspections = textCache<Inspection>();
   private readonly plans = new LRUCache<string, Planned>({ maxSize: CACHED_PLAN_BYTES });
+  private readonly plainPlans = new LRUCache<string, Omit<TypedRelation, 'tableKeys'> | string>({ maxSize: CACHED_TEXT_BYTES });
   private readonly planTypes = new WeakMap<Plan, PlanTypes | string>();
   private readonly tools;
 
@@ -67,6 +72,7 @@ export class Preparer {
   constructor(
     private readonly engines: EnginePool,
     scratch: string,
+    private readonly inform: BindingTools['inform'] = (table) => Promise.resolve(table),
   ) {
     this.tools = { standIns: new StandIns(scratch), types: new TypeProbe() };
   }
@@ -93,28 +99,57 @@ export class Preparer {
 
   async prepare(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<Prepared> {
     // Every query resolves its names anew, and a cached plan holds no snapshot. So it outlives neither a table nor its keys.
-    const bound = await this.bind(query, session, catalogs, signal);
-    const versions = bound.tables.map((table) => (isPassing(table) ? table.name : table.version));
-    const key = createHash('sha256')
-      .update(JSON.stringify([query.sql, bound.query.sql, bound.session, bound.views, versions]))
-      .digest('base64');
+    return this.prepareBound(await this.bind(query, session, catalogs, signal), signal, query);
+  }
+
+  /** `original` is the query as its user wrote it. */
+  async prepareBound(bound: BoundTables, signal: AbortSignal, original = bound.query): Promise<Prepared> {
+    const versions = bound.tables.map((table) =>
+      isPassing(table) ? table.name : [table.version, table.columns.map(({ distinct }) => distinct)],
+    );
+    const key = keyOf([original.sql, bound.query.sql, bound.session, bound.views, versions]);
     const known = this.plans.get(key);
-    const plan = known ?? (await this.useIn(session, signal, (engine) => this.plan(engine, bound, query)));
-    if (!known && !bound.inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(query, plan) });
+    const plan = known ?? (await this.useIn(bound.session, signal, (engine) => this.plan(engine, bound, original)));
+    if (!known && !bound.inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(original, plan) });
     return { ...bound, ...plan };
+  }
+
+  /** A plan that follows from the query's text and its tables' columns alone, or why there is none. */
+  async plain(bound: BoundTables, signal: AbortSignal): Promise<TypedRelation | string> {
+    const { query, session, tables, inspection } = bound;
+    if (inspection.makesLargeConstant) return LARGE_CONSTANT;
+    if (/\bCOLLATE\b/i.test(query.sql)) return 'it names a collation';
+    const shapes = shapesOf(bound).map(({ name, columns }) => ({
+      ...{ name, rows: PLAIN_ROWS },
+      columns: columns.map((it) => ({ name: it.name, type: it.type })),
+    }));
+    const make = async (engine: Engine): Promise<Omit<TypedRelation, 'tableKeys'> | string> => {
+      const { relation } = await optimize(engine, this.tools, query, shapes, session, { isPlain: true });
+      if ('fallback' in relation) return relation.fallback;
+      const pruned = pruneColumns(relation);
+      const types = await this.probeTypes(engine, pruned.plan, tables);
+      return typeof types === 'string' ? types : { ...pruned, types };
+    };
+    const key = keyOf([query.sql, session, shapes]);
+    const plain = this.plainPlans.get(key) ?? (await this.useIn(session, signal, make));
+    const relation = typeof plain === 'string' ? undefined : plain;
+    if (!inspection.isUnstable) this.plainPlans.set(key, plain, { size: sizeOf(query, { relation, scans: [] }) });
+    return typeof plain === 'string' ? plain : { ...plain, tableKeys: tables.map(({ version }) => version) };
   }
 
   /** A query's columns, for much less than its plan costs. */
   async describe(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<Described> {
     const bound = await this.bind(query, session, catalogs, signal);
-    const { columns } = await this.useIn(session, signal, (engine) =>
-      this.optimize(engine, bound, query, 'only its columns are wanted'),
-    );
-    return { columns, viewsRead: bound.viewsRead };
+    return { columns: await this.columnsOf(bound, signal, query), viewsRead: bound.viewsRead };
+  }
+
+  async columnsOf(bound: BoundTables, signal: AbortSignal, original: Query): Promise<readonly ResultColumn[]> {
+    const only = 'only its columns are wanted';
+    return (await this.useIn(bound.session, signal, (engine) => this.optimize(engine, bound, original, only))).columns;
   }
 
   /** The types that cutting the plan into stages needs, or why it cannot be cut. One task does without them. */
-  async typesOf({ relation, tables }: Prepared, signal: AbortSignal): Promise<PlanTypes | string> {
+  async typesOf({ relation, tables }: Pick<Prepared, 'relation' | 'tables'>, signal: AbortSignal): Promise<PlanTypes | string> {
     const { plan } = present(relation, 'a plan');
     const known = this.planTypes.get(plan);
     if (known) return known;
@@ -133,10 +168,11 @@ export class Preparer {
     });
   }
 
-  private bind(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<BoundTables> {
+  bind(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<BoundTables> {
     return bindTables(query, session, {
       catalogs,
       signal,
+      inform: this.inform,
       inspect: (each) => this.inspect(each, signal),
       useEngine: (work) => this.useIn(session, signal, work),
     });
@@ -151,13 +187,13 @@ export class Preparer {
 
   private async useIn<T>({ timeZone }: Session, signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
     if (timeZone !== 'UTC') await this.checkTimeZone(timeZone, signal);
-    return this.use(signal, (engine) => engine.configure({ TimeZone: timeZone }).then(() => work(engine)));
+    return this.lender(signal, timeZone)(work);
   }
 
   private async optimize(engine: Engine, bound: BoundTables, original: Query, whyWhole?: string): Promise<Optimized> {
     const { query, session, tables } = bound;
     const shapes = shapesOf(bound);
-    const optimized = await optimize(engine, this.tools, query, shapes, session, whyWhole).catch((error: unknown) => {
+    const optimized = await optimize(engine, this.tools, query, shapes, session, { fallback: whyWhole }).catch((error: unknown) => {
       throw withNearestColumn(error, (alias) => columnNames(tables, alias));
     });
     const names = await originalNames(
@@ -178,7 +214,7 @@ export class Preparer {
   private async plan(engine: Engine, bound: BoundTables, original: Query): Promise<Planned> {
     const { query, session, tables } = bound;
     const { makesLargeConstant, isUnstable } = bound.inspection;
-    const whyWhole = makesLargeConstant ? 'it makes a constant that is too large for a plan' : undefined;
+    const whyWhole = makesLargeConstant ? LARGE_CONSTANT : undefined;
     const { columns, ...optimized } = await this.optimize(engine, bound, original, whyWhole);
     const shapes = shapesOf(bound);
     let relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
@@ -215,12 +251,21 @@ export class Preparer {
     return this.tools.types.ofPlan(engine, plan, names).catch(fallbackReason);
   }
 
+  /** As `use`, for a table's scan. */
+  lender(signal: AbortSignal, timeZone = 'UTC'): ScanContext['useEngine'] {
+    return (work) => this.use(signal, (engine) => engine.configure({ TimeZone: timeZone }).then(() => work(engine)));
+  }
+
   /** Lends an engine that can open no table. */
   use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
     return this.engines.use(NO_FILES, signal, work).catch((error: unknown) => {
       throw userError(error);
     });
   }
+}
+
+function keyOf(parts: readonly unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('base64');
 }
 
 function shapesOf({ tables, views }: BoundTables): TableShape[] {
@@ -242,7 +287,7 @@ function scanOfAll({ columns }: Snapshot, table: number): Scan {
   return { kind: 'scan', id: table, table, columns: all, share: { kind: 'whole' } };
 }
 
-function sizeOf({ sql }: Query, { relation, scans }: Planned): number {
+function sizeOf({ sql }: Query, { relation, scans }: Pick<Planned, 'relation' | 'scans'>): number {
   const nodes = relation ? nodesOf(relation.plan).length : 0;
   return 1000 + 20 * sql.length + PLAN_NODE_BYTES * nodes + 100 * sum(scans, ({ scan }) => scan.columns.length);
 }

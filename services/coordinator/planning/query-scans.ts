@@ -27,6 +27,8 @@ export interface QueryScanContext extends Omit<ScanContext, 'parsers'> {
   readonly parsersOf?: (table: Snapshot) => ManifestParsers;
 }
 
+export type TouchedFiles = ReadonlyMap<Snapshot, ReadonlySet<number>>;
+
 /** What the scans of one query read. */
 export class QueryScans {
   /** The facts of each scan, after `peek`. */
@@ -37,6 +39,7 @@ export class QueryScans {
   private mirrorBytes = Infinity;
   private readonly limited: ReadonlySet<number>;
   private readonly scanned = new Map<Snapshot, Set<number>>();
+  private latestFork: QueryScans | undefined;
 
   constructor(
     private readonly prepared: Prepared,
@@ -57,6 +60,11 @@ export class QueryScans {
 
   get bytes(): number {
     return sum(this.scans.values(), ({ bytes }) => bytes);
+  }
+
+  /** The positions of the files that the tasks of the last execution were given. */
+  get touched(): TouchedFiles {
+    return this.latestFork?.scanned ?? new Map();
   }
 
   /** Whether one view of a remote table might fetch a column that one scan wants for rows that only another does. */
@@ -94,7 +102,7 @@ export class QueryScans {
 
   /** A copy for one execution to narrow. The count of scanned files begins again, and is then of those that tasks are given. */
   fork(): QueryScans {
-    const fork = new QueryScans(this.prepared, this.context, this.stats);
+    const fork = (this.latestFork = new QueryScans(this.prepared, this.context, this.stats));
     fork.scans = this.scans;
     fork.sources = new Map(this.sources);
     fork.narrowed = this.narrowed;

@@ -88,6 +88,13 @@ export class ResultReader {
     return rows;
   }
 
+  /** For a result that is known to be small. */
+  async allRows(result: StoredResult, signal: AbortSignal): Promise<unknown[][]> {
+    const rows: unknown[][] = [];
+    while (rows.length < result.totalRows) for (const row of await this.rows(result, rows.length, signal)) rows.push(row);
+    return rows;
+  }
+
   /** Says that a result's last row has been served, so that a draining node with nowhere to put it need not wait. */
   markRead({ parts }: StoredResult): void {
     for (const run of unique(parts.map(({ object }) => object.run))) this.cluster?.bus.publish(RESULTS_READ, run);

@@ -1,5 +1,8 @@
 import { setMaxListeners } from 'node:events';
+import { Readable } from 'node:stream';
 import type { Principal } from '../../../lib/access/principal.js';
+import { sum } from '../../../lib/collections.js';
+import type { Part } from '../../../lib/protocol/task-spec.js';
 import type { TableUsage } from '../../../lib/protocol/usage.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { JobStats } from '../../../lib/protocol/job.js';
@@ -9,13 +12,14 @@ import { NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Parameters } from '../../../lib/sql/parameters.js';
 import { columnsSql, type GivenColumn, storeResultSql } from '../../../lib/sql/stage-sql.js';
 import type { Statement } from '../../../lib/sql/statement.js';
+import { within } from '../../../lib/within.js';
 import { type Warmed, warmTable } from '../caching/warm-table.js';
 import { emptyStats } from '../jobs/job-record.js';
 import { leafParsers } from './leaf-parsers.js';
 import type { Prepared, Preparer } from '../planning/preparer.js';
 import { estimateColumns, explainPlan } from '../planning/query-explain.js';
 import { planQuery, type QueryPlan } from '../planning/query-plan.js';
-import { type QueryScanContext, QueryScans } from '../planning/query-scans.js';
+import { type QueryScanContext, QueryScans, type TouchedFiles } from '../planning/query-scans.js';
 import { type StoredResult, storedResult } from '../results/result-reader.js';
 import { choosePool } from '../scheduling/routing.js';
 import type { WriteOrder, Wrote } from '../writing/write-order.js';
@@ -39,7 +43,10 @@ export interface Request {
   readonly onUsage: (usage: readonly TableUsage[]) => void;
 }
 
-type Explain = (Statement & { kind: 'query' })['explain'];
+/** A result does not wait longer for its second copy. */
+const COPY_MS = 1000;
+
+export type Explain = (Statement & { kind: 'query' })['explain'];
 
 interface Planned {
   readonly first: QueryPlan;
@@ -52,8 +59,11 @@ interface Planned {
 /** Does one job's work on the cluster. That may take several runs: for manifests, for a PIVOT's values, for EXPLAIN's lines. */
 export class QueryRunner {
   private readonly runs: RecoverableRun[] = [];
+  private other: QueryRunner | undefined;
   /** Ids are not used again, since a job may go on after a `release`. */
-  private runsBegun = 0;
+  runsBegun = 0;
+  /** What the last query read, or had begun to. */
+  touched: TouchedFiles = new Map();
 
   constructor(
     private readonly cluster: Cluster,
@@ -62,12 +72,13 @@ export class QueryRunner {
   ) {}
 
   get runIds(): string[] {
-    return this.runs.map(({ id }) => id);
+    return [...this.runs.map(({ id }) => id), ...(this.other?.runIds ?? [])];
   }
 
   /** `began` is when planning began. */
   run(prepared: Prepared, explain: Explain, began: number): Promise<StoredResult> {
     const { settings, stats } = this.request;
+    const { notes = [] } = prepared;
     return this.withScans(prepared, async (scans) => {
       if (explain === 'estimate') {
         const columns = estimateColumns(await scans.estimate());
@@ -75,12 +86,12 @@ export class QueryRunner {
         return await this.table(columns);
       }
       const planned = await this.plan(prepared, scans, began, explain === 'plan');
-      if (explain === 'plan') return await this.lines('plan', explainPlan(planned.first, scans, stats, false));
+      if (explain === 'plan') return await this.lines('plan', [...notes, ...explainPlan(planned.first, scans, stats, false)]);
       const { plan, parts } = await planned.complete(async (latest, round) => {
         const made = await latest.execute(round);
         return { plan: latest, parts: explain ? made : await round.deliver(made) };
       });
-      if (explain) return await this.lines('plan', explainPlan(plan, scans, stats, true));
+      if (explain) return await this.lines('plan', [...notes, ...explainPlan(plan, scans, stats, true)]);
       return storedResult(prepared.columns, parts, settings.time_zone);
     });
   }
@@ -127,6 +138,31 @@ export class QueryRunner {
     return storedResult(columns, parts, 'UTC');
   }
 
+  /** Stores the parts of an earlier result again, as this job's own. No leaf is needed, and none is woken. */
+  async restore(stored: readonly { readonly rows: number; readonly bytes: Buffer }[]): Promise<Part[]> {
+    const { nodes, shuffle } = this.cluster;
+    const object = { node: nodes.pickShuffle(), run: this.newRun().id, name: 'kept' };
+    const body = stored.map(({ bytes }) => bytes);
+    const write = (node: string): Promise<void> =>
+      shuffle.write({ ...object, node }, sum(body, ({ length }) => length), Readable.from(body), this.request.signal);
+    const copy = nodes.pickCopy(object.node);
+    if (stored.length > 0) await Promise.all([write(object.node), copy && within(COPY_MS, write(copy).catch(() => undefined))]);
+    let end = 0;
+    return stored.map(({ rows, bytes: { length } }) => ({ object, partition: 0, offset: (end += length) - length, length, rows }));
+  }
+
+  /** For work whose stats are not the job's, and whose data is freed without the job's. Nothing else may run meanwhile. */
+  async aside(work: (queries: QueryRunner) => Promise<void>): Promise<void> {
+    const { request } = this;
+    const stats = { ...emptyStats(), reservation: request.stats.reservation };
+    const runsBefore = (request.runsBefore ?? 0) + this.runsBegun;
+    const own = (this.other = new QueryRunner(this.cluster, this.preparer, { ...request, stats, runsBefore }));
+    await work(own).finally(() => {
+      own.release();
+      this.runsBegun += own.runsBegun;
+    });
+  }
+
   /** Stops its tasks and frees its data, but for the result, which stays for `keepMs`. */
   release(result?: StoredResult, keepMs = 0): void {
     for (const run of this.runs.splice(0))
@@ -167,6 +203,7 @@ export class QueryRunner {
     try {
       return await work(scans);
     } finally {
+      this.touched = scans.touched;
       listing.abort(new NunatakError('UNAVAILABLE', 'The query has ended'));
       void scans.close();
     }
@@ -186,11 +223,7 @@ export class QueryRunner {
         signal.throwIfAborted();
         return this.newRun().round;
       }),
-      useEngine: (work) =>
-        this.preparer.use(signal, async (engine) => {
-          await engine.configure({ TimeZone: session.timeZone });
-          return work(engine);
-        }),
+      useEngine: this.preparer.lender(signal, session.timeZone),
     };
   }
 

@@ -5,6 +5,9 @@ import { principalSchema } from '../../../lib/access/principal.js';
 import { errorSchema, jobStateSchema, type QueryRequest, queryRequestSchema } from '../../../lib/protocol/job.js';
 import { tokenize } from '../../../lib/sql/tokens.js';
 
+/** The kind of those that refresh materialized views. */
+export const REFRESH = 'refresh';
+
 export const scheduleSchema = z.object({
   id: z.string(),
   /** What it is for. Each kind has its own statements and its own table in `system`. */

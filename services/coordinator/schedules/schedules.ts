@@ -8,7 +8,7 @@ import type { Parameters } from '../../../lib/sql/parameters.js';
 import { Records, type StateStore } from '../../../lib/state/store.js';
 import { differingFlag, type TableDigests } from '../jobs/table-digests.js';
 import { RunLog } from './run-log.js';
-import { nextRunAt, type Schedule, scheduleIdOf, scheduleSchema } from './schedule.js';
+import { nextRunAt, REFRESH, type Schedule, scheduleIdOf, scheduleSchema } from './schedule.js';
 
 export interface NewSchedule {
   readonly kind: string;
@@ -81,6 +81,18 @@ export class Schedules {
     });
   }
 
+  /** Whoever owns them. */
+  async dropAll(kind: string, sql: string): Promise<void> {
+    const isMeant = (schedule: Schedule): boolean => schedule.kind === kind && schedule.request.sql === sql;
+    if ((await this.all()).some(isMeant)) await this.change((all) => all.filter((it) => !isMeant(it)));
+  }
+
+  /** Whoever owns it. */
+  async find(kind: string, sql: string): Promise<ScheduleStatus | undefined> {
+    const schedule = (await this.all()).find((it) => it.kind === kind && it.request.sql === sql);
+    return schedule && this.statusOf(schedule, (await this.runs.numbers()).get(schedule.id) ?? []);
+  }
+
   /** Oldest first. */
   async list(principal: Principal, kind: string): Promise<ScheduleStatus[]> {
     const [all, numbers] = await Promise.all([this.all(), this.runs.numbers()]);
@@ -138,7 +150,8 @@ function withSchedule(before: readonly Schedule[], schedule: Schedule, principal
   const refuse = (message: string): never => {
     throw new NunatakError('LIMIT_EXCEEDED', message);
   };
-  const { leastScheduleSeconds: least, mostScheduleDays: most, scheduleBytes, schedules, schedulesOfUser } = LIMITS;
+  const { mostScheduleDays: most, scheduleBytes, schedules, schedulesOfUser } = LIMITS;
+  const least = schedule.kind === REFRESH ? LIMITS.leastRefreshSeconds : LIMITS.leastScheduleSeconds;
   if (schedule.everyMs < least * 1000 || schedule.everyMs > most * 86_400_000)
     refuse(`A schedule's interval must be from ${least} seconds to ${most} days`);
   if (Buffer.byteLength(JSON.stringify(schedule.request)) > scheduleBytes)

@@ -18,6 +18,7 @@ import type { Shelf } from './flags.js';
 import { drop, undrop } from './lake-drops.js';
 import { createSchema, dropSchema } from './lake-schemas.js';
 import { chainAt, lakeFolder, type LakeTools, NOTHING, PLAIN_FILES, untilFirst } from './lake-tools.js';
+import { writeLakeNote } from './lake-view-notes.js';
 import { checkNewName } from './new-names.js';
 import { sweep } from './sweep.js';
 
@@ -42,6 +43,10 @@ export class LakeWriter implements CatalogWriter {
 
   undrop(name: TableName, writer: Writer): Promise<boolean> {
     return undrop(this.tools, name, writer);
+  }
+
+  noteView(name: TableName, tables: readonly string[] | undefined): Promise<void> {
+    return writeLakeNote(this.tools.store, lakeFolder(this.tools), name, tables, this.tools.signal);
   }
 
   async checkOwned(table: Relation): Promise<void> {

@@ -1,3 +1,4 @@
+import { mapInBatches } from '../../../batches.js';
 import { unique } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
@@ -13,22 +14,26 @@ import {
 } from '../catalog.js';
 import { icebergRelation } from '../iceberg-relation.js';
 import { keyOf, memoize } from '../names.js';
+import type { ViewNote } from '../view-notes.js';
 import { viewRelation } from '../view-relation.js';
 import { parseReply, viewSchema } from './replies.js';
 import { type Call, RestClient } from './rest-client.js';
 import { RestTables } from './rest-tables.js';
+import { RestViewNotes } from './rest-view-notes.js';
 import { settingsOf } from './settings.js';
 
 type Namespace = readonly string[];
 
 /** How a server says that it does not nest namespaces, has no views, or will not show them to us. */
 const NOT_OFFERED = [400, 403, 404, 405, 406, 501];
+const NOTES_AT_ONCE = 8;
 
 /** An Iceberg REST catalog. A schema is a namespace, with dots between its levels. */
 export class RestCatalog implements Catalog {
   readonly name: string;
   private readonly client: RestClient;
   private readonly tables: RestTables;
+  private readonly notes = new RestViewNotes();
 
   constructor(
     config: RemoteCatalogConfig,
@@ -65,16 +70,23 @@ export class RestCatalog implements Catalog {
         throw new NunatakError('BAD_DATA', `Two namespaces of the catalog ${this.name} would be the schema ${schema}`);
       return namespace;
     };
+    const schemas = async (wanted?: string): Promise<string[]> =>
+      unique((await namespaces(wanted)).map((namespace) => namespace.join('.')));
     return {
-      schemas: async (wanted) => unique((await namespaces(wanted)).map((namespace) => namespace.join('.'))),
+      schemas,
+      viewNotes: async (wanted) => {
+        const read = (schema: string): Promise<ViewNote[]> =>
+          this.notes.read({ client: this.client, namespaceOf, signal }, schema);
+        return (await mapInBatches(wanted ?? (await schemas()), NOTES_AT_ONCE, read)).flat();
+      },
       entries: async (schema) => this.entries(await namespaceOf(schema), signal),
       load: async (schema, name) => this.load(await namespaceOf(schema), name, signal),
       writer: async () => {
         const { RestWriter } = await import('./rest-writer.js');
-        const { client, tables, iceberg } = this;
+        const { client, tables, iceberg, notes } = this;
         const load = async ({ schema, name }: TableName): Promise<Relation | undefined> =>
           this.load(await namespaceOf(schema), name, signal);
-        return new RestWriter({ client, tables, iceberg, namespaceOf, load, signal });
+        return new RestWriter({ client, tables, iceberg, notes, namespaceOf, load, signal });
       },
     };
   }

@@ -9,7 +9,7 @@ import type { Writer } from '../../iceberg/writing/writable-table.js';
 import { DROPPED_TABLE_MS, nameTaken, wrongKind } from '../catalog-writer.js';
 import { digestOf, keyOf } from '../names.js';
 import { isRefusal, isSuccess } from './rest-client.js';
-import { identityOf, namespaceProperties, type RestTools, untilKnown } from './rest-tools.js';
+import { identityOf, namespaceProperties, type RestTools, unlessRefused, untilKnown } from './rest-tools.js';
 
 const PREFIX = 'nunatak.dropped.';
 /** Catalogs bound a namespace's properties. */
@@ -130,9 +130,4 @@ async function writeRecords(
     if (errorBody(error).code === 'CONFLICT') throw new NunatakError('UNAVAILABLE', errorBody(error).message);
     unlessRefused(error);
   });
-}
-
-function unlessRefused(error: unknown): undefined {
-  if (isRefusal(error)) return undefined;
-  throw error;
 }

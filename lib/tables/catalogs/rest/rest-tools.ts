@@ -7,6 +7,7 @@ import type { Relation } from '../catalog.js';
 import { namespaceSchema, parseReply } from './replies.js';
 import { isRefusal, type RestClient } from './rest-client.js';
 import type { RestTables } from './rest-tables.js';
+import type { RestViewNotes } from './rest-view-notes.js';
 import type { Properties } from './settings.js';
 
 /** What one statement changes a REST catalog with. */
@@ -14,6 +15,7 @@ export interface RestTools {
   readonly client: RestClient;
   readonly tables: RestTables;
   readonly iceberg: IcebergTables;
+  readonly notes: RestViewNotes;
   readonly signal: AbortSignal;
   namespaceOf(schema: string): Promise<readonly string[]>;
   /** Asks anew each time. */
@@ -31,11 +33,16 @@ export function identityOf({ metadata }: IcebergSource): { tableId: string; loca
 }
 
 /** Nothing, if there is no such namespace. */
-export async function namespaceProperties(tools: RestTools, schema: string): Promise<Properties | undefined> {
+export async function namespaceProperties(tools: Pick<RestTools, 'client' | 'namespaceOf' | 'signal'>, schema: string): Promise<Properties | undefined> {
   const { client, signal } = tools;
   const call = { purpose: `load the namespace ${schema}`, namespace: await tools.namespaceOf(schema), absentOn: [404] };
   const reply = await client.get(call, signal);
   return reply && parseReply(namespaceSchema, reply.text, client.server).properties;
+}
+
+export function unlessRefused(error: unknown): undefined {
+  if (isRefusal(error)) return undefined;
+  throw error;
 }
 
 /** Repeats a step whose outcome is unknown. The step must look before it acts, and is told whether it may have acted already. */

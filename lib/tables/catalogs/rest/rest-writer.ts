@@ -105,6 +105,10 @@ export class RestWriter implements CatalogWriter {
     return true;
   }
 
+  noteView(name: TableName, tables: readonly string[] | undefined): Promise<void> {
+    return this.tools.notes.write(this.tools, name, tables);
+  }
+
   private async homeOf(name: TableName): Promise<RestHome> {
     return new RestHome(this.tools, name, await this.tools.namespaceOf(name.schema));
   }

@@ -125,7 +125,7 @@ function splitter(
       columnBytes[column.position] = column.bytes(row);
     }
     const extraBytes = deletes && deletes.charge(file) + sum(deletes.keysOf(file), (id) => keyBytes(id, row));
-    return { file, firstRow: 0, rows, bounds, columnBytes, extraBytes };
+    return { file, firstRow: 0, isWholeFile: true, rows, bounds, columnBytes, extraBytes };
   };
 }
 

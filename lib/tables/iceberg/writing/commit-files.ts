@@ -4,7 +4,8 @@ import { present } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { type Attempt, CommitInDoubt, Committer, type Outcome, sameTable } from './committer.js';
 import { markUpdates } from './job-marks.js';
-import type { MetadataHome, Proposal } from './metadata-home.js';
+import type { MetadataHome, MetadataUpdate, Proposal } from './metadata-home.js';
+import { propertyUpdates } from './properties.js';
 import { checkReads, checkSchema, checkTargets, hasSameRows } from './snapshots/conflicts.js';
 import { type FileChange, resolveChange, type ResolvedChange } from './snapshots/file-change.js';
 import { type Entry, findData, idleDeletes } from './snapshots/live-files.js';
@@ -28,6 +29,7 @@ const CLEANING_MS = 60_000;
 export class FileCommit {
   private readonly builder: SnapshotBuilder;
   private readonly rowsAffected: number | null;
+  private readonly propertyUpdates: MetadataUpdate[];
   private resolved: ResolvedChange | undefined;
 
   constructor(
@@ -36,6 +38,7 @@ export class FileCommit {
     private readonly writer: Writer,
   ) {
     this.rowsAffected = change.kind === 'rows' ? change.rowsAffected : null;
+    this.propertyUpdates = propertyUpdates({}, (change.kind === 'rows' && change.properties) || {});
     this.builder = new SnapshotBuilder(destination.base, { id: writer.id, rowsAffected: this.rowsAffected });
   }
 
@@ -64,12 +67,15 @@ export class FileCommit {
     if (define) return this.planDefinition(define, found, signal);
     const latest = sameTable(base, found);
     const change = (this.resolved ??= await resolveChange(base, this.change, signal));
-    if (change.added.length === 0 && change.removed.size === 0) return undefined;
+    const setsProperties = this.propertyUpdates.length > 0;
+    if (change.added.length === 0 && change.removed.size === 0 && !setsProperties) return undefined;
+    if (setsProperties && !hasSameRows(base, latest)) throw conflict(base.name, 'another refreshed it');
     checkSchema(base, latest);
     if (change.read && !hasSameRows(base, latest)) await checkReads(base, latest, change.read, signal);
     const removed = await this.removedFrom(latest, change, signal);
     const snapshot = await this.builder.build(change, { latest, isFresh: false, removed }, signal);
-    return { ...snapshot, requirements: latest.unchanged('rows', 'schema') };
+    const updates = [...snapshot.updates, ...this.propertyUpdates];
+    return { ...snapshot, updates, requirements: latest.unchanged('rows', 'schema') };
   }
 
   private async planDefinition(
@@ -79,12 +85,12 @@ export class FileCommit {
   ): Promise<Attempt> {
     const change = (this.resolved ??= await resolveChange(this.destination.base, this.change, signal));
     const { requirements, updates } = define(latest, change.read !== undefined);
-    if (!latest && change.added.length === 0) {
+    if (!latest && change.added.length === 0 && this.propertyUpdates.length === 0) {
       const mark = { token: randomUUID(), rowsAffected: this.rowsAffected };
       return { token: mark.token, requirements, updates: [...updates, ...markUpdates({}, this.writer.id, mark)] };
     }
     const snapshot = await this.builder.build(change, { latest, isFresh: true, removed: [] }, signal);
-    return { ...snapshot, requirements, updates: [...updates, ...snapshot.updates] };
+    return { ...snapshot, requirements, updates: [...updates, ...snapshot.updates, ...this.propertyUpdates] };
   }
 
   /** The entries that go: the data files, and the delete files that nothing needs after them. */

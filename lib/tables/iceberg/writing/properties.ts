@@ -1,6 +1,7 @@
 /** Table properties: those that users may not set, and those whose values must make sense. */
 import { NunatakError } from '../../../errors.js';
 import { didYouMean } from '../../../suggest.js';
+import { VIEW_PROPERTY_PREFIX } from '../materialized.js';
 import type { MetadataUpdate } from './metadata-home.js';
 
 export type Properties = Readonly<Record<string, string>>;
@@ -60,7 +61,8 @@ export function checkedProperties<Value extends string | null>(
 }
 
 function objectionTo(key: string, value: string | null): string | undefined {
-  if (UNSTORABLE.includes(key) || DERIVED.test(key) || key.startsWith(JOB_PROPERTY_PREFIX)) return 'is reserved';
+  const isOurs = [JOB_PROPERTY_PREFIX, VIEW_PROPERTY_PREFIX].some((prefix) => key.startsWith(prefix));
+  if (UNSTORABLE.includes(key) || DERIVED.test(key) || isOurs) return 'is reserved';
   if (value === null) return undefined;
   if (PLACES.test(key)) return "cannot be set: files are always written in the table's own folder";
   if (key.startsWith('encryption.')) return 'cannot be set: encrypted tables are not supported';

@@ -48,6 +48,10 @@ export type Change =
       readonly read?: ReadSet;
       /** Deletes every row that the table had, by dropping its files. */
       readonly removesAll?: boolean;
+      /** Deletes the rows of these data files, which are named by their recorded paths. */
+      readonly removed?: readonly string[];
+      /** Set in the same commit, and unchecked. There is then always a new snapshot, and none may have come in between. */
+      readonly properties?: Readonly<Record<string, string>>;
     }
   /** Data files that hold just the live rows of those that they replace, which are named by their recorded paths. */
   | { readonly kind: 'rewrite'; readonly added: readonly WrittenFile[]; readonly removed: readonly string[] }

@@ -41,6 +41,14 @@ export async function runWrite(
       return vacuumTable(statement, tools);
     case 'optimize':
       return (await import('../../optimizing/optimize-table.js')).optimizeTable(statement, tools);
+    case 'analyze':
+      return (await import('../../statistics/analyze.js')).analyzeTable(statement, tools);
+    case 'createMaterializedView':
+    case 'refresh':
+      return (await import('../../materialized/statements.js')).changeView(statement, tools);
+    case 'drop':
+      if (statement.what !== 'materialized view') return changeCatalog(statement, tools);
+      return (await import('../../materialized/statements.js')).changeView(statement, tools);
     default:
       return changeCatalog(statement, tools);
   }

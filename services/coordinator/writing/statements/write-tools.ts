@@ -1,19 +1,12 @@
 import type { BoundQuery } from '../../../../lib/sql/query-text.js';
 import type { SchemaName } from '../../../../lib/sql/stand-in.js';
 import type { Composer } from '../../../../lib/sql/writing/composer.js';
-import type { CatalogSet } from '../../../../lib/tables/catalogs/catalog-set.js';
 import type { Writer } from '../../../../lib/tables/iceberg/writing/writable-table.js';
 import type { Described, Prepared } from '../../planning/preparer.js';
-import type { QueryRunner, Request } from '../../running/query-runner.js';
-import type { Collaborators } from '../../statement-runner.js';
+import type { StatementTools } from '../../statement-runner.js';
 
 /** What a statement that writes is given. */
-export interface WriteTools {
-  readonly services: Collaborators;
-  readonly request: Request;
-  readonly queries: QueryRunner;
-  /** Sees one commit of each table, both to read and to write. */
-  readonly catalogs: CatalogSet;
+export interface WriteTools extends StatementTools {
   /** The session's. */
   readonly schema: SchemaName;
   readonly writer: Writer;

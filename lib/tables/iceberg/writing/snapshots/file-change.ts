@@ -30,8 +30,8 @@ export async function resolveChange(
   const files = change.added.filter(({ rows }) => rows > 0);
   const data = files.flatMap((file) => (file.content === 'data' ? placeData(file, partitioning) : []));
   const operation = data.length > 0 ? 'overwrite' : 'delete';
-  if (change.kind === 'rows' && change.removesAll) {
-    const targets = await findData(base, {}, signal);
+  if (change.kind === 'rows' && (change.removesAll ?? change.removed)) {
+    const targets = await findData(base, { paths: change.removed && new Set(change.removed) }, signal);
     return { operation, added: data, targets, removed: new Set(targets.keys()), read: 'all' };
   }
   const deletes = groupBy(

@@ -1,0 +1,202 @@
+import { present } from '../../collections.js';
+import { call, column, type ColumnId, type Expression, mapOrder, type Ordering, rewrite } from '../../sql/expression.js';
+import { type Defined, inputsOf, type Join, nodesOf, outputOf, type Plan, type Relation } from '../../sql/plan.js';
+import { type Scan, withInputs } from '../../sql/plan.js';
+import { printExpression } from '../../sql/print-expression.js';
+import type { Snapshot } from '../../tables/table.js';
+
+/** A column of a scan that has a dictionary, and what the plan does with its values before anything computes with them. */
+export interface Candidate {
+  readonly scan: Scan;
+  readonly position: number;
+  readonly dictionary: readonly string[];
+  /** The operators that group, join or sort by it. */
+  readonly keyOf: ReadonlySet<Plan>;
+  /** Those that it passes through, which may move it. */
+  readonly carriedBy: ReadonlySet<Plan>;
+}
+
+export interface Encoded extends Relation {
+  readonly encoded: readonly Candidate[];
+}
+
+/** The plan has the code of each of these columns in its place. */
+interface Coded {
+  readonly plan: Plan;
+  readonly codes: ReadonlyMap<ColumnId, Code>;
+}
+
+type Code = readonly string[];
+
+const codeOf = (id: ColumnId): ColumnId => `${id}_code`;
+const text = (value: string): Expression => ({ kind: 'literal', form: 'string', text: value });
+
+/**
+ * Groups, joins, sorts and moves small numbers in the place of text. A value that the dictionary lacks fails the cast, and so
+ * the query, which then runs as it was.
+ *
+ *   Aggregate(by s)            Project(s = values[code])
+ *     Scan             =>        Aggregate(by code)
+ *                                  Project(code = place of s in values)
+ *                                    Scan
+ */
+export function encodeStrings(
+  { plan, columns }: Relation,
+  tables: readonly Pick<Snapshot, 'columns'>[],
+  choose: (candidates: readonly Candidate[]) => readonly Candidate[],
+): Encoded | undefined {
+  const { origins, pairs } = trace(plan, tables);
+  const chosen = new Set(choose([...new Set(origins.values())]));
+  if (chosen.size === 0) return undefined;
+  // The two sides of a join need the same codes.
+  const codes = new Map([...chosen].map((it) => [it, { members: [it], values: it.dictionary }]));
+  for (const pair of pairs) {
+    const [one, other] = pair.map((it) => codes.get(it));
+    if (!one || !other || one === other) continue;
+    const values = [...new Set([...one.values, ...other.values])].sort((a, b) => Buffer.from(a).compare(Buffer.from(b)));
+    const both = { members: [...one.members, ...other.members], values };
+    for (const member of both.members) codes.set(member, both);
+  }
+  const codeFor = (id: ColumnId): Code | undefined => codes.get(origins.get(id) as Candidate)?.values;
+  return { plan: decoded(encode(plan, codeFor)), columns, encoded: [...chosen] };
+}
+
+function trace(root: Plan, tables: readonly Pick<Snapshot, 'columns'>[]): { origins: Map<ColumnId, Candidate>; pairs: Candidate[][] } {
+  const origins = new Map<ColumnId, Candidate & { keyOf: Set<Plan>; carriedBy: Set<Plan> }>();
+  const pairs: Candidate[][] = [];
+  const visit = (node: Plan): ReadonlySet<ColumnId> => {
+    const live = new Set(inputsOf(node).flatMap((input) => [...visit(input)]));
+    const originOf = (id: ColumnId): ReturnType<typeof origins.get> => (live.has(id) ? origins.get(id) : undefined);
+    switch (node.kind) {
+      case 'scan':
+        for (const { id, position } of node.columns) {
+          const { dictionary } = present(tables[node.table]?.columns[position], 'a column');
+          if (dictionary) origins.set(id, { scan: node, position, dictionary, keyOf: new Set(), carriedBy: new Set() });
+          if (dictionary) live.add(id);
+        }
+        break;
+      case 'project':
+        for (const { id, expression } of node.columns) {
+          const origin = expression.kind === 'column' ? originOf(expression.id) : undefined;
+          if (origin) origins.set(id, origin);
+          if (origin) live.add(id);
+        }
+        break;
+      case 'filter':
+        break;
+      case 'aggregate':
+      case 'distinct':
+        for (const id of node.keys) originOf(id)?.keyOf.add(node);
+        break;
+      case 'sort':
+      case 'limit':
+        for (const { expression } of node.order) if (expression.kind === 'column') originOf(expression.id)?.keyOf.add(node);
+        break;
+      case 'join':
+        if (node.matching !== 'condition') return new Set();
+        for (const { left, right } of node.keys) {
+          const pair = [left, right].flatMap((id) => originOf(id) ?? []);
+          if (pair.length === 2) pairs.push(pair.map((it) => (it.keyOf.add(node), it)));
+        }
+        break;
+      default:
+        return new Set();
+    }
+    const output = outputOf(node).filter((id) => live.has(id));
+    if (node.kind === 'join' || node.kind === 'sort') for (const id of output) origins.get(id)?.carriedBy.add(node);
+    return new Set(output);
+  };
+  visit(root);
+  return { origins, pairs };
+}
+
+function encode(node: Plan, codeFor: (id: ColumnId) => Code | undefined): Coded {
+  // Rows that a filter on the scan drops need no code.
+  if (nodesOf(node).every(({ kind }) => kind === 'scan' || kind === 'filter' || kind === 'project')) {
+    const codes = new Map(outputOf(node).flatMap((id) => (codeFor(id) ? [[id, codeFor(id) as Code] as const] : [])));
+    const columns = outputOf(node).map((id): Defined => {
+      const values = codes.get(id);
+      if (!values) return { id, expression: column(id) };
+      const type = `ENUM(${values.map((value) => printExpression(text(value))).join(', ')})`;
+      return { id: codeOf(id), expression: call('enum_code', { kind: 'cast', input: column(id), type }) };
+    });
+    return { plan: codes.size > 0 ? { kind: 'project', input: node, columns } : node, codes };
+  }
+  const inputs = inputsOf(node).map((input) => encode(input, codeFor));
+  if (node.kind === 'join' && node.matching === 'condition') return join(node, inputs);
+  const { plan: input, codes } = inputs[0] ?? { plan: node, codes: new Map<ColumnId, Code>() };
+  const plain = <T extends Expression>(expression: T): T => withValues(expression, codes);
+  const key = (id: ColumnId): ColumnId => (codes.has(id) ? codeOf(id) : id);
+  const sorting = (order: readonly Ordering[]): Ordering[] =>
+    mapOrder(order, (it) => (it.kind === 'column' ? column(key(it.id)) : plain(it)));
+  switch (node.kind) {
+    case 'filter':
+      return { plan: { ...node, input, conditions: node.conditions.map(plain) }, codes };
+    case 'project': {
+      const passed = new Map<ColumnId, Code>();
+      const columns = node.columns.map(({ id, expression }) => {
+        const values = expression.kind === 'column' ? codes.get(expression.id) : undefined;
+        if (!values || expression.kind !== 'column') return { id, expression: plain(expression) };
+        passed.set(id, values);
+        return { id: codeOf(id), expression: column(codeOf(expression.id)) };
+      });
+      return { plan: { ...node, input, columns }, codes: passed };
+    }
+    case 'aggregate': {
+      const calls = node.calls.map((it) => ({ ...it, expression: plain(it.expression) }));
+      const kept = new Map([...codes].filter(([id]) => node.keys.includes(id)));
+      return { plan: { ...node, input, keys: node.keys.map(key), calls }, codes: kept };
+    }
+    case 'distinct':
+      return { plan: { ...node, input, keys: node.keys.map(key), order: sorting(node.order) }, codes };
+    case 'sort':
+    case 'limit':
+      return { plan: { ...node, input, order: sorting(node.order) }, codes };
+    default:
+      return { plan: withInputs(node, inputs.map((it) => decoded(it))), codes: new Map() };
+  }
+}
+
+function join(node: Join, sides: readonly Coded[]): Coded {
+  const all = new Map(sides.flatMap(({ codes }) => [...codes]));
+  const unequal = new Set<ColumnId>();
+  // A column may be in several keys, and is then decoded for all of them or for none.
+  for (let size = -1; size !== unequal.size;) {
+    size = unequal.size;
+    for (const { left, right } of node.keys)
+      if (all.get(left) !== all.get(right) || unequal.has(left) || unequal.has(right)) unequal.add(left).add(right);
+  }
+  const codes = new Map([...all].filter(([id]) => !unequal.has(id)));
+  const key = (id: ColumnId): ColumnId => (codes.has(id) ? codeOf(id) : id);
+  const plan = withInputs(
+    {
+      ...node,
+      keys: node.keys.map((it) => ({ ...it, left: key(it.left), right: key(it.right) })),
+      conditions: node.conditions.map((it) => withValues(it, codes)),
+    },
+    sides.map((side) => decoded(side, unequal)),
+  );
+  const output = new Set(outputOf(node));
+  return { plan, codes: new Map([...codes].filter(([id]) => output.has(id))) };
+}
+
+function withValues<T extends Expression>(expression: T, codes: Coded['codes']): T {
+  const valueOf = (node: Expression): Expression | undefined => {
+    const values = node.kind === 'column' ? codes.get(node.id) : undefined;
+    if (!values || node.kind !== 'column') return undefined;
+    const place = call('+', { kind: 'cast', input: column(codeOf(node.id)), type: 'BIGINT' }, { kind: 'literal', form: 'number', text: '1' });
+    return call('list_extract', call('list_value', ...values.map(text)), place);
+  };
+  return rewrite(expression, valueOf) as T;
+}
+
+/** With the values again, of all the columns or of `only` these. */
+function decoded({ plan, codes }: Coded, only?: ReadonlySet<ColumnId>): Plan {
+  const ids = new Map([...codes.keys()].filter((id) => only?.has(id) ?? true).map((id) => [codeOf(id), id]));
+  if (ids.size === 0) return plan;
+  const columns = outputOf(plan).map((own) => {
+    const id = ids.get(own);
+    return id ? { id, expression: withValues(column(id), codes) } : { id: own, expression: column(own) };
+  });
+  return { kind: 'project', input: plan, columns };
+}

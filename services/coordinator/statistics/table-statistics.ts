@@ -1,0 +1,72 @@
+import { LRUCache } from 'lru-cache';
+import { present } from '../../../lib/collections.js';
+import { NunatakError } from '../../../lib/errors.js';
+import { Records, skipUnreadable, type StateStore } from '../../../lib/state/store.js';
+import { withStatistics } from '../../../lib/statistics/apply.js';
+import { type ColumnRecord, STATISTICS_FORMAT, type StatisticsRecord } from '../../../lib/statistics/record.js';
+import { statisticsSchema, withColumns } from '../../../lib/statistics/record.js';
+import { digestOf } from '../../../lib/tables/catalogs/names.js';
+import type { Snapshot } from '../../../lib/tables/table.js';
+import { within } from '../../../lib/within.js';
+
+const COLLECTION = 'statistics';
+/** So long may it take for what another process has collected to be used. */
+const KEPT_MS = 10_000;
+/** A query goes on without statistics rather than wait longer for the store. */
+const PATIENCE_MS = 250;
+const CACHED_BYTES = 32 * 1024 * 1024;
+const WRITE_ATTEMPTS = 50;
+
+/** The stored statistics, with a record for each table. */
+export class TableStatistics {
+  private readonly records: Records<StatisticsRecord>;
+  private readonly known = new LRUCache<string, { readonly record?: StatisticsRecord }>({
+    maxSize: CACHED_BYTES,
+    sizeCalculation: (entry) => 200 + 2 * JSON.stringify(entry).length,
+    ttl: KEPT_MS,
+    allowStale: true,
+    noDeleteOnStaleGet: true,
+    noDeleteOnFetchRejection: true,
+    ignoreFetchAbort: true,
+    fetchMethod: async (key) => ({ record: (await this.records.get(key).catch(skipUnreadable))?.value }),
+  });
+
+  constructor(private readonly state: StateStore) {
+    this.records = new Records(state, COLLECTION, STATISTICS_FORMAT, statisticsSchema);
+  }
+
+  /** Never rejects. It may be a little out of date, and may be of an earlier table of the name. */
+  async recent(table: Snapshot): Promise<StatisticsRecord | undefined> {
+    if (!table.lineage) return undefined;
+    const reading = this.known.fetch(keyOf(table)).catch(() => undefined);
+    return (await within(PATIENCE_MS, reading))?.record;
+  }
+
+  async latest(table: Snapshot): Promise<StatisticsRecord | undefined> {
+    return table.lineage && (await this.records.get(keyOf(table)).catch(skipUnreadable))?.value;
+  }
+
+  async inform(table: Snapshot): Promise<Snapshot> {
+    return withStatistics(table, await this.recent(table));
+  }
+
+  /** Stores the columns that `make` gives, from those that the table has now. */
+  async update(table: Snapshot, make: (before: StatisticsRecord) => readonly ColumnRecord[]): Promise<void> {
+    const [key, { tableId }] = [keyOf(table), present(table.lineage, 'a stored table')];
+    const { catalog, schema, name } = table.name;
+    for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
+      // A record that cannot be read is replaced, since all that it held can be counted again.
+      const stored = await this.records.get(key).catch(skipUnreadable);
+      const revision = stored?.revision ?? (await this.state.get(COLLECTION, key))?.revision ?? 0;
+      const before = stored?.value.tableId === tableId ? stored.value : { table: { catalog, schema, name }, tableId, columns: [] };
+      const record = withColumns(before, make(before));
+      if ((await this.records.put(key, record, revision)) !== undefined) return void this.known.set(key, { record });
+    }
+    throw new NunatakError('CONFLICT', `Others kept changing the statistics of ${name}`);
+  }
+}
+
+/** Several lakes may share a state folder. */
+function keyOf({ name, lineage }: Snapshot): string {
+  return digestOf(JSON.stringify([name.catalog, name.schema, name.name, lineage?.place]));
+}
