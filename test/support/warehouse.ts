@@ -58,7 +58,9 @@ export async function startWarehouse(
   const stateDir = options.stateDir ?? folder.path;
   const host = await Host.open({ ...options, logLevel: 'silent', stateDir });
   const stop = () => host.stop().then(folder.remove);
-  const defaults = { table: [], slots: 2, shuffleMemory: 64 * 1024 ** 2, resultSeconds: 600 };
+  // Most tests look at the work that their own queries do, and so want it done each time, and no other.
+  const plain = { cachedResultSize: 0, statistics: 'manual' } as const;
+  const defaults = { table: [], slots: 2, shuffleMemory: 64 * 1024 ** 2, resultSeconds: 600, ...plain };
   const coordinator = await startEmbedded(host, { ...defaults, ...options }, stateDir).catch(async (error) => {
     await stop();
     throw error;

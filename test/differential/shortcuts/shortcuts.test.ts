@@ -1,0 +1,3 @@
+import { testShortcuts } from './suite.js';
+
+testShortcuts(1, 24);
