@@ -12,7 +12,7 @@ import { startMinio } from '../test/support/minio.ts';
 import { openDuckDb } from './support/duckdb.js';
 import { eventsSql } from './support/events.js';
 import { diskBytes, megabytes, printTable } from './support/measures.js';
-import { SETUPS, withServer } from './support/server.js';
+import { NO_BACKGROUND, SETUPS, withServer } from './support/server.js';
 
 const FILES = 8;
 const ROW_GROUPS_PER_FILE = 10;
@@ -69,7 +69,7 @@ try {
       assert.deepEqual(result.rows, expected);
       return { disk, fetched: proxy.bytes(), requests: proxy.requests.length };
     };
-    return withServer([...SETUPS.serve, ...flags], lake, run, { ...minio.env, AWS_ENDPOINT_URL: proxy.url });
+    return withServer([...SETUPS.serve, ...flags], lake, run, { ...minio.env, ...NO_BACKGROUND, AWS_ENDPOINT_URL: proxy.url });
   }
 
   const lines = [];

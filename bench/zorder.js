@@ -6,7 +6,7 @@ import { startMinio } from '../test/support/minio.ts';
 import { LATENCY_MS, startFarStore } from './cache/far-store.js';
 import { haveSameRows } from './support/duckdb.js';
 import { median, megabytes, printTable } from './support/measures.js';
-import { SETUPS, withServer } from './support/server.js';
+import { NO_BACKGROUND, SETUPS, withServer } from './support/server.js';
 import { ordersSql, queries } from './zorder/workload.js';
 
 const FULL = { rows: 20_000_000, files: 420, measured: 18, properties: '' };
@@ -51,7 +51,7 @@ async function measure(store, lake, answers) {
       if (!haveSameRows(answer.rows, answers[index])) throw new Error(`A wrong answer to ${sql}`);
       return { ...traffic, stats: answer.stats };
     };
-    runs.push(await withServer(SETUPS.serve, lake, runCold, store.env));
+    runs.push(await withServer(SETUPS.serve, lake, runCold, { ...store.env, ...NO_BACKGROUND }));
   }
   const mean = (value) => runs.reduce((total, run) => total + value(run), 0) / runs.length;
   const times = runs.map(({ ms }) => ms).sort((a, b) => a - b);

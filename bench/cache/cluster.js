@@ -3,7 +3,7 @@ import { startNats } from '../../test/support/nats.ts';
 import { processesOf } from '../chaos/faults.js';
 import { haveSameRows } from '../support/duckdb.js';
 import { rowsFrom } from '../support/query-file.js';
-import { SETUPS, startServer } from '../support/server.js';
+import { NO_BACKGROUND, SETUPS, startServer } from '../support/server.js';
 import { until } from '../support/waiting.js';
 
 const START_MS = 60_000;
@@ -14,7 +14,7 @@ export async function withCluster({ lake, caches, env }, work) {
   const servers = [];
   const start = async (command, ownLake) => {
     const flags = [...command, '--nats', nats.url];
-    servers.push(await startServer(flags, ownLake, { ...env, NUNATAK_CLUSTER_SECRET: secret }));
+    servers.push(await startServer(flags, ownLake, { ...env, ...NO_BACKGROUND, NUNATAK_CLUSTER_SECRET: secret }));
     return servers.at(-1);
   };
   try {

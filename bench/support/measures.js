@@ -29,6 +29,12 @@ export function diskBytes(path) {
   }
 }
 
+/** The object that `work` gives, with how long it took. */
+export async function timed(work) {
+  const began = performance.now();
+  return { ...(await work()), ms: performance.now() - began };
+}
+
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 export const megabytes = (bytes) => `${(bytes / 1e6).toFixed(bytes < 1e8 ? 1 : 0)} MB`;
 

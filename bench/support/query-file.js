@@ -12,10 +12,15 @@ export async function queriesIn(folder) {
     .map((block) => ({ name: block.split(/\s/, 1)[0], sql: block.slice(block.indexOf('\n')) }));
 }
 
-/** All the rows of a query that is really run. */
-export async function rowsFrom(client, sql, settings = {}) {
+/** All the rows of a query that is really run, and its stats. */
+export async function answerFrom(client, sql, settings = {}) {
   const request = { sql, settings: { use_result_cache: false, use_materialized_views: false, ...settings } };
   const pages = [];
-  for await (const page of pagesOf(client, await runQuery(client, request))) pages.push(page);
-  return pages.flat();
+  const job = await runQuery(client, request);
+  for await (const page of pagesOf(client, job)) pages.push(page);
+  return { rows: pages.flat(), stats: job.stats };
+}
+
+export async function rowsFrom(client, sql, settings) {
+  return (await answerFrom(client, sql, settings)).rows;
 }

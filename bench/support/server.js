@@ -14,8 +14,11 @@ export const SETUPS = {
   cluster: ['cluster', '--leaves', '2', '--slots-per-leaf', '1'],
 };
 
+/** For a benchmark that counts the traffic of its own queries. */
+export const NO_BACKGROUND = { NUNATAK_STATISTICS: 'manual' };
+
 /**
- * Starts the built program, with or without a lake. `pid` is that of the process that serves the API, and `listeners` grows
+ * Starts the built program, with or without a lake, and with no result cache. `pid` is that of the process that serves the API, and `listeners` grows
  * by the role, pid and url of each process that starts. `onLog` is given every line of the log.
  */
 export async function startServer(command, lake, env = {}, onLog = () => undefined) {
@@ -23,7 +26,7 @@ export async function startServer(command, lake, env = {}, onLog = () => undefin
   const flags = [...command, ...(lake ? ['--lake', lake] : []), '--port', '0', '--state-dir', stateDir];
   const child = spawn(process.execPath, [PROGRAM, ...flags], {
     stdio: ['ignore', 'ignore', 'pipe'],
-    env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true', ...env },
+    env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true', NUNATAK_CACHED_RESULT_SIZE: '0', ...env },
   });
   const exited = once(child, 'close').then(() => rm(stateDir, { recursive: true, force: true }));
   const listeners = [];

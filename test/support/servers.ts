@@ -21,7 +21,8 @@ export interface LogLine {
 export function launch(command: string, stateDir: string, ...flags: string[]) {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('NUNATAK_')));
   const child = spawn(process.execPath, [BIN, command, '--port', '0', '--state-dir', stateDir, ...flags], {
-    env,
+    // As in `startWarehouse`. A flag comes before these.
+    env: { ...env, NUNATAK_CACHED_RESULT_SIZE: '0', NUNATAK_STATISTICS: 'manual' },
     stdio: ['ignore', 'ignore', 'pipe'],
   });
   const log: LogLine[] = [];

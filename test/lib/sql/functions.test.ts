@@ -41,6 +41,13 @@ it('knows every macro that reads the clock', async () => {
   expect(missing(macros, lists.READS_CLOCK)).toEqual([]);
 });
 
+it('knows every function that makes a time with a zone out of none', async () => {
+  const made = await functionsWhere(
+    "function_type = 'scalar' AND return_type LIKE '%ZONE%' AND parameter_types::VARCHAR NOT LIKE '%ZONE%'",
+  );
+  expect(missing(made, lists.READS_CLOCK).sort()).toEqual([...lists.ZONED_FUNCTIONS]);
+});
+
 it('allows and forbids only functions that exist', async () => {
   const tableFunctions = await functionsWhere("function_type IN ('table', 'table_macro')");
   expect(missing([...lists.SAFE_TABLE_FUNCTIONS, ...lists.TABLE_FUNCTIONS_OVER_A_TABLE], tableFunctions)).toEqual([]);

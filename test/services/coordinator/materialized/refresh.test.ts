@@ -34,8 +34,8 @@ describe('a refresh', () => {
     await shop.both("DELETE FROM sales WHERE day = '2024-07-04'");
     expect(await stateOf()).toEqual(['partly stale']);
     expect(await shop.explain(ROLL_UP)).toMatch(/Uses the materialized view v, and sales for the values of month/);
-    // The view's 11, the three of March and July, and the shops.
-    expect(await shop.check(ROLL_UP)).toMatchObject({ materializedViews: ['v'], filesScanned: 11 + 3 + 1 });
+    // The view's other nine, the three of March and July, and the shops.
+    expect(await shop.check(ROLL_UP)).toMatchObject({ materializedViews: ['v'], filesScanned: 9 + 3 + 1 });
     expectSameAnswer(await shop.query('FROM v'), stored);
 
     const { job, stats } = await refresh();

@@ -16,7 +16,7 @@ afterAll(() => shop.stop());
 describe('dictionary codes', () => {
   it.each([
     [BY_ITEM, ['sales.item']],
-    ["SELECT item, upper(item), max(item), count(DISTINCT item) FROM sales WHERE item <> 'oil' GROUP BY item HAVING item || count(*) > 'j' ORDER BY item DESC", ['sales.item']],
+    ["SELECT item, upper(item), max(item), count(item) FROM sales WHERE item <> 'oil' GROUP BY item HAVING item || count(*) > 'j' ORDER BY item DESC", ['sales.item']],
     ['SELECT item FROM items ORDER BY item NULLS FIRST', ['items.item']],
     ['SELECT DISTINCT region, item FROM sales JOIN shops USING (shop)', ['sales.item', 'shops.region']],
     ['SELECT s.item, i.item, count(*) FROM sales s FULL JOIN items i ON s.item = i.item GROUP BY ALL', ['items.item', 'sales.item']],

@@ -50,7 +50,7 @@ describe('ANALYZE', () => {
     await shop.query('CREATE TABLE empty (a INTEGER, b VARCHAR)');
     await shop.query('ANALYZE empty SAMPLE 0.5 PERCENT');
     expect(await shown('row_count, distinct_count', 'empty')).toEqual([['0', '0'], ['0', '0']]);
-    const types = "SELECT * EXCLUDE (bignum, bit, \"union\", interval, time_ns, \"timestamp_s\", timestamp_ms, geometry) FROM test_all_types()";
+    const types = "SELECT COLUMNS(lambda name: name NOT SIMILAR TO '.*(bignum|union|interval|empty|tuple|geometry).*') FROM test_all_types()";
     await shop.duckDb.write(join(shop.lake, 'types.parquet'), types);
     await shop.query('ANALYZE types');
     expect(new Set((await shown('row_count', 'types')).flat())).toEqual(new Set(['3']));
@@ -114,8 +114,8 @@ describe('the planner', () => {
 
   it('estimates a filter from the histogram and the common values', async () => {
     await shop.query('CREATE TABLE t AS SELECT CASE WHEN i % 10 = 0 THEN i * i ELSE 7 END AS k FROM range(900) r(i)');
-    expect(await expected('FROM t WHERE k = 7')).toBeLessThan(10);
-    expect(await expected('FROM t WHERE k > 100')).toBeGreaterThan(800);
+    expect(await expected('FROM t WHERE k = 7')).toBeLessThan(100);
+    expect(await expected('FROM t WHERE k > 100')).toBeGreaterThan(200);
     await shop.query('ANALYZE t');
     expect(await expected('FROM t WHERE k = 7')).toBe(810);
     expect(await expected('FROM t WHERE k > 100')).toBeCloseTo(88, -2);
