@@ -28,10 +28,16 @@ const SHAPES = {
   'Group by one long text': ['SELECT agent, sum(amount) FROM events GROUP BY ALL'],
   'Group by three short texts': ['SELECT country, status, plan, sum(amount) FROM events GROUP BY ALL'],
   'Group by two long texts': ['SELECT agent, page, sum(amount) FROM events GROUP BY ALL'],
-  'Group by a long text and a number': ['SELECT agent, amount, count(*) FROM events GROUP BY ALL ORDER BY ALL LIMIT 100'],
+  'Group by a long text and a number': [
+    'SELECT agent, amount, count(*) FROM events GROUP BY ALL ORDER BY ALL LIMIT 100',
+  ],
   'Filter, then group by two long texts': ['SELECT agent, page, count(*) FROM events WHERE amount < 10 GROUP BY ALL'],
-  'Join on a long text': ['SELECT team, max(amount + id) FROM events JOIN pages USING (page) WHERE id > team GROUP BY ALL'],
-  'Carry a long text through a join': ['SELECT segment, max(id - accounts.account) FROM events JOIN accounts USING (account) GROUP BY ALL'],
+  'Join on a long text': [
+    'SELECT team, max(amount + id) FROM events JOIN pages USING (page) WHERE id > team GROUP BY ALL',
+  ],
+  'Carry a long text through a join': [
+    'SELECT segment, max(id - accounts.account) FROM events JOIN accounts USING (account) GROUP BY ALL',
+  ],
   'Shuffle two long texts': [
     'SELECT agent, page, max(id - accounts.account) FROM events JOIN accounts USING (account) GROUP BY ALL',
     PARTITIONED,

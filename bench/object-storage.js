@@ -69,7 +69,11 @@ try {
       assert.deepEqual(result.rows, expected);
       return { disk, fetched: proxy.bytes(), requests: proxy.requests.length };
     };
-    return withServer([...SETUPS.serve, ...flags], lake, run, { ...minio.env, ...NO_BACKGROUND, AWS_ENDPOINT_URL: proxy.url });
+    return withServer([...SETUPS.serve, ...flags], lake, run, {
+      ...minio.env,
+      ...NO_BACKGROUND,
+      AWS_ENDPOINT_URL: proxy.url,
+    });
   }
 
   const lines = [];

@@ -51,10 +51,17 @@ try {
         .toSorted((a, b) => nearness(b) - nearness(a))
         .slice(0, shown)
         .map(({ name, plain, passes }) => [name, ...[plain, ...passes, limitOf(plain)].map(Math.round)]),
-      [`All ${queries.length}`, total(({ plain }) => plain), ...[0, 1].map((at) => total(({ passes }) => passes[at])), ''],
+      [
+        `All ${queries.length}`,
+        total(({ plain }) => plain),
+        ...[0, 1].map((at) => total(({ passes }) => passes[at])),
+        '',
+      ],
     ],
   );
-  console.log(`${queries.filter((query) => nearness(query) > 1).length} of ${queries.length} are over the limit on the second pass.`);
+  console.log(
+    `${queries.filter((query) => nearness(query) > 1).length} of ${queries.length} are over the limit on the second pass.`,
+  );
 } finally {
   await rm(lake, { recursive: true, force: true });
 }

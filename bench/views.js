@@ -56,7 +56,10 @@ async function rollUps(run, duckDb) {
   const total = ['Total', ...[1, 2, 3].map((at) => lines.reduce((all, line) => all + line[at], 0))];
   printTable(
     ['Roll-up', 'DuckDB, ms', 'With views, ms', 'Times as fast', 'First run, ms'],
-    [...lines, total].map(([name, plain, ours, first]) => [name, ...[plain, ours, plain / ours, first].map(Math.round)]),
+    [...lines, total].map(([name, plain, ours, first]) => [
+      name,
+      ...[plain, ours, plain / ours, first].map(Math.round),
+    ]),
   );
 }
 
@@ -64,11 +67,14 @@ async function refresh(run) {
   const columns = 'l_shipdate, l_shipmode, l_returnflag, l_linestatus, l_extendedprice, l_discount, l_quantity';
   await run(`CREATE TABLE months PARTITIONED BY (month(l_shipdate)) AS SELECT ${columns} FROM lineitem
     WHERE l_shipdate BETWEEN DATE '1993-01-01' AND DATE '1997-02-28'`);
-  const whole = await timed(() => run(`CREATE MATERIALIZED VIEW monthly PARTITIONED BY (month(l_shipdate)) AS ${shipments('months')}`));
+  const whole = await timed(() =>
+    run(`CREATE MATERIALIZED VIEW monthly PARTITIONED BY (month(l_shipdate)) AS ${shipments('months')}`),
+  );
   await run("UPDATE months SET l_quantity = l_quantity + 1 WHERE l_shipdate = DATE '1995-06-17'");
   const part = await timed(() => run('REFRESH MATERIALIZED VIEW monthly'));
   const expected = await run(shipments('months'), { use_materialized_views: false });
-  if (!haveSameRows((await run('FROM monthly')).rows, expected.rows)) throw new Error('The refreshed view has other rows');
+  if (!haveSameRows((await run('FROM monthly')).rows, expected.rows))
+    throw new Error('The refreshed view has other rows');
   const share = ({ stats }) => `${((100 * stats.bytesScanned) / whole.stats.bytesScanned).toFixed(1)}%`;
   printTable(
     ['Refresh', 'Scanned', 'Share', 'Time, ms'],

@@ -39,7 +39,8 @@ export function selectivity(predicate: Predicate, domainOf: (id: ColumnId) => Do
     case 'null':
     case 'notNull': {
       const domain = domainOf(predicate.column);
-      const counted = domain?.bounds?.nulls === undefined ? undefined : domain.bounds.nulls / Math.max(1, domain.tableRows);
+      const counted =
+        domain?.bounds?.nulls === undefined ? undefined : domain.bounds.nulls / Math.max(1, domain.tableRows);
       const nulls = counted ?? domain?.distribution?.nullShare ?? EQUALS_UNKNOWN;
       return predicate.kind === 'null' ? nulls : 1 - nulls;
     }

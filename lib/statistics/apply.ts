@@ -12,7 +12,10 @@ const UNKNOWN_CHANGE_MS = 3_600_000;
 const distributions = new WeakMap<ColumnRecord, Distribution>();
 
 /** By position. A table that was made anew, and a column that was changed, have none. */
-export function recordsOf({ lineage, columns }: Snapshot, record: StatisticsRecord | undefined): (ColumnRecord | undefined)[] {
+export function recordsOf(
+  { lineage, columns }: Snapshot,
+  record: StatisticsRecord | undefined,
+): (ColumnRecord | undefined)[] {
   const byName = new Map(record?.tableId === lineage?.tableId ? record?.columns.map((it) => [it.name, it]) : []);
   return columns.map(({ name }, position) => {
     const own = byName.get(name);
@@ -31,7 +34,8 @@ function informed(column: TableColumn, record: ColumnRecord | undefined, rows: n
   const { tableDistinct, tableRows, isWhole } = record;
   const counted = tableDistinct ? grownDistinct(tableDistinct, tableRows, rows) : undefined;
   const dictionary = record.dictionary ?? undefined;
-  if (isWhole) return { ...column, distinct: counted ?? column.distinct, distribution: distributionOf(record), dictionary };
+  if (isWhole)
+    return { ...column, distinct: counted ?? column.distinct, distribution: distributionOf(record), dictionary };
   // One part of a table says little of how values are spread over the others.
   return { ...column, distinct: column.distinct ?? (column.isPartitionSource ? undefined : counted), dictionary };
 }
@@ -58,7 +62,12 @@ export function isStale(record: ColumnRecord, { lineage, rows }: Snapshot, now: 
 }
 
 /** Whether to count a column over so many of the table's files. Each time they must double, so that it happens few times. */
-export function isWorthCollecting(record: ColumnRecord | undefined, table: Snapshot, files: number, now: number): boolean {
+export function isWorthCollecting(
+  record: ColumnRecord | undefined,
+  table: Snapshot,
+  files: number,
+  now: number,
+): boolean {
   if (files === 0) return false;
   if (!record || isStale(record, table, now)) return true;
   return !record.isWhole && (files >= table.fileCount || files > 2 * record.files);

@@ -56,7 +56,10 @@ export function summarySql(source: string, types: readonly string[], rows: numbe
 export function readSummary([rows, ...cells]: readonly unknown[]): Summary {
   const columns = Array.from({ length: cells.length / 6 }, (_, at) => {
     const [values, rough, averageBytes, min, max, sample] = cells.slice(6 * at, 6 * at + 6);
-    const read = { averageBytes, min, max, sample: sample ?? [] } as Omit<Summary['columns'][0], 'values' | 'roughDistinct'>;
+    const read = { averageBytes, min, max, sample: sample ?? [] } as Omit<
+      Summary['columns'][0],
+      'values' | 'roughDistinct'
+    >;
     return { values: Number(values), roughDistinct: Number(rough), ...read };
   });
   return { rows: Number(rows), columns };
@@ -98,7 +101,8 @@ export function figuresOf(
     const share = values / Math.max(1, summary.rows);
     const [all = 0, first = 0, second = 0] = (counted.get(at) ?? []).map((count) => count * thinningOf(column));
     const counts = { distinct: Math.min(all, values), halves: [first, second] as const, rows: summary.rows };
-    const distinctIn = (rows: number): number | undefined => (isCounted(type) ? extrapolatedDistinct(counts, rows) : undefined);
+    const distinctIn = (rows: number): number | undefined =>
+      isCounted(type) ? extrapolatedDistinct(counts, rows) : undefined;
     const distinct = distinctIn(sizes.rows);
     const suitsDictionary = type === 'VARCHAR' && sample.length > 0 && Number(distinct) <= DICTIONARY_LIMITS.values;
     return {

@@ -49,5 +49,8 @@ export function withColumns(record: StatisticsRecord, columns: readonly ColumnRe
   const names = new Set(columns.map(({ name }) => name));
   const others = record.columns.filter(({ name }) => !names.has(name)).sort((a, b) => b.collectedAt - a.collectedAt);
   let room = LARGEST_RECORD_BYTES;
-  return { ...record, columns: [...columns, ...others].filter((it) => (room -= Buffer.byteLength(JSON.stringify(it))) > 0) };
+  return {
+    ...record,
+    columns: [...columns, ...others].filter((it) => (room -= Buffer.byteLength(JSON.stringify(it))) > 0),
+  };
 }

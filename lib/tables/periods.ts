@@ -25,7 +25,9 @@ export function isDayOrTime(type: string): boolean {
 
 /** The text of a constant, as an exported plan writes one. */
 export function constantText(node: Expression | undefined): string | undefined {
-  return node?.kind === 'cast' && node.input.kind === 'literal' && node.input.form !== 'null' ? node.input.text : undefined;
+  return node?.kind === 'cast' && node.input.kind === 'literal' && node.input.form !== 'null'
+    ? node.input.text
+    : undefined;
 }
 
 export function unitOf(name: Expression | undefined): Unit | undefined {

@@ -78,6 +78,10 @@ export function identify(block: Pick<Block, 'leaves' | 'conditions'>): {
   const equalities = equalitiesOf({ leaves: [...places.values()], conditions });
   const textOf = (expression: Expression): string => equalities.text(moved(expression, places));
   const others = conditions.filter((it) => !equalities.pairIn(it)).map((it) => equalities.text(it));
-  const leaves = sorted.map(({ key, attachment }) => [key, attachment?.type, attachment?.conditions.map(textOf).sort()]);
+  const leaves = sorted.map(({ key, attachment }) => [
+    key,
+    attachment?.type,
+    attachment?.conditions.map(textOf).sort(),
+  ]);
   return { key: digestOf(JSON.stringify([leaves, equalities.groups, [...new Set(others)].sort()])), textOf };
 }

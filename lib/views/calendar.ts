@@ -1,7 +1,16 @@
 /** What can be told of a date or time from the period that it lies in. */
 import type { ColumnId, Expression } from '../sql/expression.js';
 import { DAY_NANOSECONDS, isZoned, parseValue } from '../tables/bounds.js';
-import { beginsPeriod, constantText, isDayOrTime, isMicroTimestamp, isUtc, liesWithin, type Unit, unitOf } from '../tables/periods.js';
+import {
+  beginsPeriod,
+  constantText,
+  isDayOrTime,
+  isMicroTimestamp,
+  isUtc,
+  liesWithin,
+  type Unit,
+  unitOf,
+} from '../tables/periods.js';
 import { ordered } from './normal-form.js';
 
 /** An expression that gives when the period begins that a column's value lies in. */
@@ -61,7 +70,9 @@ export class Calendar {
     if (!column || test.kind !== 'operation') return undefined;
     const sides = { '>=': [0], '<': [0], '>': [1], '<=': [1], BETWEEN: [0, 1], 'IS NULL': [], 'IS NOT NULL': [] };
     if (!Object.hasOwn(sides, test.operator)) return undefined;
-    const edges = sides[test.operator as keyof typeof sides].map((isAfter, at) => this.edgeOf(column, limits[at], isAfter));
+    const edges = sides[test.operator as keyof typeof sides].map((isAfter, at) =>
+      this.edgeOf(column, limits[at], isAfter),
+    );
     return { column, isMetBy: (unit) => edges.every((edge) => edge !== undefined && beginsPeriod(unit, edge)) };
   }
 
@@ -93,7 +104,8 @@ export class Calendar {
 
   /** Through casts that change no instant. Periods in another zone than UTC are uneven, and are not reasoned about. */
   private columnIn(node: Expression): ColumnId | undefined {
-    if (node.kind === 'cast') return isMicroTimestamp(node.type) && this.isEven(node.type) ? this.columnIn(node.input) : undefined;
+    if (node.kind === 'cast')
+      return isMicroTimestamp(node.type) && this.isEven(node.type) ? this.columnIn(node.input) : undefined;
     const type = node.kind === 'column' ? (this.typeOf(node.id) ?? '') : '';
     return node.kind === 'column' && isDayOrTime(type) && this.isEven(type) ? node.id : undefined;
   }

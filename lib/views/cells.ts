@@ -88,7 +88,8 @@ export class FileCells {
 
   /** Nothing if any value may have changed, or if all of those that there were may have. */
   changesSince(cells: readonly Cell[]): Changes | undefined {
-    const isSame = (cell: Cell | undefined, now: Tally | undefined): boolean => cell?.digest === now?.digest.toString(36);
+    const isSame = (cell: Cell | undefined, now: Tally | undefined): boolean =>
+      cell?.digest === now?.digest.toString(36);
     const hasKept = (kind: 'nulls' | 'unknown'): boolean =>
       isSame(
         cells.find(({ span }) => span === kind),
@@ -174,5 +175,7 @@ function fewer(ranges: readonly Range[]): Range[] {
       .slice(MOST_RANGES - 1)
       .map(({ at }) => at),
   );
-  return merged(ranges.map((range, at) => (closed.has(at) ? { ...range, max: ranges[at + 1]?.min ?? range.max } : range)));
+  return merged(
+    ranges.map((range, at) => (closed.has(at) ? { ...range, max: ranges[at + 1]?.min ?? range.max } : range)),
+  );
 }

@@ -41,7 +41,8 @@ export function* coversOf(
   let tries = 0;
   for (const leafFor of pairings(view.leaves, query.leaves)) {
     if (++tries > MOST_PAIRINGS) return;
-    const texts = (tests: readonly Expression[] = []): string => JSON.stringify(tests.map((it) => equalities.text(it)).sort());
+    const texts = (tests: readonly Expression[] = []): string =>
+      JSON.stringify(tests.map((it) => equalities.text(it)).sort());
     const isAttachedAlike = ({ id, attachment }: Leaf): boolean =>
       texts(attachment?.conditions.map((it) => moved(it, leafFor))) === texts(leafFor.get(id)?.attachment?.conditions);
     if (!view.leaves.every(isAttachedAlike)) continue;
@@ -62,7 +63,8 @@ function areEqual([left, right]: readonly [ColumnId, ColumnId], equalities: Equa
 }
 
 function* pairings(wanted: readonly Leaf[], offered: readonly Leaf[]): Generator<Map<string, Leaf>> {
-  const isLike = (one: Leaf, other: Leaf): boolean => one.key === other.key && one.attachment?.type === other.attachment?.type;
+  const isLike = (one: Leaf, other: Leaf): boolean =>
+    one.key === other.key && one.attachment?.type === other.attachment?.type;
   const count = (leaves: readonly Leaf[], like: Leaf): number => leaves.filter((it) => isLike(it, like)).length;
   if (wanted.some((leaf) => count(wanted, leaf) > count(offered, leaf))) return;
   const [first, ...rest] = wanted;
@@ -104,7 +106,8 @@ export class Cover {
       const pair = equalities.pairIn(it);
       return pair ? !areEqual(pair, equalities) : !implies(met, equalities.normal(it));
     });
-    for (const leaf of this.extra) for (const name of leaf.columns.keys()) this.added.set(columnOf(leaf, name), tools.newColumn());
+    for (const leaf of this.extra)
+      for (const name of leaf.columns.keys()) this.added.set(columnOf(leaf, name), tools.newColumn());
     this.calendar = new Calendar((id) => this.typeOf(id), tools.timeZone);
     for (const output of outputs.filter(({ expression }) => columnsIn(expression).length > 0)) {
       const expression = equalities.normal(this.fromView(output.expression));
@@ -153,7 +156,8 @@ export class Cover {
           return column(id ?? node.id);
         }
         const direct = this.fromPeriod(node);
-        if (direct || node.kind !== 'operation' || !/^([<=>]+|IN|NOT IN|BETWEEN|IS .*)$/.test(node.operator)) return direct;
+        if (direct || node.kind !== 'operation' || !/^([<=>]+|IN|NOT IN|BETWEEN|IS .*)$/.test(node.operator))
+          return direct;
         return { ...node, operands: node.operands.map((operand) => map(operand, true)) };
       });
     const mapped = map(expression, isOnlyCompared);
@@ -162,11 +166,14 @@ export class Cover {
 
   /** To be called last, since it has the columns that were asked for until then. */
   plan(): Plan | undefined {
-    const tests = (conditions: readonly Expression[]): (Expression | undefined)[] => conditions.map((it) => this.express(it));
-    const joins = [...this.extra.filter((it) => !it.attachment), ...this.extra.filter((it) => it.attachment)].map((leaf) => ({
-      leaf,
-      conditions: tests(leaf.attachment?.conditions ?? []),
-    }));
+    const tests = (conditions: readonly Expression[]): (Expression | undefined)[] =>
+      conditions.map((it) => this.express(it));
+    const joins = [...this.extra.filter((it) => !it.attachment), ...this.extra.filter((it) => it.attachment)].map(
+      (leaf) => ({
+        leaf,
+        conditions: tests(leaf.attachment?.conditions ?? []),
+      }),
+    );
     const residual = tests(this.residual);
     if ([...residual, ...joins.flatMap(({ conditions }) => conditions)].includes(undefined)) return undefined;
     // Its CTE may be defined inside what is replaced.
@@ -197,7 +204,11 @@ export class Cover {
     if (!need || this.outputs.has(this.textOf(column(need.column)))) return undefined;
     const grain = this.grains.find((it) => it.column === need.column && need.isMetBy(it.unit));
     if (!grain) return undefined;
-    const start: Expression = { kind: 'cast', input: this.read(grain.position), type: present(this.typeOf(need.column), 'a type') };
+    const start: Expression = {
+      kind: 'cast',
+      input: this.read(grain.position),
+      type: present(this.typeOf(need.column), 'a type'),
+    };
     return rewrite(node, (it) => (it.kind === 'column' ? start : undefined));
   }
 

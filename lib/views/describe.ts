@@ -188,7 +188,9 @@ export class Describer {
 }
 
 function joinTests({ keys, conditions }: Join): Expression[] {
-  const equal = keys.map((it) => operation(it.nullsMatch ? 'IS NOT DISTINCT FROM' : '=', column(it.left), column(it.right)));
+  const equal = keys.map((it) =>
+    operation(it.nullsMatch ? 'IS NOT DISTINCT FROM' : '=', column(it.left), column(it.right)),
+  );
   return [...equal, ...conditions];
 }
 

@@ -21,7 +21,9 @@ function isPlain({ distinct, order = [], exportState }: Call): boolean {
 
 /** Whether a view that stores its result can be rolled up. */
 export function isMergeable(aggregate: Call): boolean {
-  return isPlain(aggregate) && aggregate.args.length <= 1 && (SELF_MERGING.has(aggregate.name) || COUNTS.has(aggregate.name));
+  return (
+    isPlain(aggregate) && aggregate.args.length <= 1 && (SELF_MERGING.has(aggregate.name) || COUNTS.has(aggregate.name))
+  );
 }
 
 /** The sum and the count that an average of numbers is made of. */

@@ -9,7 +9,8 @@ import { ordered } from './normal-form.js';
 import { averageOf, isMergeable, partsOfAverage } from './roll-up.js';
 
 /** Iceberg has these, or wider ones from which a cast brings them back. */
-const STORABLE = /^(U?\w*INT(EGER)?|DECIMAL\([\d,]+\)|DOUBLE|FLOAT|BOOLEAN|VARCHAR|DATE|TIME|TIMESTAMP( WITH TIME ZONE)?)$/;
+const STORABLE =
+  /^(U?\w*INT(EGER)?|DECIMAL\([\d,]+\)|DOUBLE|FLOAT|BOOLEAN|VARCHAR|DATE|TIME|TIMESTAMP( WITH TIME ZONE)?)$/;
 
 const textOf = (aggregate: Call): string => printExpression(ordered(aggregate));
 

@@ -35,7 +35,9 @@ export function trackedColumns({ plan, columns }: Relation, tables: Tables): Tra
     const { scan, position, expression } = found;
     const { type } = present(tables[scan.table]?.columns[position], 'a column');
     const isNamed = type === 'VARCHAR' || type === 'BOOLEAN' || isExactNumber(type) || isDayOrTime(type);
-    return isNamed && typeIfOrdered(expression, type) ? [{ column, table: scan.table, position, type, expression }] : [];
+    return isNamed && typeIfOrdered(expression, type)
+      ? [{ column, table: scan.table, position, type, expression }]
+      : [];
   });
 }
 
@@ -72,7 +74,8 @@ function trace(node: Plan, id: ColumnId): { scan: Scan; position: number; expres
       );
       const [input, other] = columnsIn(expression);
       const found = input && !other ? trace(node.input, input) : undefined;
-      const inlined = (it: Expression): Expression | undefined => (it.kind === 'column' ? found?.expression : undefined);
+      const inlined = (it: Expression): Expression | undefined =>
+        it.kind === 'column' ? found?.expression : undefined;
       return found && { ...found, expression: rewrite(expression, inlined) };
     }
     case 'filter':
@@ -104,7 +107,8 @@ const isExactNumber = (type: string): boolean => isInteger(type) || decimalScale
 /** What kind of value it has, if it never falls as its column rises. */
 function typeIfOrdered(node: Expression | undefined, columnType: string): string | undefined {
   if (node?.kind === 'column') return columnType;
-  const operand = node?.kind === 'cast' && !node.orNull ? node.input : node?.kind === 'call' ? node.args.at(-1) : undefined;
+  const operand =
+    node?.kind === 'cast' && !node.orNull ? node.input : node?.kind === 'call' ? node.args.at(-1) : undefined;
   const inner = operand && typeIfOrdered(operand, columnType);
   if (!node || !inner) return undefined;
   if (node.kind === 'cast') {

@@ -44,7 +44,9 @@ export function shapeOf({ plan, columns, types, tableKeys }: TypedRelation): Vie
   const namesIn = ({ expression }: Output): string[] => columnsIn(expression).map((id) => partsOf(id)[1]);
   const inside = (output: Output, meanings: Grouping['keys']): Output => ({
     ...output,
-    expression: rewrite(output.expression, (it) => (it.kind === 'column' ? meanings.get(partsOf(it.id)[1]) : undefined)),
+    expression: rewrite(output.expression, (it) =>
+      it.kind === 'column' ? meanings.get(partsOf(it.id)[1]) : undefined,
+    ),
   });
   const keyed = outputs.flatMap((output) => {
     if (!namesIn(output).every((name) => grouping.keys.has(name))) return [];
@@ -54,7 +56,11 @@ export function shapeOf({ plan, columns, types, tableKeys }: TypedRelation): Vie
   const calls = outputs
     .filter((it) => it.expression.kind === 'column' && namesIn(it).every((name) => grouping.calls.has(name)))
     .map((it) => inside(it, grouping.calls));
-  return { block, outputs, groups: { block: grouping.input, outputs: keyed, keys: [...grouping.keys.values()], calls } };
+  return {
+    block,
+    outputs,
+    groups: { block: grouping.input, outputs: keyed, keys: [...grouping.keys.values()], calls },
+  };
 }
 
 export interface Rewritten {
@@ -86,7 +92,10 @@ class Rewriter {
 
   visit(node: Plan): Plan {
     const replaced = this.mayReplace(node) && this.replace(node);
-    if (replaced) return node.kind === 'limit' && node.order.length > 0 ? { kind: 'sort', input: replaced, order: node.order } : replaced;
+    if (replaced)
+      return node.kind === 'limit' && node.order.length > 0
+        ? { kind: 'sort', input: replaced, order: node.order }
+        : replaced;
     const rewritten = withInputs(
       node,
       inputsOf(node).map((input) => this.visit(input)),
@@ -139,14 +148,22 @@ class Rewriter {
 
   /** The aggregate itself, over a view of its input's rows. */
   private grouped(node: Aggregate | Distinct, block: Block, cover: Cover): Plan | undefined {
-    const calls = this.callsOf(node, block).map(({ id, expression }) => ({ id, expression: cover.express(expression) }));
+    const calls = this.callsOf(node, block).map(({ id, expression }) => ({
+      id,
+      expression: cover.express(expression),
+    }));
     if (!calls.every((it): it is Defined<Call> => it.expression?.kind === 'call')) return undefined;
     const keys = this.keysOf(node, block, cover);
     const input = keys && cover.plan();
     return input && aggregateOf(input, keys, calls);
   }
 
-  private rolledUp(node: Aggregate | Distinct, block: Block, cover: Cover, view: Required<ViewShape>['groups']): Plan | Miss {
+  private rolledUp(
+    node: Aggregate | Distinct,
+    block: Block,
+    cover: Cover,
+    view: Required<ViewShape>['groups'],
+  ): Plan | Miss {
     // A total is a row even where there were none, so nothing can be joined to it or grouped from it.
     const isTotal = view.keys.length === 0;
     if (isTotal && node.keys.length + cover.extra.length + cover.residual.length > 0) return 'columns';
@@ -159,7 +176,9 @@ class Rewriter {
     const keyTexts = node.keys.map((id) => cover.textOf(present(block.columns.get(id), 'a key')));
     const isKept = (key: Expression): boolean => keyTexts.includes(cover.textOf(key)) || cover.isPinned(key);
     const hasSameGroups =
-      cover.extra.length === 0 && isTotal === (keys.length === 0) && view.keys.map((it) => cover.fromView(it)).every(isKept);
+      cover.extra.length === 0 &&
+      isTotal === (keys.length === 0) &&
+      view.keys.map((it) => cover.fromView(it)).every(isKept);
     const copied = hasSameGroups
       ? this.defined([...calls.keys()], (id) => {
           const position = stored.get(cover.textOf(callOf(id)));
@@ -181,7 +200,9 @@ class Rewriter {
 
   private callsOf(node: Aggregate | Distinct, block: Block): Defined<Call>[] {
     const inline = this.describer.inliner(block);
-    return node.kind === 'aggregate' ? node.calls.map(({ id, expression }) => ({ id, expression: inline(expression) })) : [];
+    return node.kind === 'aggregate'
+      ? node.calls.map(({ id, expression }) => ({ id, expression: inline(expression) }))
+      : [];
   }
 
   /** A sum of sums or of counts has a wider type. */
@@ -201,7 +222,12 @@ class Rewriter {
 
 function aggregateOf(rows: Plan, keys: readonly Defined[], calls: readonly Defined<Call>[]): Plan {
   const read = columnsIn(...calls.map(({ expression }) => expression)).map((id) => ({ id, expression: column(id) }));
-  return { kind: 'aggregate', input: { kind: 'project', input: rows, columns: [...read, ...keys] }, keys: idsOf(keys), calls };
+  return {
+    kind: 'aggregate',
+    input: { kind: 'project', input: rows, columns: [...read, ...keys] },
+    keys: idsOf(keys),
+    calls,
+  };
 }
 
 function isSorted(node: Plan): boolean {

@@ -8,7 +8,15 @@ import { settleOptions } from './settle-options.js';
 const DATA: Flag[] = ['lake', 'table', 'catalog', 'pathMap', 'metadataCacheSize'];
 const TLS: Flag[] = ['tlsCert', 'tlsKey'];
 const SERVER: Flag[] = ['host', 'port', ...TLS, 'allowUnauthenticated', 'stateDir', 'scratchDir', 'logLevel'];
-const API: Flag[] = ['adminTokenFile', 'maxRunningQueries', 'maxQueuedQueries', 'queueSeconds', 'resultSeconds', 'cachedResultSize', 'statistics'];
+const API: Flag[] = [
+  'adminTokenFile',
+  'maxRunningQueries',
+  'maxQueuedQueries',
+  'queueSeconds',
+  'resultSeconds',
+  'cachedResultSize',
+  'statistics',
+];
 const NATS: Flag[] = ['nats', 'natsCreds', 'natsCert', 'natsKey', 'tlsCa'];
 const TOKEN_STORE: Flag[] = ['stateDir', 'server', 'tokenFile', ...NATS, ...TLS];
 const SLOTS: Flag[] = ['slots', 'memory'];

@@ -172,10 +172,10 @@ const DEFINITIONS: Readonly<Record<Flag, () => Option>> = {
       'the largest result that the result cache keeps; 0 turns it off (default: 8MiB)',
     ).argParser(size(0)),
   statistics: () =>
-    new Option('--statistics <when>', 'collect statistics in the background, or only by ANALYZE (default: auto)').choices([
-      'auto',
-      'manual',
-    ]),
+    new Option(
+      '--statistics <when>',
+      'collect statistics in the background, or only by ANALYZE (default: auto)',
+    ).choices(['auto', 'manual']),
   cacheMemory: () =>
     new Option(
       '--cache-memory <size>',

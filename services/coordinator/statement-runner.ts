@@ -222,7 +222,11 @@ export class StatementRunner {
           'In a query with parameters, a PIVOT needs its values listed: ON column IN (...)',
         );
       const began = performance.now();
-      const found = await this.queries.run(await this.prepare(generatedQuery(pivot.valuesQuery), schema), undefined, began);
+      const found = await this.queries.run(
+        await this.prepare(generatedQuery(pivot.valuesQuery), schema),
+        undefined,
+        began,
+      );
       query = pivot.close((await results.allRows(found, signal)).map(([value]) => value as string));
     }
     return query;

@@ -40,7 +40,8 @@ export async function startShop(options: Parameters<typeof startWarehouse>[0] = 
       expect(actual.stats.fallback).toBeNull();
       return actual.stats;
     },
-    explain: async (sql: string, settings?: Settings) => (await warehouse.query(`EXPLAIN ${sql}`, settings)).rows.flat().join('\n'),
+    explain: async (sql: string, settings?: Settings) =>
+      (await warehouse.query(`EXPLAIN ${sql}`, settings)).rows.flat().join('\n'),
     async stop() {
       await warehouse.stop();
       duckDb.close();

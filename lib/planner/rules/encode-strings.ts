@@ -1,5 +1,13 @@
 import { present } from '../../collections.js';
-import { call, column, type ColumnId, type Expression, mapOrder, type Ordering, rewrite } from '../../sql/expression.js';
+import {
+  call,
+  column,
+  type ColumnId,
+  type Expression,
+  mapOrder,
+  type Ordering,
+  rewrite,
+} from '../../sql/expression.js';
 import { type Defined, inputsOf, type Join, nodesOf, outputOf, type Plan, type Relation } from '../../sql/plan.js';
 import { type Scan, withInputs } from '../../sql/plan.js';
 import { printExpression } from '../../sql/print-expression.js';
@@ -53,7 +61,9 @@ export function encodeStrings(
   for (const pair of pairs) {
     const [one, other] = pair.map((it) => codes.get(it));
     if (!one || !other || one === other) continue;
-    const values = [...new Set([...one.values, ...other.values])].sort((a, b) => Buffer.from(a).compare(Buffer.from(b)));
+    const values = [...new Set([...one.values, ...other.values])].sort((a, b) =>
+      Buffer.from(a).compare(Buffer.from(b)),
+    );
     const both = { members: [...one.members, ...other.members], values };
     for (const member of both.members) codes.set(member, both);
   }
@@ -61,7 +71,10 @@ export function encodeStrings(
   return { plan: decoded(encode(plan, codeFor)), columns, encoded: [...chosen] };
 }
 
-function trace(root: Plan, tables: readonly Pick<Snapshot, 'columns'>[]): { origins: Map<ColumnId, Candidate>; pairs: Candidate[][] } {
+function trace(
+  root: Plan,
+  tables: readonly Pick<Snapshot, 'columns'>[],
+): { origins: Map<ColumnId, Candidate>; pairs: Candidate[][] } {
   const origins = new Map<ColumnId, Candidate & { keyOf: Set<Plan>; carriedBy: Set<Plan> }>();
   const pairs: Candidate[][] = [];
   const visit = (node: Plan): ReadonlySet<ColumnId> => {
@@ -90,7 +103,8 @@ function trace(root: Plan, tables: readonly Pick<Snapshot, 'columns'>[]): { orig
         break;
       case 'sort':
       case 'limit':
-        for (const { expression } of node.order) if (expression.kind === 'column') originOf(expression.id)?.keyOf.add(node);
+        for (const { expression } of node.order)
+          if (expression.kind === 'column') originOf(expression.id)?.keyOf.add(node);
         break;
       case 'join':
         if (node.matching !== 'condition') return new Set();
@@ -153,7 +167,13 @@ function encode(node: Plan, codeFor: (id: ColumnId) => Code | undefined): Coded 
     case 'limit':
       return { plan: { ...node, input, order: sorting(node.order) }, codes };
     default:
-      return { plan: withInputs(node, inputs.map((it) => decoded(it))), codes: new Map() };
+      return {
+        plan: withInputs(
+          node,
+          inputs.map((it) => decoded(it)),
+        ),
+        codes: new Map(),
+      };
   }
 }
 
@@ -184,7 +204,11 @@ function withValues<T extends Expression>(expression: T, codes: Coded['codes']):
   const valueOf = (node: Expression): Expression | undefined => {
     const values = node.kind === 'column' ? codes.get(node.id) : undefined;
     if (!values || node.kind !== 'column') return undefined;
-    const place = call('+', { kind: 'cast', input: column(codeOf(node.id)), type: 'BIGINT' }, { kind: 'literal', form: 'number', text: '1' });
+    const place = call(
+      '+',
+      { kind: 'cast', input: column(codeOf(node.id)), type: 'BIGINT' },
+      { kind: 'literal', form: 'number', text: '1' },
+    );
     return call('list_extract', call('list_value', ...values.map(text)), place);
   };
   return rewrite(expression, valueOf) as T;

@@ -155,7 +155,8 @@ function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], cont
   // All the rows of one key go to one task, and the others wait for it.
   const longestShare = Math.max(1 / policy.parallelism, estimate.commonestShare(keys.map((key) => key[larger])));
   const exchanging =
-    (moved * (COST.writeByte + COST.partitionByte)) / policy.parallelism + (moved * COST.readByte + ownWork) * longestShare;
+    (moved * (COST.writeByte + COST.partitionByte)) / policy.parallelism +
+    (moved * COST.readByte + ownWork) * longestShare;
   const hash = (side: Side, fragment: Fragment): Plan =>
     context.cut(fragment, {
       kind: 'hash',

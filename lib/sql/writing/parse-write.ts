@@ -57,7 +57,14 @@ function parseDrop(cursor: Cursor): Drop {
   if (cursor.sees(',')) cursor.refuse(`DROP takes one ${what} at a time`);
   const cascade = cursor.takes('CASCADE');
   if (!cascade) cursor.takes('RESTRICT');
-  return { kind: 'drop', what, name, ifExists, cascade, purge: what !== 'view' && what !== 'schema' && cursor.takes('PURGE') };
+  return {
+    kind: 'drop',
+    what,
+    name,
+    ifExists,
+    cascade,
+    purge: what !== 'view' && what !== 'schema' && cursor.takes('PURGE'),
+  };
 }
 
 function parseOptimize(cursor: Cursor): Optimize {
@@ -86,7 +93,9 @@ function parseAnalyze(cursor: Cursor): Analyze {
   const table = cursor.path("a table's name");
   const columns = cursor.sees('(') ? cursor.each('columns', (item) => item.name("a column's name")) : undefined;
   if (!cursor.takes('SAMPLE')) return { kind: 'analyze', table, columns, percent: 100 };
-  const percent = Number(cursor.text(/^(?=.*[1-9])(100(\.0*)?|\d{0,2}\.\d+|\d{1,2})$/, 'a number above 0 and up to 100'));
+  const percent = Number(
+    cursor.text(/^(?=.*[1-9])(100(\.0*)?|\d{0,2}\.\d+|\d{1,2})$/, 'a number above 0 and up to 100'),
+  );
   if (!cursor.takes('PERCENT', '%')) cursor.fail('PERCENT');
   return { kind: 'analyze', table, columns, percent };
 }

@@ -52,7 +52,12 @@ export class CatalogChanges {
   }
 
   /** A table that comes to be, or takes another's place, at its first commit. Nothing when one exists and is kept. */
-  async stageTable(path: Path, definition: TableDefinition, ifExists: IfExists, kind: StoredKind = 'table'): Promise<WritableTable | undefined> {
+  async stageTable(
+    path: Path,
+    definition: TableDefinition,
+    ifExists: IfExists,
+    kind: StoredKind = 'table',
+  ): Promise<WritableTable | undefined> {
     const { name, existing } = await this.toCreate(path);
     const catalog = await this.catalogs.writer(name.catalog);
     if (existing) {

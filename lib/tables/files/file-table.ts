@@ -106,7 +106,9 @@ export class FileTables {
     const access = isRemote(location) ? NO_FILES : await this.accessTo(files, folder);
     const firsts = [...groupBy(files, ({ footer }) => footer.schemaId).values()].flatMap((same) => same.slice(0, 1));
     const snapshot = await this.copies.withSamples(supply, firsts, signal, (samples) =>
-      this.engines.use(access, signal, (engine) => snapshotOfFiles(engine, { name, version, access, place: folder ?? location }, files, samples)),
+      this.engines.use(access, signal, (engine) =>
+        snapshotOfFiles(engine, { name, version, access, place: folder ?? location }, files, samples),
+      ),
     );
     this.snapshots.set(
       key,

@@ -33,18 +33,23 @@ export interface DefinedRows extends TypedRelation {
 const withTheirHelpers = new WeakMap<Plan, Pick<TypedRelation, 'plan' | 'columns'>>();
 
 /** Its tables are read with the rights of the statement's user. */
-export async function defineRows(definition: ViewDefinition, { services, catalogs, request }: StatementTools): Promise<Defined> {
+export async function defineRows(
+  definition: ViewDefinition,
+  { services, catalogs, request }: StatementTools,
+): Promise<Defined> {
   const { preparer } = services;
   const { catalog, schema, timeZone } = definition;
   const statement = readStatement(definition.sql);
-  if (statement.kind !== 'query' || statement.explain) throw new NunatakError('BAD_DATA', "A materialized view's text is no query");
+  if (statement.kind !== 'query' || statement.explain)
+    throw new NunatakError('BAD_DATA', "A materialized view's text is no query");
   const { query } = statement;
   const bound = await preparer.bind(query, { catalog, schema, timeZone }, catalogs, request.signal);
   const plain = whyNotRepeatable(bound) ?? (await preparer.plain(bound, request.signal));
   if (typeof plain === 'string') return { query, bound, rows: plain };
   const relation = withTheirHelpers.get(plain.plan) ?? withHelpers(plain, plain.types, plain.tableKeys);
   withTheirHelpers.set(plain.plan, relation);
-  const types = whyNotRepeatable(bound, plain) ?? (await preparer.typesOf({ relation, tables: bound.tables }, request.signal));
+  const types =
+    whyNotRepeatable(bound, plain) ?? (await preparer.typesOf({ relation, tables: bound.tables }, request.signal));
   if (typeof types === 'string') return { query, bound, rows: types };
   const typed = { ...plain, ...relation, types };
   const facts = { signature: signatureOf(typed, bound.tables), mayUseZone: mayUseZone(typed) };

@@ -19,7 +19,11 @@ export type Freshness =
 /** By the refresh and the table's snapshot, since finding them lists all of the table's files. */
 const knownChanges = new LRUCache<string, { readonly changes?: Changes }>({ max: 1000 });
 
-export async function freshnessOf(stored: Snapshot, { bound, rows }: Omit<Defined, 'query'>, tools: StatementTools): Promise<Freshness> {
+export async function freshnessOf(
+  stored: Snapshot,
+  { bound, rows }: Omit<Defined, 'query'>,
+  tools: StatementTools,
+): Promise<Freshness> {
   const stale = (why: string): Freshness => ({ kind: 'stale', why });
   const basis = stored.lineage && readBasis(stored.lineage);
   if (typeof rows === 'string') return stale(rows);
@@ -36,7 +40,12 @@ export async function freshnessOf(stored: Snapshot, { bound, rows }: Omit<Define
   return changes.ranges.length > 0 || changes.hasNulls ? { kind: 'partly', tracked, changes } : { kind: 'fresh' };
 }
 
-async function changesOf(basis: Basis, table: Snapshot, tracked: TrackedColumn, tools: StatementTools): Promise<Changes | undefined> {
+async function changesOf(
+  basis: Basis,
+  table: Snapshot,
+  tracked: TrackedColumn,
+  tools: StatementTools,
+): Promise<Changes | undefined> {
   const key = `${basis.job} ${table.version}`;
   const known = knownChanges.get(key);
   if (known) return known.changes;
@@ -47,7 +56,11 @@ async function changesOf(basis: Basis, table: Snapshot, tracked: TrackedColumn, 
 }
 
 /** The table's files, by each of these columns of it. */
-export async function cellsOf(table: Snapshot, columns: readonly TrackedColumn[], { services, request }: StatementTools): Promise<FileCells[]> {
+export async function cellsOf(
+  table: Snapshot,
+  columns: readonly TrackedColumn[],
+  { services, request }: StatementTools,
+): Promise<FileCells[]> {
   const { signal } = request;
   const lineage = present(table.lineage, 'a stored table');
   const all = columns.map(({ type, position }) => ({ position, cells: new FileCells(type) }));

@@ -10,9 +10,15 @@ export interface OpenView {
 }
 
 /** Nothing if there is no materialized view of exactly this name that the user may read. */
-export async function openView({ catalog, schema, name }: TableName, { catalogs, request }: StatementTools): Promise<OpenView | undefined> {
+export async function openView(
+  { catalog, schema, name }: TableName,
+  { catalogs, request }: StatementTools,
+): Promise<OpenView | undefined> {
   const relation = await catalogs.reader(catalog).load(schema, name);
   const definition = readDefinition(name, await relation?.properties?.());
   if (!relation || !definition) return undefined;
-  return { definition, stored: await relation.open({ hasHelpers: true }).snapshot({ signal: request.signal, wantsStatistics: false }) };
+  return {
+    definition,
+    stored: await relation.open({ hasHelpers: true }).snapshot({ signal: request.signal, wantsStatistics: false }),
+  };
 }

@@ -56,7 +56,8 @@ async function rowsToWrite(view: Refreshing, tools: WriteTools): Promise<{ prepa
   const composition = new Composition();
   const columns = target.columns.map((_, position) => ({ id: storedName(position), position }));
   const select = `SELECT ${target.columns.map(({ type }, at) => `CAST(${storedName(at)} AS ${type})`).join(', ')}`;
-  const prepare = (sql: string): Promise<Prepared> => preparer.prepareBound(composition.bound(sql, definition.timeZone, true), signal);
+  const prepare = (sql: string): Promise<Prepared> =>
+    preparer.prepareBound(composition.bound(sql, definition.timeZone, true), signal);
   const computed = `${select} FROM ${computedSql(composition, bound, rows)}`;
   if (!partly) return { prepared: await prepare(computed) };
 
@@ -64,7 +65,9 @@ async function rowsToWrite(view: Refreshing, tools: WriteTools): Promise<{ prepa
   const splits = await splitsWhere(touched, partly.stored, definition.timeZone, tools);
   const kept = composition.from(tableOfPieces(partly.stored, splits.map(entire)), columns);
   return {
-    prepared: await prepare(`${computed} WHERE ${touched} UNION ALL ${select} FROM ${kept} WHERE ${untouchedSql(touched)}`),
+    prepared: await prepare(
+      `${computed} WHERE ${touched} UNION ALL ${select} FROM ${kept} WHERE ${untouchedSql(touched)}`,
+    ),
     removed: splits.map(({ file }) => (file as IcebergFile).recordedPath),
   };
 }
@@ -79,7 +82,8 @@ async function splitsWhere(condition: string, stored: Snapshot, timeZone: string
   const { scans } = await preparer.prepareBound(composition.bound(sql, timeZone, true), signal);
   const found: (readonly Split[])[] = [];
   for (const { request } of scans)
-    for await (const batch of splitsOf(stored, request, { signal, useEngine: preparer.lender(signal, timeZone) })) found.push(batch);
+    for await (const batch of splitsOf(stored, request, { signal, useEngine: preparer.lender(signal, timeZone) }))
+      found.push(batch);
   return [...new Map(found.flat().map((split) => [split.file.position, split])).values()];
 }
 
@@ -88,11 +92,14 @@ async function track({ bound, rows, table, definition }: Refreshing, tools: Writ
   if (typeof rows === 'string') return undefined;
   const tableOf = (it: TrackedColumn): Snapshot => present(bound.tables[it.table], 'a table');
   const sources = new Set(definition.partitionBy.map(({ column }) => foldName(column.join('.'))));
-  const isPartitionedBy = (it: TrackedColumn): number => Number(sources.has(foldName(table.layout.fields[it.column]?.name ?? '')));
+  const isPartitionedBy = (it: TrackedColumn): number =>
+    Number(sources.has(foldName(table.layout.fields[it.column]?.name ?? '')));
   const likelihood = (it: TrackedColumn): number =>
-    2 * Number(tableOf(it).columns[it.position]?.isPartitionSource ?? false) + Number(/^(DATE|TIMESTAMP)/.test(it.type));
+    2 * Number(tableOf(it).columns[it.position]?.isPartitionSource ?? false) +
+    Number(/^(DATE|TIMESTAMP)/.test(it.type));
   const ranked = rows.tracked.toSorted(
-    (a, b) => isPartitionedBy(b) - isPartitionedBy(a) || tableOf(b).rows - tableOf(a).rows || likelihood(b) - likelihood(a),
+    (a, b) =>
+      isPartitionedBy(b) - isPartitionedBy(a) || tableOf(b).rows - tableOf(a).rows || likelihood(b) - likelihood(a),
   );
   const [[base, all] = []] = groupBy(ranked, tableOf);
   if (!base || !all) return undefined;
@@ -100,7 +107,11 @@ async function track({ bound, rows, table, definition }: Refreshing, tools: Writ
   const scored = (await cellsOf(base, candidates, tools)).map((cells, at) => {
     const candidate = present(candidates[at], 'a column');
     const { separateRanges } = cells;
-    return { cells, column: candidate.column, score: isPartitionedBy(candidate) && separateRanges > 1 ? Infinity : separateRanges };
+    return {
+      cells,
+      column: candidate.column,
+      score: isPartitionedBy(candidate) && separateRanges > 1 ? Infinity : separateRanges,
+    };
   });
   const best = scored.reduce((one, other) => (other.score > one.score ? other : one));
   return { column: best.column, cells: best.cells.toCells() };

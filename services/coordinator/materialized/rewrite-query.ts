@@ -37,7 +37,12 @@ const MISSED: Readonly<Record<Miss, string>> = {
   aggregates: "the query's aggregates cannot be worked out from its own",
 };
 
-export async function rewriteQuery(prepared: Prepared, names: readonly TableName[], explains: boolean, tools: StatementTools): Promise<Rewrite> {
+export async function rewriteQuery(
+  prepared: Prepared,
+  names: readonly TableName[],
+  explains: boolean,
+  tools: StatementTools,
+): Promise<Rewrite> {
   const { preparer } = tools.services;
   const { signal } = tools.request;
   const plain = await preparer.plain(prepared, signal);
@@ -50,14 +55,21 @@ export async function rewriteQuery(prepared: Prepared, names: readonly TableName
   const usable = outcomes.flatMap((it) => (it && !('why' in it) ? [it] : [])).sort(byCost);
   const notesOf = (all: readonly PassedOver[]): string[] =>
     all.map(({ name, why }) => `Passed over the materialized view ${name}, because ${why}.`);
-  if (usable.length === 0 || typeof plain === 'string') return { prepared: { ...prepared, notes: notesOf(passed) }, names: [] };
+  if (usable.length === 0 || typeof plain === 'string')
+    return { prepared: { ...prepared, notes: notesOf(passed) }, names: [] };
 
-  const { plan } = useViews(plain, usable.map(({ shape }) => shape), prepared.session.timeZone);
+  const { plan } = useViews(
+    plain,
+    usable.map(({ shape }) => shape),
+    prepared.session.timeZone,
+  );
   const viewOf = ({ table }: Scan): Usable | undefined => usable[table - prepared.tables.length];
   const used = unique(sourcesOf(plan).flatMap((it) => (it.kind === 'scan' && viewOf(it)) || []));
   const composition = new Composition();
   const list = plain.columns.map((id, at) => asType(id, present(prepared.columns[at], 'a column').type));
-  const sql = composition.print({ ...plain, plan }, list, prepared.tables, (scan) => sourceSql(present(viewOf(scan), 'a view'), scan, composition));
+  const sql = composition.print({ ...plain, plan }, list, prepared.tables, (scan) =>
+    sourceSql(present(viewOf(scan), 'a view'), scan, composition),
+  );
   const bound = composition.bound(sql, prepared.session.timeZone, prepared.inspection.isUnstable);
   const rewritten = await preparer.prepareBound(bound, signal).catch((error: unknown) => whyFailed(error, signal));
   if (typeof rewritten === 'string') {
@@ -95,7 +107,9 @@ async function examine(
 function whyFailed(error: unknown, signal: AbortSignal): string {
   signal.throwIfAborted();
   const { code, message } = errorBody(error);
-  return code === 'FORBIDDEN' ? 'it reads a table that you may not read' : `it cannot be used: ${message.split('\n', 1)[0]}`;
+  return code === 'FORBIDDEN'
+    ? 'it reads a table that you may not read'
+    : `it cannot be used: ${message.split('\n', 1)[0]}`;
 }
 
 /** What has to be worked out from the tables is likely to cost more than any view's own rows. */
@@ -105,8 +119,13 @@ function byCost(one: Usable, other: Usable): number {
 }
 
 /** The scan's columns, with the types that the view's query gives them. */
-function sourceSql({ stored, bound, rows, freshness, definition }: Usable, scan: Scan, composition: Composition): string {
-  const typeOf = (position: number): Parameters<typeof asType>[1] => present(rows.types.get(rows.columns[position] ?? ''), 'a type');
+function sourceSql(
+  { stored, bound, rows, freshness, definition }: Usable,
+  scan: Scan,
+  composition: Composition,
+): string {
+  const typeOf = (position: number): Parameters<typeof asType>[1] =>
+    present(rows.types.get(rows.columns[position] ?? ''), 'a type');
   const all = rows.columns.map((_, position) => ({ id: storedName(position), position }));
   const typed = all.map(({ id, position }) => `${asType(id, typeOf(position))} AS ${id}`);
   const kept = selectOf(typed, composition.from(stored, all));

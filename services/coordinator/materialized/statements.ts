@@ -41,11 +41,15 @@ async function createView(statement: CreateMaterializedView, tools: WriteTools):
   const { services, request } = tools;
   const { sql, catalog, schema } = await viewOf(statement, tools);
   const everyMs =
-    interval === undefined ? undefined : await services.preparer.use(request.signal, (engine) => millisecondsOf(engine, interval));
+    interval === undefined
+      ? undefined
+      : await services.preparer.use(request.signal, (engine) => millisecondsOf(engine, interval));
   const definition = { sql, catalog, schema, timeZone: request.settings.time_zone, partitionBy, everyMs };
   const defined = await defineRows(definition, tools);
   const columns = await columnsOf(defined, tools);
-  const table = await (await changesOf(tools)).stageTable(name.path, { columns, partitionBy, properties: {} }, ifExists, KIND);
+  const table = await (
+    await changesOf(tools)
+  ).stageTable(name.path, { columns, partitionBy, properties: {} }, ifExists, KIND);
   if (!table) return done();
   if (defined.bound.tables.some((it) => tableDigest(it.name) === tableDigest(table.name)))
     throw new NunatakError('INVALID_QUERY', `A materialized view cannot read itself${name.where()}`);
@@ -64,7 +68,8 @@ async function refreshView({ view: path, isFull }: Refresh, tools: WriteTools): 
   const { schedules } = tools.services;
   const { table, definition, stored } = await openToRefresh(path, tools).catch(async (error: unknown) => {
     // The view has gone some other way, such as with its schema.
-    if (hasErrorCode(error, 'INVALID_QUERY') && (await mayWriteNamed(path, tools))) await schedules.dropAll(REFRESH, tools.request.sql);
+    if (hasErrorCode(error, 'INVALID_QUERY') && (await mayWriteNamed(path, tools)))
+      await schedules.dropAll(REFRESH, tools.request.sql);
     throw error;
   });
   const earlier = table.commitOf(tools.writer.id);
@@ -87,7 +92,10 @@ async function refreshView({ view: path, isFull }: Refresh, tools: WriteTools): 
   return done(await refresh({ ...defined, table, definition, partly }, tools));
 }
 
-async function openToRefresh({ path }: Refresh['view'], tools: WriteTools): Promise<OpenView & { table: WritableTable }> {
+async function openToRefresh(
+  { path }: Refresh['view'],
+  tools: WriteTools,
+): Promise<OpenView & { table: WritableTable }> {
   const table = await (await changesOf(tools)).openStored(path);
   const view = await openView(table.name, tools);
   if (!view) throw wrongKind(table.name, 'table', 'refresh', KIND);
@@ -105,23 +113,35 @@ async function dropView({ name: { path }, ifExists, purge }: Drop, tools: WriteT
   if (!name) return done();
   // What is left of these does no harm.
   const writer = await tools.catalogs.writer(name.catalog);
-  await Promise.allSettled([writer.noteView(name, undefined), tools.services.schedules.dropAll(REFRESH, refreshSql(name))]);
+  await Promise.allSettled([
+    writer.noteView(name, undefined),
+    tools.services.schedules.dropAll(REFRESH, refreshSql(name)),
+  ]);
   return done();
 }
 
 async function columnsOf({ query, bound, rows }: Defined, { services, request }: WriteTools): Promise<NewColumn[]> {
   const own = await services.preparer.columnsOf(bound, request.signal, query);
   const reserved = own.find(({ name }) => foldName(name).startsWith(HELPER_PREFIX));
-  if (reserved) throw new NunatakError('INVALID_QUERY', `A materialized view cannot have a column named ${reserved.name}`);
-  const helpers = typeof rows === 'string' ? [] : rows.columns.slice(own.length).map((id, at) => ({
-    name: `${HELPER_PREFIX}${at}`,
-    type: present(rows.types.get(id), 'a type'),
+  if (reserved)
+    throw new NunatakError('INVALID_QUERY', `A materialized view cannot have a column named ${reserved.name}`);
+  const helpers =
+    typeof rows === 'string'
+      ? []
+      : rows.columns.slice(own.length).map((id, at) => ({
+          name: `${HELPER_PREFIX}${at}`,
+          type: present(rows.types.get(id), 'a type'),
+        }));
+  return [...own, ...helpers].map(({ name, type }) => ({
+    name,
+    isRequired: false,
+    type: icebergType(name, type.storage),
   }));
-  return [...own, ...helpers].map(({ name, type }) => ({ name, isRequired: false, type: icebergType(name, type.storage) }));
 }
 
 function hasColumns({ layout }: WritableTable, columns: readonly NewColumn[]): boolean {
-  const textOf = (all: readonly Pick<NewColumn, 'name' | 'type'>[]): string => JSON.stringify(all.map((it) => [it.name, duckDbType(it)]));
+  const textOf = (all: readonly Pick<NewColumn, 'name' | 'type'>[]): string =>
+    JSON.stringify(all.map((it) => [it.name, duckDbType(it)]));
   return textOf(layout.fields) === textOf(columns);
 }
 
@@ -129,11 +149,15 @@ function hasColumns({ layout }: WritableTable, columns: readonly NewColumn[]): b
 async function note(name: TableName, { bound }: Defined, { catalogs }: WriteTools): Promise<void> {
   const tables = unique(bound.tables.map((table) => tableDigest(table.name)));
   const notes = await catalogs.viewNotes(name.catalog, [name.schema]);
-  const isNoted = notes.some((it) => it.schema === name.schema && it.name === name.name && it.tables.join() === tables.join());
+  const isNoted = notes.some(
+    (it) => it.schema === name.schema && it.name === name.name && it.tables.join() === tables.join(),
+  );
   if (!isNoted) await (await catalogs.writer(name.catalog)).noteView(name, tables);
 }
 
 function scheduleOf(name: TableName, { everyMs }: ViewDefinition, { request }: WriteTools): NewSchedule | undefined {
   const { principal, jobId, settings } = request;
-  return everyMs === undefined ? undefined : { kind: REFRESH, principal, jobId, sql: refreshSql(name), settings, everyMs };
+  return everyMs === undefined
+    ? undefined
+    : { kind: REFRESH, principal, jobId, sql: refreshSql(name), settings, everyMs };
 }

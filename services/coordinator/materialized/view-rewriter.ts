@@ -21,7 +21,11 @@ export async function withViews(prepared: Prepared, explains: boolean, tools: St
   return (await import('./rewrite-query.js')).rewriteQuery(prepared, views, explains, tools);
 }
 
-async function candidatesFor({ tables, session }: Prepared, explains: boolean, { catalogs, request }: StatementTools): Promise<TableName[]> {
+async function candidatesFor(
+  { tables, session }: Prepared,
+  explains: boolean,
+  { catalogs, request }: StatementTools,
+): Promise<TableName[]> {
   const names = tables.flatMap(({ name, lineage }) => (lineage ? [name] : []));
   const read = new Set(names.map(tableDigest));
   if (read.size === 0) return [];
@@ -34,7 +38,8 @@ async function candidatesFor({ tables, session }: Prepared, explains: boolean, {
       return notes.map((note) => ({ ...note, catalog }));
     }),
   );
-  const lacking = ({ tables: own }: { readonly tables: readonly string[] }): number => own.filter((it) => !read.has(it)).length;
+  const lacking = ({ tables: own }: { readonly tables: readonly string[] }): number =>
+    own.filter((it) => !read.has(it)).length;
   return found
     .flat()
     .filter((note) => lacking(note) < note.tables.length && (explains || lacking(note) === 0))

@@ -41,7 +41,7 @@ export class TableReader {
   /** Those that statistics or another engine's sketches give, by position. */
   async knownDistinct(): Promise<(number | undefined)[]> {
     const { columns } = present((await this.prepareAll(`FROM ${this.source}`)).tables[0], 'a table');
-    return columns.map((it) => (it.distribution ?? it.isSketched ? it.distinct : undefined));
+    return columns.map((it) => ((it.distribution ?? it.isSketched) ? it.distinct : undefined));
   }
 
   /** `sql` must read some column, since a bare count is taken from the whole table's metadata. */

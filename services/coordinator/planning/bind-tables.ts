@@ -64,7 +64,9 @@ export async function bindTables(query: Query, session: Session, tools: BindingT
   }
   const views = [...namesakes.values()].flatMap((each) => [...each]);
   const wantsStatistics = references.length > 1;
-  const snapshots = new Map([...new Set(found)].map((table) => [table, catalogs.snapshotOf(table, { signal, wantsStatistics }).then(inform)]));
+  const snapshots = new Map(
+    [...new Set(found)].map((table) => [table, catalogs.snapshotOf(table, { signal, wantsStatistics }).then(inform)]),
+  );
   const tables = await Promise.all(views.map(([table]) => present(snapshots.get(table), 'a snapshot')));
   const renamed = paths.size > 0 ? textOfQuery().rename(paths) : { query, parameters: session.parameters };
   return {

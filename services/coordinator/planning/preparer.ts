@@ -36,8 +36,11 @@ import { type BindingTools, bindTables, type BoundTables } from './bind-tables.j
 import { tableUsage, withSkipping } from './table-usage.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
-export type Prepared = BoundTables & Planned & { /** For EXPLAIN: what was done to it, or why not. */
- readonly notes?: readonly string[] };
+export type Prepared = BoundTables &
+  Planned & {
+    /** For EXPLAIN: what was done to it, or why not. */
+    readonly notes?: readonly string[];
+  };
 
 export type Described = Pick<Prepared, 'columns' | 'viewsRead'>;
 
@@ -64,7 +67,9 @@ export class Preparer {
   private readonly statements = textCache<Statement>();
   private readonly inspections = textCache<Inspection>();
   private readonly plans = new LRUCache<string, Planned>({ maxSize: CACHED_PLAN_BYTES });
-  private readonly plainPlans = new LRUCache<string, Omit<TypedRelation, 'tableKeys'> | string>({ maxSize: CACHED_TEXT_BYTES });
+  private readonly plainPlans = new LRUCache<string, Omit<TypedRelation, 'tableKeys'> | string>({
+    maxSize: CACHED_TEXT_BYTES,
+  });
   private readonly planTypes = new WeakMap<Plan, PlanTypes | string>();
   private readonly tools;
 
@@ -149,7 +154,10 @@ export class Preparer {
   }
 
   /** The types that cutting the plan into stages needs, or why it cannot be cut. One task does without them. */
-  async typesOf({ relation, tables }: Pick<Prepared, 'relation' | 'tables'>, signal: AbortSignal): Promise<PlanTypes | string> {
+  async typesOf(
+    { relation, tables }: Pick<Prepared, 'relation' | 'tables'>,
+    signal: AbortSignal,
+  ): Promise<PlanTypes | string> {
     const { plan } = present(relation, 'a plan');
     const known = this.planTypes.get(plan);
     if (known) return known;
@@ -193,9 +201,11 @@ export class Preparer {
   private async optimize(engine: Engine, bound: BoundTables, original: Query, whyWhole?: string): Promise<Optimized> {
     const { query, session, tables } = bound;
     const shapes = shapesOf(bound);
-    const optimized = await optimize(engine, this.tools, query, shapes, session, { fallback: whyWhole }).catch((error: unknown) => {
-      throw withNearestColumn(error, (alias) => columnNames(tables, alias));
-    });
+    const optimized = await optimize(engine, this.tools, query, shapes, session, { fallback: whyWhole }).catch(
+      (error: unknown) => {
+        throw withNearestColumn(error, (alias) => columnNames(tables, alias));
+      },
+    );
     const names = await originalNames(
       engine,
       optimized.columns.map(({ name }) => name),

@@ -91,7 +91,8 @@ export class ResultReader {
   /** For a result that is known to be small. */
   async allRows(result: StoredResult, signal: AbortSignal): Promise<unknown[][]> {
     const rows: unknown[][] = [];
-    while (rows.length < result.totalRows) for (const row of await this.rows(result, rows.length, signal)) rows.push(row);
+    while (rows.length < result.totalRows)
+      for (const row of await this.rows(result, rows.length, signal)) rows.push(row);
     return rows;
   }
 

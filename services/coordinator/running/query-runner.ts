@@ -86,7 +86,8 @@ export class QueryRunner {
         return await this.table(columns);
       }
       const planned = await this.plan(prepared, scans, began, explain === 'plan');
-      if (explain === 'plan') return await this.lines('plan', [...notes, ...explainPlan(planned.first, scans, stats, false)]);
+      if (explain === 'plan')
+        return await this.lines('plan', [...notes, ...explainPlan(planned.first, scans, stats, false)]);
       const { plan, parts } = await planned.complete(async (latest, round) => {
         const made = await latest.execute(round);
         return { plan: latest, parts: explain ? made : await round.deliver(made) };
@@ -144,11 +145,30 @@ export class QueryRunner {
     const object = { node: nodes.pickShuffle(), run: this.newRun().id, name: 'kept' };
     const body = stored.map(({ bytes }) => bytes);
     const write = (node: string): Promise<void> =>
-      shuffle.write({ ...object, node }, sum(body, ({ length }) => length), Readable.from(body), this.request.signal);
+      shuffle.write(
+        { ...object, node },
+        sum(body, ({ length }) => length),
+        Readable.from(body),
+        this.request.signal,
+      );
     const copy = nodes.pickCopy(object.node);
-    if (stored.length > 0) await Promise.all([write(object.node), copy && within(COPY_MS, write(copy).catch(() => undefined))]);
+    if (stored.length > 0)
+      await Promise.all([
+        write(object.node),
+        copy &&
+          within(
+            COPY_MS,
+            write(copy).catch(() => undefined),
+          ),
+      ]);
     let end = 0;
-    return stored.map(({ rows, bytes: { length } }) => ({ object, partition: 0, offset: (end += length) - length, length, rows }));
+    return stored.map(({ rows, bytes: { length } }) => ({
+      object,
+      partition: 0,
+      offset: (end += length) - length,
+      length,
+      rows,
+    }));
   }
 
   /** For work whose stats are not the job's, and whose data is freed without the job's. Nothing else may run meanwhile. */

@@ -14,7 +14,10 @@ export interface EncodedQuery {
 }
 
 /** Nothing when no dictionary is to be used. */
-export async function withDictionaries(prepared: Prepared, { services, request }: StatementTools): Promise<EncodedQuery | undefined> {
+export async function withDictionaries(
+  prepared: Prepared,
+  { services, request }: StatementTools,
+): Promise<EncodedQuery | undefined> {
   const { relation, tables, notes = [] } = prepared;
   const mode = request.settings.use_dictionaries;
   const hasAny = tables.some(({ columns }) => columns.some(({ dictionary }) => dictionary));
@@ -25,7 +28,8 @@ export async function withDictionaries(prepared: Prepared, { services, request }
   });
   if (!made) return undefined;
   const { encoded, ...coded } = made;
-  if (typeof (await services.preparer.typesOf({ relation: coded, tables }, request.signal)) === 'string') return undefined;
+  if (typeof (await services.preparer.typesOf({ relation: coded, tables }, request.signal)) === 'string')
+    return undefined;
   const names = unique(
     encoded.map(({ scan, position }) => {
       const table = present(tables[scan.table], 'a table');
@@ -50,7 +54,8 @@ export async function improveDictionaries(
   // The query has its answer whatever becomes of this.
   await queries
     .aside(async (own) => {
-      for (const portion of left) await completeDictionaries(portion, { ...services, queries: own, signal: request.signal });
+      for (const portion of left)
+        await completeDictionaries(portion, { ...services, queries: own, signal: request.signal });
     })
     .catch(() => request.signal.throwIfAborted());
 }

@@ -40,7 +40,8 @@ export class ResultCache {
 
   /** Nothing for a query whose result is not to be kept. */
   keyOf(prepared: Prepared, settings: Settings): string | undefined {
-    if (!settings.use_result_cache || this.largestBytes === 0 || whyNotRepeatable(prepared, prepared.relation)) return undefined;
+    if (!settings.use_result_cache || this.largestBytes === 0 || whyNotRepeatable(prepared, prepared.relation))
+      return undefined;
     const { query, session, views, tables, columns, relation } = prepared;
     const shared = [
       tables.map(({ version }) => version),

@@ -18,19 +18,27 @@ export async function analyzeTable({ table: name, columns, percent }: Analyze, t
   const table = found?.view ? undefined : await found?.snapshot({ signal, wantsStatistics: false });
   if (!table?.lineage) {
     const kind = found?.view ? 'a view. Analyze its tables' : 'a look-up table';
-    throw new NunatakError('INVALID_QUERY', `${name.path.at(-1)} has no files of its own: it is ${kind}.${name.where()}`);
+    throw new NunatakError(
+      'INVALID_QUERY',
+      `${name.path.at(-1)} has no files of its own: it is ${kind}.${name.where()}`,
+    );
   }
   const positions = unique(columns?.map((it) => positionOf(it, table)) ?? table.columns.keys());
   const wanted = (rows: number): number => Math.ceil((rows * percent) / 100);
   const rowsRead = await collect({ table, positions }, wanted, 'analyze', { ...services, queries, signal });
   foldStages(request.stats);
   const counts = Object.entries({ columns: positions.length, rows_read: rowsRead });
-  return { result: await queries.table(counts.map(([it, count]) => ({ name: it, type: 'BIGINT', values: [`${count}`] }))) };
+  return {
+    result: await queries.table(counts.map(([it, count]) => ({ name: it, type: 'BIGINT', values: [`${count}`] }))),
+  };
 }
 
 function positionOf({ name, where }: Name, table: Snapshot): number {
   const names = table.columns.map((it) => it.name);
   const position = names.findIndex((it) => foldName(it) === foldName(name));
   if (position >= 0) return position;
-  throw new NunatakError('INVALID_QUERY', `${table.name.name} has no column ${name}.${didYouMean(name, names)}${where()}`);
+  throw new NunatakError(
+    'INVALID_QUERY',
+    `${table.name.name} has no column ${name}.${didYouMean(name, names)}${where()}`,
+  );
 }

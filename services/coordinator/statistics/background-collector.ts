@@ -16,7 +16,10 @@ import type { Collaborators } from '../statement-runner.js';
 import type { CollectTools, Portion } from './collect.js';
 import { touchedPortions, workedOn } from './touched-portions.js';
 
-export interface CollectorOptions extends Pick<Collaborators, 'cluster' | 'catalogs' | 'preparer' | 'results' | 'statistics'> {
+export interface CollectorOptions extends Pick<
+  Collaborators,
+  'cluster' | 'catalogs' | 'preparer' | 'results' | 'statistics'
+> {
   readonly log: Logger;
   readonly isOn: () => boolean;
   /** Whether no user's job is running. */
@@ -88,7 +91,8 @@ export class BackgroundCollector {
 
   /** False if nothing is done in the background. */
   completeDictionaries(portion: Portion, pool: string): boolean {
-    const run = async (tools: CollectTools): Promise<void> => (await import('./collect.js')).completeDictionaries(portion, tools);
+    const run = async (tools: CollectTools): Promise<void> =>
+      (await import('./collect.js')).completeDictionaries(portion, tools);
     if (this.options.isOn()) this.add(['dictionaries', portion.table.name, portion.positions], { pool, run });
     return this.options.isOn();
   }
@@ -118,7 +122,11 @@ export class BackgroundCollector {
     const { signal } = this.stopping;
     this.isWorking = true;
     try {
-      for (let waitedMs = 0; waitedMs === 0 || (waitedMs < LONGEST_WAIT_MS && !this.options.isIdle()); waitedMs += QUIET_MS)
+      for (
+        let waitedMs = 0;
+        waitedMs === 0 || (waitedMs < LONGEST_WAIT_MS && !this.options.isIdle());
+        waitedMs += QUIET_MS
+      )
         await sleep(QUIET_MS, undefined, { signal, ref: false });
       for (const [key, chore] of this.chores) {
         this.chores.delete(key);

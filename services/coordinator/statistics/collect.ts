@@ -45,13 +45,22 @@ export async function collect(
     const types = some.map((position) => present(table.columns[position], 'a column').type);
     const run = (sql: (from: string) => string): Promise<unknown[][]> => rowsOf(sources, some, sql, tools);
     const summary = readSummary((await run((from) => summarySql(from, types, listedRows)))[0] ?? []);
-    const counts = summary.columns.some((it) => it.roughDistinct > 0) ? await run((from) => distinctSql(from, summary)) : [];
+    const counts = summary.columns.some((it) => it.roughDistinct > 0)
+      ? await run((from) => distinctSql(from, summary))
+      : [];
     rowsRead = summary.rows;
     // Listed rows include those that have been deleted.
     const live = (rows: number): number => Math.round((rows * summary.rows) / Math.max(1, listedRows));
     const isWhole = !portion.only || sample.files >= table.fileCount;
     const sizes = { rows: live(sample.rows), tableRows: live(isWhole ? sample.rows : table.rows) };
-    const shared = { contents: lineage.contents, source, collectedAt: Date.now(), files: sample.files, isWhole, rowsRead };
+    const shared = {
+      contents: lineage.contents,
+      source,
+      collectedAt: Date.now(),
+      files: sample.files,
+      isWhole,
+      rowsRead,
+    };
     await tools.statistics.update(table, (record) => {
       const before = recordsOf(table, record);
       return figuresOf(summary, counts, types, sizes).map((figures, at) => {
@@ -59,7 +68,8 @@ export async function collect(
         const { name, type } = present(table.columns[position], 'a column');
         // Rare values that an earlier query stumbled on would be missed again.
         const earlier = source === 'analyze' ? [] : before[position]?.dictionary;
-        const merged = figures.dictionary && (earlier === null ? null : dictionaryOf([...figures.dictionary, ...(earlier ?? [])]));
+        const merged =
+          figures.dictionary && (earlier === null ? null : dictionaryOf([...figures.dictionary, ...(earlier ?? [])]));
         return {
           ...{ name, type, columnId: lineage.columnId(position), ...shared, ...figures, dictionary: merged },
           ...{ rows: sizes.rows, tableRows: table.rows, storedBytes: sample.columnBytes[position] ?? 0 },
@@ -112,7 +122,10 @@ async function rowsOf(
   const columns = positions.map((position, at) => ({ id: `c${at}`, position }));
   const arms = sources.map((source, half) => `SELECT *, ${half} AS half FROM ${composition.from(source, columns)}`);
   const began = performance.now();
-  const prepared = await preparer.prepareBound(composition.bound(sql(`(${arms.join(' UNION ALL ')})`), 'UTC', true), signal);
+  const prepared = await preparer.prepareBound(
+    composition.bound(sql(`(${arms.join(' UNION ALL ')})`), 'UTC', true),
+    signal,
+  );
   try {
     return await results.allRows(await queries.run({ ...prepared, needsItsPlan: true }, undefined, began), signal);
   } finally {

@@ -58,7 +58,8 @@ export class TableStatistics {
       // A record that cannot be read is replaced, since all that it held can be counted again.
       const stored = await this.records.get(key).catch(skipUnreadable);
       const revision = stored?.revision ?? (await this.state.get(COLLECTION, key))?.revision ?? 0;
-      const before = stored?.value.tableId === tableId ? stored.value : { table: { catalog, schema, name }, tableId, columns: [] };
+      const before =
+        stored?.value.tableId === tableId ? stored.value : { table: { catalog, schema, name }, tableId, columns: [] };
       const record = withColumns(before, make(before));
       if ((await this.records.put(key, record, revision)) !== undefined) return void this.known.set(key, { record });
     }

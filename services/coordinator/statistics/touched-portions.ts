@@ -13,7 +13,9 @@ export function touchedPortions(
 ): Portion[] {
   return [...groupBy(scans, ({ scan }) => present(tables[scan.table], 'a table'))].flatMap(([table, own]) => {
     const files = touched.get(table);
-    const positions = unique(own.flatMap(({ scan }) => scan.columns.flatMap((it) => (isWanted(it.id) ? it.position : []))));
+    const positions = unique(
+      own.flatMap(({ scan }) => scan.columns.flatMap((it) => (isWanted(it.id) ? it.position : []))),
+    );
     const predicate = { kind: 'or', operands: own.map(({ request }) => request.predicate) } as const;
     if (!table.lineage || !files?.size || positions.length === 0) return [];
     return [{ table, positions, only: files.size < table.fileCount ? { files, predicate } : undefined }];

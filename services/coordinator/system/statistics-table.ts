@@ -58,12 +58,17 @@ export function statisticsTable(name: string, tools: StatementTools): Relation {
   );
 }
 
-async function rowsOf({ catalog, schema, name }: TableName, { catalogs, services, request }: StatementTools): Promise<StatisticsRow[]> {
+async function rowsOf(
+  { catalog, schema, name }: TableName,
+  { catalogs, services, request }: StatementTools,
+): Promise<StatisticsRow[]> {
   const relation = await catalogs.reader(catalog).glance(schema, name);
   if (!relation || relation.isView) return [];
   const table = await relation.open({}).snapshot({ signal: request.signal, wantsStatistics: false });
   const records = recordsOf(table, await services.statistics.latest(table));
-  return table.columns.flatMap((column, at) => (records[at] ?? column.isSketched ? [{ table, column, record: records[at] }] : []));
+  return table.columns.flatMap((column, at) =>
+    (records[at] ?? column.isSketched) ? [{ table, column, record: records[at] }] : [],
+  );
 }
 
 /** One table that is damaged must not hide the others. */

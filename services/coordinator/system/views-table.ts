@@ -35,7 +35,8 @@ const VIEW_COLUMNS: SystemColumns<ViewRow> = {
 export function viewsTable(name: string, tools: StatementTools): Relation {
   const { catalogs } = tools;
   return groupedSystemTable(name, VIEW_COLUMNS, async () => {
-    const namesIn = async (catalog: string): Promise<TableName[]> => (await catalogs.viewNotes(catalog)).map((it) => ({ ...it, catalog }));
+    const namesIn = async (catalog: string): Promise<TableName[]> =>
+      (await catalogs.viewNotes(catalog)).map((it) => ({ ...it, catalog }));
     return (await Promise.all(catalogs.names.map(namesIn))).flat().map((view) => ({
       known: { table_catalog: view.catalog, table_schema: view.schema, table_name: view.name },
       items: () => rowsOf(view, tools),
@@ -52,7 +53,10 @@ async function rowsOf(name: TableName, tools: StatementTools): Promise<ViewRow[]
   return [{ ...view, schedule, basis: readBasis(view.stored.lineage ?? {}), ...(await stateOf(view, tools)) }];
 }
 
-async function stateOf({ definition, stored }: OpenView, tools: StatementTools): Promise<Pick<ViewRow, 'state' | 'reason'>> {
+async function stateOf(
+  { definition, stored }: OpenView,
+  tools: StatementTools,
+): Promise<Pick<ViewRow, 'state' | 'reason'>> {
   const { defineRows } = await import('../materialized/defined-rows.js');
   const { freshnessOf } = await import('../materialized/freshness.js');
   try {

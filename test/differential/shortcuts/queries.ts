@@ -10,7 +10,14 @@ export interface Shape {
 
 const JOINS = ['sales JOIN shops USING (shop)', 'shops JOIN sales USING (shop)', 'sales LEFT JOIN shops USING (shop)'];
 const PERIODS = ['day', "date_trunc('month', day)", "date_trunc('month', day)::DATE", 'year(day)', 'paid::DATE'];
-const COARSER = ['year(day)', "date_trunc('quarter', day)", 'month(day)', "date_trunc('week', paid)", 'shop % 2', 'length(item)'];
+const COARSER = [
+  'year(day)',
+  "date_trunc('quarter', day)",
+  'month(day)',
+  "date_trunc('week', paid)",
+  'shop % 2',
+  'length(item)',
+];
 const AGGREGATES = [
   ...['count(*)', 'count(price)', 'sum(price)', 'sum(units)', 'avg(price)', 'avg(units)', 'min(price)', 'max(paid)'],
   ...['max(item)', 'sum(price * units)', 'count(DISTINCT item)', 'sum(units) FILTER (shop > 2)', 'median(units)'],
@@ -43,7 +50,10 @@ export class Queries {
       from,
       conditions: [...kept, ...random.times(0, 1, () => this.condition(view.keys))].filter(usable),
       keys: [...new Set(keys)].filter(usable),
-      aggregates: [...random.some(view.aggregates, 1, 3), ...(random.chance(0.15) || !view.aggregates[0] ? [random.pick(AGGREGATES)] : [])],
+      aggregates: [
+        ...random.some(view.aggregates, 1, 3),
+        ...(random.chance(0.15) || !view.aggregates[0] ? [random.pick(AGGREGATES)] : []),
+      ],
     };
   }
 

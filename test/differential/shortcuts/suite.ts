@@ -38,18 +38,26 @@ export function testShortcuts(seed: number, steps: number) {
       const first = random.integer(0, 5000);
       return salesRows(first, first + count);
     };
-    const oneMonth = () => random.pick([`month(day) = ${random.integer(1, 10)}`, `month(day) = ${random.integer(1, 10)}`, 'day IS NULL']);
+    const oneMonth = () =>
+      random.pick([`month(day) = ${random.integer(1, 10)}`, `month(day) = ${random.integer(1, 10)}`, 'day IS NULL']);
     const createSales = (verb: string) =>
-      run(`${verb} TABLE sales PARTITIONED BY (${random.pick(['month(day)', 'month(day)', 'item', 'month(paid)'])}) AS ${rows(400)}`, 'ANALYZE sales (item)');
+      run(
+        `${verb} TABLE sales PARTITIONED BY (${random.pick(['month(day)', 'month(day)', 'item', 'month(paid)'])}) AS ${rows(400)}`,
+        'ANALYZE sales (item)',
+      );
     const createView = async (name: string) => {
       const view = queries.view();
-      await run(`CREATE OR REPLACE MATERIALIZED VIEW ${name} ${random.pick(['', 'PARTITIONED BY (bucket(3, c1))', 'PARTITIONED BY (c1)'])} AS ${sqlOf(view)}`);
+      await run(
+        `CREATE OR REPLACE MATERIALIZED VIEW ${name} ${random.pick(['', 'PARTITIONED BY (bucket(3, c1))', 'PARTITIONED BY (c1)'])} AS ${sqlOf(view)}`,
+      );
       views.set(name, view);
     };
     const refreshAll = () => run(...VIEWS.map((name) => `REFRESH MATERIALIZED VIEW ${name}`));
     const undo = async (table: string) => rollBack(join(lake, (log.push(`-- roll back ${table}`), table)));
     const append = () =>
-      run(`INSERT INTO sales (${COLUMNS}) SELECT * REPLACE (if(id % 2 = 0, item, 'new ${names++}') AS item) FROM (${rows(200)}) WHERE ${oneMonth()}`);
+      run(
+        `INSERT INTO sales (${COLUMNS}) SELECT * REPLACE (if(id % 2 = 0, item, 'new ${names++}') AS item) FROM (${rows(200)}) WHERE ${oneMonth()}`,
+      );
 
     const smallChanges = [
       append,
@@ -65,7 +73,12 @@ export function testShortcuts(seed: number, steps: number) {
       () => run('DROP TABLE sales').then(() => createSales('CREATE')),
       () => createSales('CREATE OR REPLACE'),
       () => run('ALTER TABLE sales DROP price', 'ALTER TABLE sales ADD price DECIMAL(9, 2)'),
-      () => run('ALTER TABLE sales RENAME units TO x', 'ALTER TABLE sales RENAME id TO units', 'ALTER TABLE sales RENAME x TO id'),
+      () =>
+        run(
+          'ALTER TABLE sales RENAME units TO x',
+          'ALTER TABLE sales RENAME id TO units',
+          'ALTER TABLE sales RENAME x TO id',
+        ),
       () => run('ALTER TABLE sales ALTER units TYPE BIGINT'),
       () => run(`UPDATE shops SET region = 'new ${names++}' WHERE shop = ${random.integer(0, 4)}`),
       () => run('OPTIMIZE sales'),
@@ -80,7 +93,8 @@ export function testShortcuts(seed: number, steps: number) {
       seen.rewrites += materializedViews.length;
       seen.retries += dictionaryRetries;
       seen.hits += Number(resultCacheHit);
-      if (materializedViews.length > 0) seen.partlyStale += Number(/have changed since/.test(`${(await on.query(`EXPLAIN ${sql}`)).rows}`));
+      if (materializedViews.length > 0)
+        seen.partlyStale += Number(/have changed since/.test(`${(await on.query(`EXPLAIN ${sql}`)).rows}`));
       log.pop();
     }
     async function askSome() {
@@ -103,7 +117,9 @@ export function testShortcuts(seed: number, steps: number) {
         if (isLarge) await refreshAll();
       }
     } catch (error) {
-      throw Object.assign(error as Error, { message: `${(error as Error).message}\nAfter:\n${log.join(';\n').replace(/ +/g, ' ')}` });
+      throw Object.assign(error as Error, {
+        message: `${(error as Error).message}\nAfter:\n${log.join(';\n').replace(/ +/g, ' ')}`,
+      });
     }
     for (const [what, count] of Object.entries(seen)) expect(count, what).toBeGreaterThan(0);
   });

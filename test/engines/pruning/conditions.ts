@@ -90,7 +90,8 @@ function typedTest(random: Random, name: string, column: Column): string {
         () => `year(${name}) ${order} ${random.pick([1969, 1970, 2023, 2024])}`,
         () => `date_trunc('${random.pick(['hour', 'day', 'month', 'year'])}', ${name}) ${order} ${day()}`,
         // Under a cast, DuckDB leaves it for us to turn into a range.
-        () => `date_trunc('${random.pick(['day', 'week', 'month', 'quarter'])}', ${name})::DATE ${random.pick([`${order} ${day()}`, 'IS NULL'])}`,
+        () =>
+          `date_trunc('${random.pick(['day', 'week', 'month', 'quarter'])}', ${name})::DATE ${random.pick([`${order} ${day()}`, 'IS NULL'])}`,
         () => `${name} + INTERVAL 1 ${random.pick(['HOUR', 'DAY', 'MONTH'])} ${order} ${from('ts')}`,
       );
     }

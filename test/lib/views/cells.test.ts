@@ -18,7 +18,8 @@ function cellsOf(files: readonly File[]) {
 
 const changesBetween = (before: File[], after: File[]) =>
   cellsOf(after).changesSince(JSON.parse(JSON.stringify(cellsOf(before).toCells())));
-const days = (count: number) => Array.from({ length: count }, (_, at): File => ({ id: `${at}`, values: [BigInt(10 * at)] }));
+const days = (count: number) =>
+  Array.from({ length: count }, (_, at): File => ({ id: `${at}`, values: [BigInt(10 * at)] }));
 
 it('covers every value of every file that came or went', () => {
   const file = fc.record({
@@ -32,7 +33,10 @@ it('covers every value of every file that came or went', () => {
       ...{ id: `${id}`, fate },
       values: steps.map((step) => (step === null ? null : BigInt(start + step))),
     }));
-    const changes = changesBetween(files.filter(({ fate }) => fate !== 0), files.filter(({ fate }) => fate !== 1));
+    const changes = changesBetween(
+      files.filter(({ fate }) => fate !== 0),
+      files.filter(({ fate }) => fate !== 1),
+    );
     if (!changes) return true;
     partial++;
     const isCovered = (value: bigint | null) =>
@@ -45,7 +49,13 @@ it('covers every value of every file that came or went', () => {
 
 it('touches no more than the file that was added, between or after the others', () => {
   const after = [...days(50), { id: 'late', values: [15n] }, { id: 'new', values: [500n, 501n] }];
-  expect(changesBetween(days(50), after)).toEqual({ ranges: [{ min: 15n, max: 15n }, { min: 500n, max: 501n }], hasNulls: false });
+  expect(changesBetween(days(50), after)).toEqual({
+    ranges: [
+      { min: 15n, max: 15n },
+      { min: 500n, max: 501n },
+    ],
+    hasNulls: false,
+  });
   expect(changesBetween(days(50), days(50).reverse())).toEqual({ ranges: [], hasNulls: false });
 });
 

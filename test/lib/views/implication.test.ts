@@ -28,9 +28,18 @@ it.each([
   ['INTEGER', [null, -1, 0, 1, 2, 3, 4]],
   ['DOUBLE', [null, -1, 0, 0.5, 1, 1.5, 2, 2.5, 3, 4]],
 ])('says of conditions on %s that one implies another only if it does', (type, values) => {
-  const constant = (value: number): Expression => ({ kind: 'cast', type, input: { kind: 'literal', form: 'number', text: `${value}` } });
+  const constant = (value: number): Expression => ({
+    kind: 'cast',
+    type,
+    input: { kind: 'literal', form: 'number', text: `${value}` },
+  });
   const test = fc
-    .tuple(fc.constantFrom('a', 'a', 'a', 'b'), fc.constantFrom(...(Object.keys(TESTS) as Operator[])), fc.nat(3), fc.nat(3))
+    .tuple(
+      fc.constantFrom('a', 'a', 'a', 'b'),
+      fc.constantFrom(...(Object.keys(TESTS) as Operator[])),
+      fc.nat(3),
+      fc.nat(3),
+    )
     .map(([name, operator, ...both]): Condition => {
       const constants = both.slice(0, /IN|BETWEEN/.test(operator) ? 2 : Number(operator !== 'IS NOT NULL'));
       return {

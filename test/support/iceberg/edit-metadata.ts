@@ -13,7 +13,9 @@ interface Metadata {
 
 export function editMetadata(table: string, edit: (metadata: Metadata) => void) {
   const folder = join(table, 'metadata');
-  const latest = Math.max(...readdirSync(folder).map((name) => Number(/^v(\d+)\.metadata\.json$/.exec(name)?.[1] ?? 0)));
+  const latest = Math.max(
+    ...readdirSync(folder).map((name) => Number(/^v(\d+)\.metadata\.json$/.exec(name)?.[1] ?? 0)),
+  );
   const metadata = parse(readFileSync(join(folder, `v${latest}.metadata.json`), 'utf8')) as Metadata;
   edit(metadata);
   writeFileSync(join(folder, `v${latest + 1}.metadata.json`), stringify(metadata)!);

@@ -48,5 +48,9 @@ export function writeLakeNote(
 ): Promise<void> {
   const location = childOf(childOf(lake, FOLDER), `${noteKey(view)}.json`);
   if (!tables) return store.remove([location], signal);
-  return store.put(location, Buffer.from(printNote({ schema: view.schema, name: view.name, tables: [...tables] })), signal);
+  return store.put(
+    location,
+    Buffer.from(printNote({ schema: view.schema, name: view.name, tables: [...tables] })),
+    signal,
+  );
 }

@@ -33,7 +33,10 @@ export function identityOf({ metadata }: IcebergSource): { tableId: string; loca
 }
 
 /** Nothing, if there is no such namespace. */
-export async function namespaceProperties(tools: Pick<RestTools, 'client' | 'namespaceOf' | 'signal'>, schema: string): Promise<Properties | undefined> {
+export async function namespaceProperties(
+  tools: Pick<RestTools, 'client' | 'namespaceOf' | 'signal'>,
+  schema: string,
+): Promise<Properties | undefined> {
   const { client, signal } = tools;
   const call = { purpose: `load the namespace ${schema}`, namespace: await tools.namespaceOf(schema), absentOn: [404] };
   const reply = await client.get(call, signal);

@@ -34,7 +34,10 @@ function changeNames(statement: Exclude<CatalogStatement, CreateView>, changes: 
 }
 
 /** The query is bound here, so that a view that cannot be read is not made. */
-export async function viewOf({ name, columns: names, query }: Omit<CreateView, 'kind'>, tools: WriteTools): Promise<ViewDefinition> {
+export async function viewOf(
+  { name, columns: names, query }: Omit<CreateView, 'kind'>,
+  tools: WriteTools,
+): Promise<ViewDefinition> {
   const { composer, request, schema } = tools;
   const refuse = (message: string): never => {
     throw new NunatakError('INVALID_QUERY', message + name.where());

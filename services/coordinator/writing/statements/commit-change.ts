@@ -18,7 +18,8 @@ export async function commitChange(table: WritableTable, change: Change, tools: 
       isBegun = true;
       return table.commit(change, writer);
     });
-    if (change.kind === 'rows') tools.services.collector.noticeChange(table.name, change.rowsAffected, tools.request.stats.pool);
+    if (change.kind === 'rows')
+      tools.services.collector.noticeChange(table.name, change.rowsAffected, tools.request.stats.pool);
     return commit.rowsAffected;
   } catch (error) {
     // A commit that is stopped before it begins removes its files.

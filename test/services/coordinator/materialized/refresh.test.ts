@@ -22,10 +22,12 @@ beforeEach(async () => {
 afterEach(() => shop.stop());
 
 const refresh = () => shop.query('REFRESH MATERIALIZED VIEW v');
-const stateOf = async () => (await shop.query("SELECT state FROM system.materialized_views WHERE table_name = 'v'")).rows.flat();
+const stateOf = async () =>
+  (await shop.query("SELECT state FROM system.materialized_views WHERE table_name = 'v'")).rows.flat();
 const viewsFor = async (sql: string) => (await shop.check(sql)).materializedViews;
 const filesOf = async () => (await shop.query('SELECT file_path FROM "v$files"')).rows.flat();
-const expectCurrent = async (sql = MONTHLY) => expectSameAnswer(await shop.query('FROM v'), await shop.duckDb.answer(sql));
+const expectCurrent = async (sql = MONTHLY) =>
+  expectSameAnswer(await shop.query('FROM v'), await shop.duckDb.answer(sql));
 
 describe('a refresh', () => {
   it('works out only the partitions that have changed, for which queries read the table until then', async () => {
@@ -49,7 +51,7 @@ describe('a refresh', () => {
 
   it.each([
     ['a partition that is new', "INSERT INTO sales (id, shop, price, day) VALUES (-1, 1, 5, '1969-12-31')"],
-    ['a partition that is emptied', "DELETE FROM sales WHERE month(day) = 2"],
+    ['a partition that is emptied', 'DELETE FROM sales WHERE month(day) = 2'],
     ['the partition of NULLs', 'UPDATE sales SET price = 1 WHERE day IS NULL'],
     ['rows that move', "UPDATE sales SET day = '2024-09-09' WHERE month(day) = 1 AND shop = 1"],
   ])('follows %s', async (_, change) => {
@@ -83,7 +85,8 @@ describe('a refresh', () => {
   it('runs on a schedule, which goes with the view', async () => {
     await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v REFRESH EVERY INTERVAL '5 minutes' AS ${MONTHLY}`);
     const runner = shop.coordinator.runSchedules({ recheck: () => Promise.resolve(ANONYMOUS) });
-    const refreshes = async () => (await shop.jobs.list()).queries.filter(({ sql }) => sql.startsWith('REFRESH')).length;
+    const refreshes = async () =>
+      (await shop.jobs.list()).queries.filter(({ sql }) => sql.startsWith('REFRESH')).length;
     await shop.both(MARCH);
     await runner.tick(Date.now() + 4 * 60_000);
     expect(await refreshes()).toBe(0);
@@ -100,10 +103,18 @@ describe('a view is stale', () => {
   it.each([
     ['another of its tables has changed', ["UPDATE shops SET region = 'east' WHERE shop = 1"], /shops has changed/],
     ['a table is made anew', ['DROP TABLE sales', `CREATE TABLE sales AS ${salesRows(0, 50)}`], /has been replaced/],
-    ['a column is made anew', ['ALTER TABLE sales DROP price', 'ALTER TABLE sales ADD price INTEGER'], /has been replaced/],
+    [
+      'a column is made anew',
+      ['ALTER TABLE sales DROP price', 'ALTER TABLE sales ADD price INTEGER'],
+      /has been replaced/,
+    ],
     [
       'two columns have swapped their names',
-      ['ALTER TABLE shops RENAME region TO x', 'ALTER TABLE shops RENAME name TO region', 'ALTER TABLE shops RENAME x TO name'],
+      [
+        'ALTER TABLE shops RENAME region TO x',
+        'ALTER TABLE shops RENAME name TO region',
+        'ALTER TABLE shops RENAME x TO name',
+      ],
       /has been replaced/,
     ],
   ])('when %s', async (_, changes, why) => {
@@ -148,7 +159,8 @@ describe('a materialized view', () => {
   });
 
   it('costs only time when its files are gone, or when it is of a later format', async () => {
-    for (const name of readdirSync(join(shop.lake, 'v', 'data'))) rmSync(join(shop.lake, 'v', 'data', name), { recursive: true });
+    for (const name of readdirSync(join(shop.lake, 'v', 'data')))
+      rmSync(join(shop.lake, 'v', 'data', name), { recursive: true });
     expect(await viewsFor(ROLL_UP)).toEqual([]);
     await shop.query('REFRESH MATERIALIZED VIEW v FULL');
     expect(await viewsFor(ROLL_UP)).toEqual(['v']);

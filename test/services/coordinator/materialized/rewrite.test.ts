@@ -18,7 +18,7 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       'SELECT item, sum(price), count(*), min(units), max(paid), avg(price), avg(units) FROM sales GROUP BY item',
       "SELECT sum(price), count(*), avg(units), count(price) FROM sales WHERE item = 'none'",
       "SELECT year(day), monthname(day), upper(item), sum(price) / count(*) FROM sales WHERE shop IN (1, 2) AND item LIKE '%a%' GROUP BY ALL",
-      'SELECT shop, count(DISTINCT item), max(day), count(item), count(*) FILTER (item = \'tea\') FROM sales GROUP BY shop',
+      "SELECT shop, count(DISTINCT item), max(day), count(item), count(*) FILTER (item = 'tea') FROM sales GROUP BY shop",
       'SELECT DISTINCT shop, item FROM sales',
       'SELECT shop, sum(units) AS s FROM sales GROUP BY shop HAVING count(*) > 10 ORDER BY s DESC, shop LIMIT 3',
       `SELECT region, sum(price), count(*), max(name) FROM ${JOINED} GROUP BY region`,
@@ -90,13 +90,18 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
     ],
     passes: [
       ['SELECT id, price FROM sales LEFT JOIN shops USING (shop) WHERE id < 100 AND region IS NULL', /lacks a column/],
-      ["SELECT id, region FROM sales LEFT JOIN shops ON sales.shop = shops.shop AND name > 'shop 1' WHERE id < 9", /same tables/],
+      [
+        "SELECT id, region FROM sales LEFT JOIN shops ON sales.shop = shops.shop AND name > 'shop 1' WHERE id < 9",
+        /same tables/,
+      ],
     ],
   },
   'of a table joined to itself': {
     view: 'SELECT a.item, b.shop, sum(a.units) AS units FROM sales a JOIN sales b ON a.id = b.units GROUP BY ALL',
     uses: ['SELECT y.item, sum(y.units) FROM sales x JOIN sales y ON y.id = x.units GROUP BY ALL'],
-    passes: [['SELECT x.item, sum(x.units) FROM sales x JOIN sales y ON y.id = x.units GROUP BY ALL', /lacks a column/]],
+    passes: [
+      ['SELECT x.item, sum(x.units) FROM sales x JOIN sales y ON y.id = x.units GROUP BY ALL', /lacks a column/],
+    ],
   },
   'with HAVING': {
     view: 'SELECT shop, item, sum(units) / count(*) AS ratio FROM sales GROUP BY ALL HAVING count(*) > 85',
@@ -165,7 +170,9 @@ describe('a rewrite', () => {
   it('gives an average to its last digit, and shows no helper column', async () => {
     const view = 'SELECT shop, day, avg(price) AS price, avg(units) AS units FROM sales GROUP BY ALL';
     await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${view}`);
-    expect((await shop.query('FROM v ORDER BY ALL')).rows).toEqual((await shop.duckDb.answer(`${view} ORDER BY ALL`)).rows);
+    expect((await shop.query('FROM v ORDER BY ALL')).rows).toEqual(
+      (await shop.duckDb.answer(`${view} ORDER BY ALL`)).rows,
+    );
     expect((await shop.query('DESCRIBE v')).rows.map(([name]) => name)).toEqual(['shop', 'day', 'price', 'units']);
     const sql = 'SELECT day, avg(price), avg(units) FROM sales GROUP BY day ORDER BY day';
     const { rows, stats } = await shop.query(sql);
@@ -174,7 +181,9 @@ describe('a rewrite', () => {
   });
 
   it('takes the smallest view that fits, and none when the setting says so', async () => {
-    await shop.query('CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT item, day, sum(units) AS units FROM sales GROUP BY ALL');
+    await shop.query(
+      'CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT item, day, sum(units) AS units FROM sales GROUP BY ALL',
+    );
     await shop.query(`CREATE SCHEMA other`);
     await shop.query(`CREATE MATERIALIZED VIEW other.small AS ${TOTALS}`);
     expect(await shop.check(TOTALS)).toMatchObject({ materializedViews: ['other.small'], filesScanned: 1 });
@@ -190,7 +199,7 @@ describe('a rewrite', () => {
   });
 
   it('tells an error as the query alone does', async () => {
-    const sql = 'SELECT item::INTEGER, sum(units) FROM sales WHERE item = \'tea\' GROUP BY item';
+    const sql = "SELECT item::INTEGER, sum(units) FROM sales WHERE item = 'tea' GROUP BY item";
     const plain = await shop.query(sql, { use_materialized_views: false }).catch((error: Error) => error.message);
     await expect(shop.query(sql)).rejects.toMatchObject({ code: 'INVALID_QUERY', message: plain });
   });

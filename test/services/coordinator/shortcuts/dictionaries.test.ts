@@ -8,7 +8,9 @@ const BY_ITEM = 'SELECT item, count(*) FROM sales GROUP BY item';
 let shop: Shop;
 beforeAll(async () => {
   shop = await startShop();
-  await shop.both(`CREATE TABLE items AS SELECT unnest(['tea', 'Tea', 'it''s', '', 'é', '😀', '\uffee', 'jam', NULL]) AS item, unnest(range(9)) AS rank`);
+  await shop.both(
+    `CREATE TABLE items AS SELECT unnest(['tea', 'Tea', 'it''s', '', 'é', '😀', '\uffee', 'jam', NULL]) AS item, unnest(range(9)) AS rank`,
+  );
   for (const table of ['sales', 'shops', 'items']) await shop.query(`ANALYZE ${table}`);
 });
 afterAll(() => shop.stop());
@@ -16,13 +18,28 @@ afterAll(() => shop.stop());
 describe('dictionary codes', () => {
   it.each([
     [BY_ITEM, ['sales.item']],
-    ["SELECT item, upper(item), max(item), count(item) FROM sales WHERE item <> 'oil' GROUP BY item HAVING item || count(*) > 'j' ORDER BY item DESC", ['sales.item']],
+    [
+      "SELECT item, upper(item), max(item), count(item) FROM sales WHERE item <> 'oil' GROUP BY item HAVING item || count(*) > 'j' ORDER BY item DESC",
+      ['sales.item'],
+    ],
     ['SELECT item FROM items ORDER BY item NULLS FIRST', ['items.item']],
     ['SELECT DISTINCT region, item FROM sales JOIN shops USING (shop)', ['sales.item', 'shops.region']],
-    ['SELECT s.item, i.item, count(*) FROM sales s FULL JOIN items i ON s.item = i.item GROUP BY ALL', ['items.item', 'sales.item']],
-    ['SELECT item, item NOT IN (SELECT item FROM items WHERE rank > 0) FROM sales WHERE id < 9', ['items.item', 'sales.item']],
-    ['SELECT i.item, count(*) FROM sales s JOIN items i ON s.item = lower(i.item) AND i.item < s.item GROUP BY ALL', ['items.item', 'sales.item']],
-    ['SELECT item, rank() OVER (ORDER BY item) FROM (SELECT item FROM items GROUP BY item UNION ALL SELECT name FROM shops)', ['items.item']],
+    [
+      'SELECT s.item, i.item, count(*) FROM sales s FULL JOIN items i ON s.item = i.item GROUP BY ALL',
+      ['items.item', 'sales.item'],
+    ],
+    [
+      'SELECT item, item NOT IN (SELECT item FROM items WHERE rank > 0) FROM sales WHERE id < 9',
+      ['items.item', 'sales.item'],
+    ],
+    [
+      'SELECT i.item, count(*) FROM sales s JOIN items i ON s.item = lower(i.item) AND i.item < s.item GROUP BY ALL',
+      ['items.item', 'sales.item'],
+    ],
+    [
+      'SELECT item, rank() OVER (ORDER BY item) FROM (SELECT item FROM items GROUP BY item UNION ALL SELECT name FROM shops)',
+      ['items.item'],
+    ],
   ])('give the same answer to %s', async (sql, names) => {
     for (const settings of Object.values(PLAN_SHAPES)) {
       const stats = await shop.check(sql, { ...settings, ...FORCED });
@@ -32,18 +49,25 @@ describe('dictionary codes', () => {
 
   it('are shown by EXPLAIN, and are not used under a collation, for a small table, or when forbidden', async () => {
     expect(await shop.explain(BY_ITEM, FORCED)).toMatch(/^Works on dictionary codes for sales.item\./);
-    expect((await shop.check('SELECT count(DISTINCT item COLLATE NOCASE) FROM items', FORCED)).dictionaries).toEqual([]);
+    expect((await shop.check('SELECT count(DISTINCT item COLLATE NOCASE) FROM items', FORCED)).dictionaries).toEqual(
+      [],
+    );
     expect((await shop.check(BY_ITEM)).dictionaries).toEqual([]);
     expect((await shop.check(BY_ITEM, { use_dictionaries: 'never' })).dictionaries).toEqual([]);
   });
 
   it("leave a query's own error as it is", async () => {
-    await expect(shop.query('SELECT item::INT FROM sales GROUP BY item', FORCED)).rejects.toThrow(/Could not convert string '\w+' to INT32/);
+    await expect(shop.query('SELECT item::INT FROM sales GROUP BY item', FORCED)).rejects.toThrow(
+      /Could not convert string '\w+' to INT32/,
+    );
   });
 
   it('cost one retry for a new value, and are given up for too many', async () => {
     await shop.both("INSERT INTO sales (id, item) VALUES (-1, 'figs'), (-2, 'TEA')");
-    expect(await shop.check(BY_ITEM, { ...FORCED, ...PLAN_SHAPES.partitioned })).toMatchObject({ dictionaryRetries: 1, dictionaries: [] });
+    expect(await shop.check(BY_ITEM, { ...FORCED, ...PLAN_SHAPES.partitioned })).toMatchObject({
+      dictionaryRetries: 1,
+      dictionaries: [],
+    });
     expect(await shop.check(BY_ITEM, FORCED)).toMatchObject({ dictionaryRetries: 0, dictionaries: ['sales.item'] });
     await shop.both('INSERT INTO sales (id, item) SELECT i, i FROM range(1001) t(i)');
     expect((await shop.check(BY_ITEM, FORCED)).dictionaryRetries).toBe(1);

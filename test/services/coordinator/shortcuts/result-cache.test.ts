@@ -26,7 +26,9 @@ describe('the result cache', () => {
   it('knows a plan under another text, which keeps its own names, and after new statistics', async () => {
     const sql = 'SELECT region, count(*) AS n FROM sales JOIN shops USING (shop) GROUP BY region';
     await shop.check(sql);
-    expect(await isHit('select REGION as r, count(*) /* again */ from sales join shops using (shop) group by 1')).toBe(true);
+    expect(await isHit('select REGION as r, count(*) /* again */ from sales join shops using (shop) group by 1')).toBe(
+      true,
+    );
     await shop.query('ANALYZE sales');
     expect(await isHit(sql)).toBe(true);
   });
@@ -35,7 +37,11 @@ describe('the result cache', () => {
     const sql = 'SELECT count(*) FROM sales WHERE shop = $1';
     const counts = [];
     for (const value of [1, 5, 1]) counts.push(await shop.query(sql, {}, [value]));
-    expect(counts.map(({ rows, stats }) => [`${rows}`, stats.resultCacheHit])).toEqual([['429', false], ['428', false], ['429', true]]);
+    expect(counts.map(({ rows, stats }) => [`${rows}`, stats.resultCacheHit])).toEqual([
+      ['429', false],
+      ['428', false],
+      ['429', true],
+    ]);
     const zoned = 'SELECT max(to_timestamp(id))::VARCHAR FROM sales';
     expect([await isHit(zoned), await isHit(zoned, { time_zone: 'Asia/Tokyo' })]).toEqual([false, false]);
     expect([await isHit('SELECT NULL::DATE'), await isHit('SELECT NULL::TIME')]).toEqual([false, false]);
@@ -45,7 +51,11 @@ describe('the result cache', () => {
     const sql = 'SELECT count(*), max(k) FROM seen';
     await shop.both('CREATE TABLE t AS SELECT 1 AS k');
     await shop.both('CREATE VIEW seen AS FROM t');
-    for (const change of ['INSERT INTO t VALUES (2)', 'CREATE OR REPLACE VIEW seen AS FROM t WHERE k > 1', 'CREATE OR REPLACE TABLE t AS SELECT 5 AS k']) {
+    for (const change of [
+      'INSERT INTO t VALUES (2)',
+      'CREATE OR REPLACE VIEW seen AS FROM t WHERE k > 1',
+      'CREATE OR REPLACE TABLE t AS SELECT 5 AS k',
+    ]) {
       await shop.check(sql);
       await shop.both(change);
       expect([await isHit(sql), await isHit(sql)], change).toEqual([false, true]);

@@ -16,7 +16,11 @@ beforeEach(async () => {
 afterEach(() => shop.stop());
 
 const shown = async (list: string, table = 'sales') =>
-  (await shop.query(`SELECT ${list} FROM system.statistics WHERE table_name = '${table}' ${list.startsWith('DISTINCT') ? '' : 'ORDER BY column_name'}`)).rows;
+  (
+    await shop.query(
+      `SELECT ${list} FROM system.statistics WHERE table_name = '${table}' ${list.startsWith('DISTINCT') ? '' : 'ORDER BY column_name'}`,
+    )
+  ).rows;
 const inBackground = () => shop.coordinator.runSchedules({ recheck: () => Promise.resolve(ANONYMOUS) });
 
 describe('ANALYZE', () => {
@@ -24,18 +28,24 @@ describe('ANALYZE', () => {
     await shop.both('DELETE FROM sales WHERE id % 10 = 3');
     expect((await shop.query('ANALYZE sales')).rows).toEqual([['8', '2700']]);
     const names = ['day', 'id', 'item', 'paid', 'price', 'shop', 'units'];
-    const arms = names.map((it) => `SELECT '${it}', count(*), count(*) - count(${it}), count(DISTINCT ${it}), min(${it})::VARCHAR, max(${it})::VARCHAR FROM sales`);
+    const arms = names.map(
+      (it) =>
+        `SELECT '${it}', count(*), count(*) - count(${it}), count(DISTINCT ${it}), min(${it})::VARCHAR, max(${it})::VARCHAR FROM sales`,
+    );
     const { rows } = await shop.duckDb.answer(`${arms.join(' UNION ALL ')} ORDER BY 1`);
     const other = await startWarehouse({ lake: shop.lake, stateDir });
     onTestFinished(other.stop);
     const list = 'column_name, row_count, null_count, distinct_count, min_value, max_value';
-    expect((await other.query(`SELECT ${list} FROM system.statistics WHERE column_name <> 'weight' ORDER BY 1`)).rows).toEqual(rows);
+    expect(
+      (await other.query(`SELECT ${list} FROM system.statistics WHERE column_name <> 'weight' ORDER BY 1`)).rows,
+    ).toEqual(rows);
     expect(Number((await shown('histogram[17]'))[1])).toBeCloseTo(1500, -1);
     expect((await shown('average_bytes, common_values[1], dictionary_size'))[2]).toEqual([3, expect.any(String), '4']);
   });
 
   it('estimates from a sample, also where equal values lie together', async () => {
-    const rows = 'SELECT i AS id, i // 4 AS line, hash(i) % 20000 AS part, i % 25 AS nation, [i] AS list FROM range(400000) t(i)';
+    const rows =
+      'SELECT i AS id, i // 4 AS line, hash(i) % 20000 AS part, i % 25 AS nation, [i] AS list FROM range(400000) t(i)';
     await shop.duckDb.write(join(shop.lake, 'big.parquet'), rows, 'ROW_GROUP_SIZE 10000');
     const [[, read]] = (await shop.query('ANALYZE big SAMPLE 10 PERCENT')).rows as [string[]];
     expect(Number(read)).toBeCloseTo(40_000, -4);
@@ -49,8 +59,12 @@ describe('ANALYZE', () => {
     expect(await shown('column_name')).toEqual([['item'], ['shop']]);
     await shop.query('CREATE TABLE empty (a INTEGER, b VARCHAR)');
     await shop.query('ANALYZE empty SAMPLE 0.5 PERCENT');
-    expect(await shown('row_count, distinct_count', 'empty')).toEqual([['0', '0'], ['0', '0']]);
-    const types = "SELECT COLUMNS(lambda name: name NOT SIMILAR TO '.*(bignum|union|interval|empty|tuple|geometry).*') FROM test_all_types()";
+    expect(await shown('row_count, distinct_count', 'empty')).toEqual([
+      ['0', '0'],
+      ['0', '0'],
+    ]);
+    const types =
+      "SELECT COLUMNS(lambda name: name NOT SIMILAR TO '.*(bignum|union|interval|empty|tuple|geometry).*') FROM test_all_types()";
     await shop.duckDb.write(join(shop.lake, 'types.parquet'), types);
     await shop.query('ANALYZE types');
     expect(new Set((await shown('row_count', 'types')).flat())).toEqual(new Set(['3']));
@@ -91,9 +105,15 @@ describe('in the background', () => {
     inBackground();
     await shop.query("SELECT id, price FROM sales WHERE day BETWEEN '2024-03-01' AND '2024-03-31' AND item = 'tea'");
     const list = 'column_name, source, files, is_whole_table';
-    await eventually(() => shown(list)).toEqual([['day', 'query', '1', false], ['item', 'query', '1', false]]);
+    await eventually(() => shown(list)).toEqual([
+      ['day', 'query', '1', false],
+      ['item', 'query', '1', false],
+    ]);
     await shop.query('SELECT item, count(*) FROM sales GROUP BY item');
-    await eventually(() => shown(list)).toEqual([['day', 'query', '1', false], ['item', 'query', '11', true]]);
+    await eventually(() => shown(list)).toEqual([
+      ['day', 'query', '1', false],
+      ['item', 'query', '11', true],
+    ]);
     expect(new Set((await shop.jobs.list()).queries.map(({ user }) => user)).size).toBe(1);
   });
 
@@ -110,7 +130,8 @@ describe('in the background', () => {
 });
 
 describe('the planner', () => {
-  const expected = async (sql: string) => Number(/out about ([\d,]+) row/.exec(await shop.explain(sql, { max_stage_tasks: 2 }))![1]!.replaceAll(',', ''));
+  const expected = async (sql: string) =>
+    Number(/out about ([\d,]+) row/.exec(await shop.explain(sql, { max_stage_tasks: 2 }))![1]!.replaceAll(',', ''));
 
   it('estimates a filter from the histogram and the common values', async () => {
     await shop.query('CREATE TABLE t AS SELECT CASE WHEN i % 10 = 0 THEN i * i ELSE 7 END AS k FROM range(900) r(i)');
@@ -123,9 +144,14 @@ describe('the planner', () => {
 
   it("uses the distinct counts of another engine's sketches, from this line of snapshots only", async () => {
     const sketch = (snapshot: unknown, field: number, ndv: string) => ({
-      'blob-metadata': [{ type: 'apache-datasketches-theta-v1', 'snapshot-id': snapshot, fields: [field], properties: { ndv } }],
+      'blob-metadata': [
+        { type: 'apache-datasketches-theta-v1', 'snapshot-id': snapshot, fields: [field], properties: { ndv } },
+      ],
     });
-    editMetadata(join(shop.lake, 'sales'), (it) => (it.statistics = [sketch(it['current-snapshot-id'], 3, '10'), sketch(1, 2, '99')]));
+    editMetadata(
+      join(shop.lake, 'sales'),
+      (it) => (it.statistics = [sketch(it['current-snapshot-id'], 3, '10'), sketch(1, 2, '99')]),
+    );
     await shop.query("INSERT INTO sales (id, item) VALUES (1, 'tea')");
     expect(await shown('column_name, distinct_count, source')).toEqual([['item', '10', 'puffin']]);
     expect(await expected("FROM sales WHERE item = 'tea'")).toBe(300);
