@@ -6,6 +6,7 @@ const ADVICE: readonly (readonly [RegExp, RegExp, string])[] = [
   [/\bAT ?\( ?\w+ ?=>[^()]*\) ?$/i, /^(AS\b|\w+( (ON|USING|JOIN|WHERE)\b|,|$))/i, 'An alias comes before AT.'],
   [/\b(DESC|DESCRIBE|SUMMARIZE|TABLE) \S+ $/i, /^AT\b/i, "Write FROM before the table's name."],
   [/^SHOW (COLUMNS )?$/i, /^(FROM|IN|CREATE)\b/i, 'Write DESCRIBE table.'],
+  [/^SHOW MATERIALIZED $/i, /^VIEWS\b/i, 'Query system.materialized_views.'],
   [/^SHOW STATS $/i, /^FOR\b/i, 'Write SUMMARIZE table, or read "table$partitions".'],
 ];
 

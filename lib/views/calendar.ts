@@ -66,24 +66,25 @@ export class Calendar {
     if (expression.kind !== 'operation') return undefined;
     const test = ordered(expression);
     const [subject, ...limits] = test.kind === 'operation' ? test.operands : [];
-    const column = subject && this.columnIn(subject);
+    const isDay = subject?.kind === 'cast' && subject.type === 'DATE';
+    const column = subject && this.columnIn(isDay ? subject.input : subject);
     if (!column || test.kind !== 'operation') return undefined;
     const sides = { '>=': [0], '<': [0], '>': [1], '<=': [1], BETWEEN: [0, 1], 'IS NULL': [], 'IS NOT NULL': [] };
     if (!Object.hasOwn(sides, test.operator)) return undefined;
     const edges = sides[test.operator as keyof typeof sides].map((isAfter, at) =>
-      this.edgeOf(column, limits[at], isAfter),
+      this.edgeOf(isDay || this.typeOf(column) === 'DATE', limits[at], isAfter),
     );
     return { column, isMetBy: (unit) => edges.every((edge) => edge !== undefined && beginsPeriod(unit, edge)) };
   }
 
   /** The first value of the column that is not below the constant or, with `isAfter`, that is above it. */
-  private edgeOf(column: ColumnId, constant: Expression | undefined, isAfter: number): bigint | undefined {
+  private edgeOf(isInDays: boolean, constant: Expression | undefined, isAfter: number): bigint | undefined {
     const text = constantText(constant);
     if (constant?.kind !== 'cast' || text === undefined || !isDayOrTime(constant.type)) return undefined;
     const value = parseValue(constant.type, text);
     if (typeof value !== 'bigint') return undefined;
     const time = constant.type === 'DATE' ? value * DAY_NANOSECONDS : value;
-    const tick = this.typeOf(column) === 'DATE' ? DAY_NANOSECONDS : 1000n;
+    const tick = isInDays ? DAY_NANOSECONDS : 1000n;
     return time % tick === 0n ? time + BigInt(isAfter) * tick : undefined;
   }
 

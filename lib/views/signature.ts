@@ -33,6 +33,6 @@ export function signatureOf({ plan, columns, types }: TypedRelation, tables: rea
 export function mayUseZone({ plan, types }: TypedRelation): boolean {
   const typeNames = [...types.values()].map(({ storage }) => storage.toString());
   const texts = nodesOf(plan).flatMap((node) => expressionsOf(node).map(printExpression));
-  const zoned = new RegExp(`TZ|ZONE|VARIANT|%z|"(${[...ZONED_FUNCTIONS].join('|')})"\\(`, 'i');
+  const zoned = new RegExp(`TIME(STAMP)?_?TZ|TIME\\s*ZONE|VARIANT|%z|"(${[...ZONED_FUNCTIONS].join('|')})"\\(`, 'i');
   return [...typeNames, ...texts].some((text) => zoned.test(text));
 }

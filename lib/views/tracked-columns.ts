@@ -27,6 +27,8 @@ type Tables = readonly { readonly columns: readonly TableColumn[] }[];
 /** A local clock may go back, but never by as much as this. */
 const ZONE_MARGIN = 26n * 3_600_000_000_000n;
 
+const INTEGERS = ['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT'];
+
 export function trackedColumns({ plan, columns }: Relation, tables: Tables): TrackedColumn[] {
   const scans = nodesOf(plan).filter((node) => node.kind === 'scan');
   return columns.flatMap((id, column) => {
@@ -104,6 +106,19 @@ function rowWiseSides({ type, matching, left, right }: Join): Plan[] {
 
 const isExactNumber = (type: string): boolean => isInteger(type) || decimalScale(type) !== undefined;
 
+/** A file's bounds go through the cast, and may be those of rows that the view leaves out. */
+function holdsAll(wide: string, narrow: string): boolean {
+  const bounds = (type: string): [least: number, most: number] => {
+    const [, digits, scale] = /^DECIMAL\((\d+), ?(\d+)\)$/.exec(type) ?? [];
+    if (digits) return [-(10 ** (Number(digits) - Number(scale))), 10 ** (Number(digits) - Number(scale))];
+    const bits = 8 << INTEGERS.findIndex((name) => type.endsWith(name));
+    return type.startsWith('U') ? [0, 2 ** bits] : [-(2 ** (bits - 1)), 2 ** (bits - 1)];
+  };
+  if (!isExactNumber(wide) || !isExactNumber(narrow)) return false;
+  const [outer, inner] = [bounds(wide), bounds(narrow)];
+  return outer[0] <= inner[0] && outer[1] > inner[1];
+}
+
 /** What kind of value it has, if it never falls as its column rises. */
 function typeIfOrdered(node: Expression | undefined, columnType: string): string | undefined {
   if (node?.kind === 'column') return columnType;
@@ -114,7 +129,7 @@ function typeIfOrdered(node: Expression | undefined, columnType: string): string
   if (node.kind === 'cast') {
     // A local time that a zone skips would be put after later ones.
     const staysInCalendar = isDayOrTime(inner) && isDayOrTime(node.type) && (isZoned(inner) || !isZoned(node.type));
-    return staysInCalendar || (isExactNumber(inner) && isExactNumber(node.type)) ? node.type : undefined;
+    return staysInCalendar || holdsAll(node.type, inner) ? node.type : undefined;
   }
   if (node.kind !== 'call' || !isDayOrTime(inner)) return undefined;
   if (node.name === 'year') return 'BIGINT';

@@ -96,6 +96,8 @@ class Rewriter {
       return node.kind === 'limit' && node.order.length > 0
         ? { kind: 'sort', input: replaced, order: node.order }
         : replaced;
+    // Which rows a seed picks depends on their order.
+    if (node.kind === 'sample') return node;
     const rewritten = withInputs(
       node,
       inputsOf(node).map((input) => this.visit(input)),
@@ -231,6 +233,7 @@ function aggregateOf(rows: Plan, keys: readonly Defined[], calls: readonly Defin
 }
 
 function isSorted(node: Plan): boolean {
+  if (node.kind === 'with' && isSorted(node.definition)) return true;
   if (node.kind === 'sort' || (node.kind === 'limit' && node.order.length > 0)) return true;
   if (node.kind === 'setOperation') return node.inputs.some(isSorted);
   return 'input' in node && node.kind !== 'aggregate' && isSorted(node.input);

@@ -7,7 +7,8 @@ const COLUMN = "a column's name";
 
 /** What follows ALTER. */
 export function parseAlter(cursor: Cursor): AlterTable {
-  if (!cursor.takes('TABLE')) cursor.refuse('ALTER takes a TABLE. To change a view, write CREATE OR REPLACE VIEW.');
+  if (!cursor.takes('TABLE'))
+    cursor.refuse('ALTER takes a TABLE. To change a view, write CREATE OR REPLACE [MATERIALIZED] VIEW.');
   const ifExists = cursor.takes('IF EXISTS');
   const table = cursor.path("a table's name");
   const changes = [parseChange(cursor)];

@@ -75,7 +75,7 @@ export class CatalogChanges {
   async createView(path: Path, view: ViewDefinition, ifExists: IfExists): Promise<boolean> {
     const { name, existing } = await this.toCreate(path);
     const isTable = existing !== undefined && !existing.isView;
-    if (isTable && ifExists === 'replace') throw wrongKind(name, 'table', 'replace');
+    if (isTable && ifExists === 'replace') throw wrongKind(name, await kindOf(existing), 'replace', 'view');
     const catalog = await this.catalogs.writer(name.catalog);
     const isMade = !isTable && (await catalog.createView(name, view, ifExists === 'replace', this.writer));
     if (!isMade && ifExists !== 'keep') throw nameTaken(name);
@@ -90,10 +90,7 @@ export class CatalogChanges {
   ): Promise<TableName | undefined> {
     let dropped: TableName | undefined;
     await this.drop(path, ifExists, async (name) => {
-      // A table that cannot be read can still be dropped.
-      const existing = await this.catalogs.reader(name.catalog).glance(name.schema, name.name).catch(unlessUnusable);
-      const is = (existing && (await kindOf(existing).catch(unlessUnusable))) ?? kind;
-      if (is !== kind) throw wrongKind(name, is, 'drop', kind);
+      await this.checkKindToDrop(name, kind);
       if (await (await this.catalogs.writer(name.catalog)).drop(name, purge, this.writer)) dropped = name;
       return dropped !== undefined;
     });
@@ -101,9 +98,17 @@ export class CatalogChanges {
   }
 
   dropView(path: Path, { ifExists }: { ifExists: boolean }): Promise<boolean> {
-    return this.drop(path, ifExists, async (name) =>
-      (await this.catalogs.writer(name.catalog)).dropView(name, this.writer),
-    );
+    return this.drop(path, ifExists, async (name) => {
+      await this.checkKindToDrop(name, 'view');
+      return (await this.catalogs.writer(name.catalog)).dropView(name, this.writer);
+    });
+  }
+
+  /** One that cannot be read can still be dropped. */
+  private async checkKindToDrop(name: TableName, kind: Kind): Promise<void> {
+    const existing = await this.catalogs.reader(name.catalog).glance(name.schema, name.name).catch(unlessUnusable);
+    const is = (existing && (await kindOf(existing).catch(unlessUnusable))) ?? kind;
+    if (is !== kind) throw wrongKind(name, is, 'drop', kind);
   }
 
   async undropTable(path: Path): Promise<void> {

@@ -51,7 +51,7 @@ export async function defineRows(
   const types =
     whyNotRepeatable(bound, plain) ?? (await preparer.typesOf({ relation, tables: bound.tables }, request.signal));
   if (typeof types === 'string') return { query, bound, rows: types };
-  const typed = { ...plain, ...relation, types };
+  const typed = { plan: relation.plan, columns: relation.columns, tableKeys: plain.tableKeys, types };
   const facts = { signature: signatureOf(typed, bound.tables), mayUseZone: mayUseZone(typed) };
   return { query, bound, rows: { ...typed, ...facts, tracked: trackedColumns(plain, bound.tables) } };
 }

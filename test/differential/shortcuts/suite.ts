@@ -52,7 +52,11 @@ export function testShortcuts(seed: number, steps: number) {
       );
       views.set(name, view);
     };
-    const refreshAll = () => run(...VIEWS.map((name) => `REFRESH MATERIALIZED VIEW ${name}`));
+    async function refreshAll() {
+      await run(...VIEWS.map((name) => `REFRESH MATERIALIZED VIEW ${name}`));
+      for (const view of views.values())
+        expect(`${(await on.query(`EXPLAIN ${sqlOf(view)}`)).rows}`).toContain('Uses the materialized view');
+    }
     const undo = async (table: string) => rollBack(join(lake, (log.push(`-- roll back ${table}`), table)));
     const append = () =>
       run(

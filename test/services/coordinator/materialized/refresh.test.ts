@@ -61,6 +61,26 @@ describe('a refresh', () => {
     await expectCurrent();
   });
 
+  it('is not stopped by a value that the view leaves out and could not hold', async () => {
+    const sql = 'SELECT id::SMALLINT AS small, count(*) AS n FROM sales WHERE id < 1000 GROUP BY ALL';
+    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${sql}`);
+    await shop.both("INSERT INTO sales (id, day) VALUES (7, '2024-03-15'), (999999, '2024-03-15')");
+    await refresh();
+    await expectCurrent(sql);
+  });
+
+  it('keeps a view of rows in use, and one of an earlier snapshot out of it', async () => {
+    const sql = 'SELECT id, price FROM sales';
+    const [[earlier]] = (await shop.query('SELECT snapshot_id FROM "sales$snapshots" WHERE is_current')).rows as [
+      [string],
+    ];
+    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${sql}`);
+    await shop.both(MARCH);
+    await refresh();
+    await shop.query(`CREATE MATERIALIZED VIEW old AS ${sql} AT (VERSION => ${earlier})`);
+    expect(await viewsFor('SELECT sum(price), count(id) FROM sales')).toEqual(['v']);
+  });
+
   it('works in part on a view without partitions, over plain files', async () => {
     const write = (month: number, rows: number) =>
       shop.duckDb.write(join(shop.lake, 'plain', `m=${month}`, 'a.parquet'), salesRows(month, rows));

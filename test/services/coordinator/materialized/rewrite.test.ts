@@ -57,6 +57,7 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
     uses: [
       "SELECT date_trunc('quarter', day), year(day), strftime(day, '%Y-%m'), sum(units) FROM sales GROUP BY ALL",
       "SELECT sum(units) FROM sales WHERE day BETWEEN '2024-02-01' AND '2024-04-30'",
+      "SELECT sum(units) FROM sales WHERE day::TIMESTAMP::DATE > '2024-02-29'",
       "SELECT sum(units) FROM sales WHERE date_trunc('month', day) = '2024-03-01' OR day IS NULL",
       "SELECT date_trunc('week', paid), dayofweek(paid), sum(units) FROM sales WHERE year(day) = 2024 AND paid >= '2024-03-09' GROUP BY ALL",
     ],
@@ -202,6 +203,17 @@ describe('a rewrite', () => {
     const sql = "SELECT item::INTEGER, sum(units) FROM sales WHERE item = 'tea' GROUP BY item";
     const plain = await shop.query(sql, { use_materialized_views: false }).catch((error: Error) => error.message);
     await expect(shop.query(sql)).rejects.toMatchObject({ code: 'INVALID_QUERY', message: plain });
+  });
+
+  it('leaves alone the rows that a seed picks, and the order of a CTE', async () => {
+    const sorted = 'WITH c AS MATERIALIZED (SELECT id, shop FROM sales ORDER BY id DESC) FROM c';
+    for (const [view, sql] of [
+      ['SELECT id, shop FROM sales', 'SELECT id FROM sales USING SAMPLE 3 ROWS (reservoir, 42)'],
+      [sorted, sorted],
+    ] as const) {
+      await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v PARTITIONED BY (shop) AS ${view}`);
+      expect((await shop.query(sql)).rows).toEqual((await shop.query(sql, { use_materialized_views: false })).rows);
+    }
   });
 
   it('keeps to its time zone only where that could matter', async () => {
