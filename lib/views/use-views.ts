@@ -109,7 +109,7 @@ class Rewriter {
   /** A view's rows come in no order. And they may differ from those of a CTE that the rest of the plan reads too. */
   private mayReplace(node: Plan): boolean {
     const isTopN = node.kind === 'limit' && node.order.length > 0;
-    if (!isTopN && isSorted(node.kind === 'aggregate' ? node.input : node)) return false;
+    if (!isTopN && isSorted(node.kind === 'aggregate' ? node.input : node, this.query.plan)) return false;
     const defined = nodesOf(node).flatMap((it) => (it.kind === 'with' ? [it.name] : []));
     return referencesIn(node).every((name) => defined.includes(name) || this.describer.isSteady(name));
   }
@@ -232,11 +232,12 @@ function aggregateOf(rows: Plan, keys: readonly Defined[], calls: readonly Defin
   };
 }
 
-function isSorted(node: Plan): boolean {
-  if (node.kind === 'with' && isSorted(node.definition)) return true;
+function isSorted(node: Plan, root: Plan): boolean {
+  if (node.kind === 'reference')
+    return nodesOf(root).some((it) => it.kind === 'with' && it.name === node.name && isSorted(it.definition, root));
   if (node.kind === 'sort' || (node.kind === 'limit' && node.order.length > 0)) return true;
-  if (node.kind === 'setOperation') return node.inputs.some(isSorted);
-  return 'input' in node && node.kind !== 'aggregate' && isSorted(node.input);
+  if (node.kind === 'setOperation') return node.inputs.some((input) => isSorted(input, root));
+  return 'input' in node && node.kind !== 'aggregate' && isSorted(node.input, root);
 }
 
 function referencesIn(plan: Plan): string[] {

@@ -66,7 +66,7 @@ describe('a refresh', () => {
     await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${sql}`);
     await shop.both("INSERT INTO sales (id, day) VALUES (7, '2024-03-15'), (999999, '2024-03-15')");
     await refresh();
-    await expectCurrent(sql);
+    await expectCurrent(`SELECT small::INTEGER AS small, n FROM (${sql})`);
   });
 
   it('keeps a view of rows in use, and one of an earlier snapshot out of it', async () => {

@@ -218,6 +218,7 @@ describe('a rewrite', () => {
 
   it('keeps to its time zone only where that could matter', async () => {
     const paris = { time_zone: 'Europe/Paris' };
+    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${TOTALS}`);
     expect((await shop.check(TOTALS, paris)).materializedViews).toEqual(['v']);
     const sql = 'SELECT hour(to_timestamp(id * 1000)) AS hour, count(*) AS n FROM sales GROUP BY ALL';
     await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${sql}`, paris);
