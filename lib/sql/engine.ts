@@ -6,10 +6,14 @@ import {
   type DuckDBType,
   version as duckDbVersion,
 } from '@duckdb/node-api';
+import accessors from '@duckdb/node-api/lib/vectors/dataAccessors.js';
 import { unique } from '../collections.js';
 import { messageOf } from '../errors.js';
 import { bindParameters, type Parameters } from './parameters.js';
 import { escapeGlob, quoteList, quoteText } from './quote.js';
+
+// The library's own decoder takes a U+FEFF at the start of a value for a byte order mark, and drops it.
+Object.assign(accessors, { textDecoder: new TextDecoder('utf-8', { ignoreBOM: true }) });
 
 /** Aggregate states and hashes are DuckDB's internals, so all the tasks of a query must run on one version of it. */
 export const ENGINE_VERSION = duckDbVersion();

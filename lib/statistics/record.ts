@@ -44,13 +44,23 @@ export type StatisticsRecord = z.infer<typeof statisticsSchema>;
 /** Under what NATS takes in a message, however badly it compresses. */
 const LARGEST_RECORD_BYTES = 900_000;
 
-/** The columns take the place of any that have their names. Where that is too much, the oldest go. */
+/** The columns take the place of any that have their names. Where that is too much, the oldest lose their lists, and then go. */
 export function withColumns(record: StatisticsRecord, columns: readonly ColumnRecord[]): StatisticsRecord {
   const names = new Set(columns.map(({ name }) => name));
   const others = record.columns.filter(({ name }) => !names.has(name)).sort((a, b) => b.collectedAt - a.collectedAt);
   let room = LARGEST_RECORD_BYTES;
+  const fits = (bytes: number): boolean => bytes <= room && (room -= bytes) >= 0;
+  const kept = [...columns, ...others].filter((it) => fits(bytesOf(withoutLists(it))));
   return {
     ...record,
-    columns: [...columns, ...others].filter((it) => (room -= Buffer.byteLength(JSON.stringify(it))) > 0),
+    columns: kept.map((it) => (fits(bytesOf(it) - bytesOf(withoutLists(it))) ? it : withoutLists(it))),
   };
+}
+
+function withoutLists(column: ColumnRecord): ColumnRecord {
+  return { ...column, quantiles: [], common: [], dictionary: column.dictionary && null };
+}
+
+function bytesOf(column: ColumnRecord): number {
+  return Buffer.byteLength(JSON.stringify(column));
 }

@@ -129,7 +129,7 @@ export class FileCells {
   /** Whether SQL can name it. A bound that a writer has cut short may end inside a character. */
   private isOrdinary(value: Value | undefined): value is Value {
     if (typeof value === 'string')
-      return value.length <= LONGEST_TEXT && !/[^\x01-\xff]/.test(value) && isUtf8(Buffer.from(value, 'latin1'));
+      return value.length <= LONGEST_TEXT && !/[\0\u0100-\uffff]/.test(value) && isUtf8(Buffer.from(value, 'latin1'));
     if (typeof value !== 'bigint') return false;
     const day = this.type === 'DATE' ? value : isTimestamp(this.type) ? value / DAY_NANOSECONDS : 0n;
     return ORDINARY_DAYS.min <= day && day <= ORDINARY_DAYS.max;

@@ -68,7 +68,7 @@ function* pairings(wanted: readonly Leaf[], offered: readonly Leaf[]): Generator
   const count = (leaves: readonly Leaf[], like: Leaf): number => leaves.filter((it) => isLike(it, like)).length;
   if (wanted.some((leaf) => count(wanted, leaf) > count(offered, leaf))) return;
   const [first, ...rest] = wanted;
-  if (!first) return yield new Map<string, Leaf>();
+  if (!first) return void (yield new Map<string, Leaf>());
   for (const leaf of offered.filter((it) => isLike(it, first))) {
     const others = offered.filter((it) => it !== leaf);
     for (const pairing of pairings(rest, others)) yield pairing.set(first.id, leaf);

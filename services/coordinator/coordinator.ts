@@ -35,6 +35,7 @@ import { ScheduleRunner } from './schedules/schedule-runner.js';
 import { Schedules } from './schedules/schedules.js';
 import { DEFAULT_SHARING, type SharingConfig } from './scheduling/sharing-config.js';
 import { ResultCache } from './shortcuts/result-cache.js';
+import { StatisticsSweeper } from './statistics/statistics-sweeper.js';
 import { TableStatistics } from './statistics/table-statistics.js';
 import { LakeWatch } from './status/lake-watch.js';
 
@@ -76,6 +77,7 @@ export interface Coordinator {
   runSchedules(authenticator: Pick<Authenticator, 'recheck'>): ScheduleRunner;
   /** What sorts tables in the background, from `runSchedules` on. */
   sorter(): Promise<BackgroundSorter>;
+  readonly sweeper: StatisticsSweeper;
   stop(): Promise<void>;
 }
 
@@ -156,6 +158,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     const { BackgroundSorter } = await import('./optimizing/background-sorter.js');
     return new BackgroundSorter({ catalogs, jobs, log, isLeader });
   });
+  const sweeper = new StatisticsSweeper({ statistics, catalogs, log, isLeader });
   const report = jobReporter(context);
   nodes.start();
   const leadership = new Leadership(context, {
@@ -204,13 +207,16 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
         findJob: (id) => jobs.peek(id),
       });
       scheduleRunner.start();
+      sweeper.start();
       void sorter().then((it) => it.start());
       return scheduleRunner;
     },
     sorter,
+    sweeper,
     async stop() {
       if (scheduleRunner) void sorter().then((it) => it.stop());
       scheduleRunner?.stop();
+      sweeper.stop();
       await jobs.stop();
       leadership.stop();
       nodes.stop();

@@ -1,15 +1,8 @@
 import { present } from '../../collections.js';
-import {
-  call,
-  column,
-  type ColumnId,
-  type Expression,
-  mapOrder,
-  type Ordering,
-  rewrite,
-} from '../../sql/expression.js';
-import { type Defined, inputsOf, type Join, nodesOf, outputOf, type Plan, type Relation } from '../../sql/plan.js';
-import { type Scan, withInputs } from '../../sql/plan.js';
+import { call, column, type ColumnId, columnsIn, type Expression } from '../../sql/expression.js';
+import { mapOrder, type Ordering } from '../../sql/expression.js';
+import { type Defined, expressionsOf, inputsOf, type Join, outputOf, type Plan } from '../../sql/plan.js';
+import { type Relation, type Scan, withInputs } from '../../sql/plan.js';
 import { printExpression } from '../../sql/print-expression.js';
 import type { Snapshot } from '../../tables/table.js';
 
@@ -36,6 +29,7 @@ interface Coded {
 
 type Code = readonly string[];
 
+const NO_CODES: Coded['codes'] = new Map();
 const codeOf = (id: ColumnId): ColumnId => `${id}_code`;
 const text = (value: string): Expression => ({ kind: 'literal', form: 'string', text: value });
 
@@ -68,7 +62,13 @@ export function encodeStrings(
     for (const member of both.members) codes.set(member, both);
   }
   const codeFor = (id: ColumnId): Code | undefined => codes.get(origins.get(id) as Candidate)?.values;
-  return { plan: decoded(encode(plan, codeFor)), columns, encoded: [...chosen] };
+  return { plan: decoded(encode(plan, codeFor)).plan, columns, encoded: [...chosen] };
+}
+
+/** The columns whose text an operator computes with. From there on they have no codes. */
+function computedWith(node: Plan): Set<ColumnId> {
+  const isBare = (expression: Expression): boolean => expression.kind === 'column';
+  return new Set(expressionsOf(node).flatMap((it) => (isBare(it) ? [] : columnsIn(it))));
 }
 
 function trace(
@@ -79,6 +79,7 @@ function trace(
   const pairs: Candidate[][] = [];
   const visit = (node: Plan): ReadonlySet<ColumnId> => {
     const live = new Set(inputsOf(node).flatMap((input) => [...visit(input)]));
+    if (!isOnScan(node)) for (const id of computedWith(node)) live.delete(id);
     const originOf = (id: ColumnId): ReturnType<typeof origins.get> => (live.has(id) ? origins.get(id) : undefined);
     switch (node.kind) {
       case 'scan':
@@ -124,9 +125,13 @@ function trace(
   return { origins, pairs };
 }
 
+/** Codes are made above these, since rows that a filter on the scan drops need none. */
+function isOnScan(node: Plan): boolean {
+  return node.kind === 'scan' || ((node.kind === 'filter' || node.kind === 'project') && isOnScan(node.input));
+}
+
 function encode(node: Plan, codeFor: (id: ColumnId) => Code | undefined): Coded {
-  // Rows that a filter on the scan drops need no code.
-  if (nodesOf(node).every(({ kind }) => kind === 'scan' || kind === 'filter' || kind === 'project')) {
+  if (isOnScan(node)) {
     const codes = new Map(outputOf(node).flatMap((id) => (codeFor(id) ? [[id, codeFor(id) as Code] as const] : [])));
     const columns = outputOf(node).map((id): Defined => {
       const values = codes.get(id);
@@ -136,44 +141,39 @@ function encode(node: Plan, codeFor: (id: ColumnId) => Code | undefined): Coded 
     });
     return { plan: codes.size > 0 ? { kind: 'project', input: node, columns } : node, codes };
   }
-  const inputs = inputsOf(node).map((input) => encode(input, codeFor));
+  const wanted = computedWith(node);
+  const inputs = inputsOf(node).map((input) => decoded(encode(input, codeFor), wanted));
   if (node.kind === 'join' && node.matching === 'condition') return join(node, inputs);
-  const { plan: input, codes } = inputs[0] ?? { plan: node, codes: new Map<ColumnId, Code>() };
-  const plain = <T extends Expression>(expression: T): T => withValues(expression, codes);
+  const { plan: input, codes } = inputs[0] ?? { plan: node, codes: NO_CODES };
   const key = (id: ColumnId): ColumnId => (codes.has(id) ? codeOf(id) : id);
   const sorting = (order: readonly Ordering[]): Ordering[] =>
-    mapOrder(order, (it) => (it.kind === 'column' ? column(key(it.id)) : plain(it)));
+    mapOrder(order, (it) => (it.kind === 'column' ? column(key(it.id)) : it));
   switch (node.kind) {
     case 'filter':
-      return { plan: { ...node, input, conditions: node.conditions.map(plain) }, codes };
+      return { plan: { ...node, input }, codes };
     case 'project': {
       const passed = new Map<ColumnId, Code>();
       const columns = node.columns.map(({ id, expression }) => {
         const values = expression.kind === 'column' ? codes.get(expression.id) : undefined;
-        if (!values || expression.kind !== 'column') return { id, expression: plain(expression) };
+        if (!values || expression.kind !== 'column') return { id, expression };
         passed.set(id, values);
         return { id: codeOf(id), expression: column(codeOf(expression.id)) };
       });
       return { plan: { ...node, input, columns }, codes: passed };
     }
     case 'aggregate': {
-      const calls = node.calls.map((it) => ({ ...it, expression: plain(it.expression) }));
       const kept = new Map([...codes].filter(([id]) => node.keys.includes(id)));
-      return { plan: { ...node, input, keys: node.keys.map(key), calls }, codes: kept };
+      return { plan: { ...node, input, keys: node.keys.map(key) }, codes: kept };
     }
     case 'distinct':
       return { plan: { ...node, input, keys: node.keys.map(key), order: sorting(node.order) }, codes };
     case 'sort':
     case 'limit':
       return { plan: { ...node, input, order: sorting(node.order) }, codes };
-    default:
-      return {
-        plan: withInputs(
-          node,
-          inputs.map((it) => decoded(it)),
-        ),
-        codes: new Map(),
-      };
+    default: {
+      const plain = inputs.map((it) => decoded(it).plan);
+      return { plan: withInputs(node, plain), codes: NO_CODES };
+    }
   }
 }
 
@@ -189,38 +189,25 @@ function join(node: Join, sides: readonly Coded[]): Coded {
   const codes = new Map([...all].filter(([id]) => !unequal.has(id)));
   const key = (id: ColumnId): ColumnId => (codes.has(id) ? codeOf(id) : id);
   const plan = withInputs(
-    {
-      ...node,
-      keys: node.keys.map((it) => ({ ...it, left: key(it.left), right: key(it.right) })),
-      conditions: node.conditions.map((it) => withValues(it, codes)),
-    },
-    sides.map((side) => decoded(side, unequal)),
+    { ...node, keys: node.keys.map((it) => ({ ...it, left: key(it.left), right: key(it.right) })) },
+    sides.map((side) => decoded(side, unequal).plan),
   );
   const output = new Set(outputOf(node));
   return { plan, codes: new Map([...codes].filter(([id]) => output.has(id))) };
 }
 
-function withValues<T extends Expression>(expression: T, codes: Coded['codes']): T {
-  const valueOf = (node: Expression): Expression | undefined => {
-    const values = node.kind === 'column' ? codes.get(node.id) : undefined;
-    if (!values || node.kind !== 'column') return undefined;
-    const place = call(
-      '+',
-      { kind: 'cast', input: column(codeOf(node.id)), type: 'BIGINT' },
-      { kind: 'literal', form: 'number', text: '1' },
-    );
-    return call('list_extract', call('list_value', ...values.map(text)), place);
-  };
-  return rewrite(expression, valueOf) as T;
-}
-
 /** With the values again, of all the columns or of `only` these. */
-function decoded({ plan, codes }: Coded, only?: ReadonlySet<ColumnId>): Plan {
-  const ids = new Map([...codes.keys()].filter((id) => only?.has(id) ?? true).map((id) => [codeOf(id), id]));
-  if (ids.size === 0) return plan;
-  const columns = outputOf(plan).map((own) => {
-    const id = ids.get(own);
-    return id ? { id, expression: withValues(column(id), codes) } : { id: own, expression: column(own) };
+function decoded(coded: Coded, only?: ReadonlySet<ColumnId>): Coded {
+  const { plan, codes } = coded;
+  const isWanted = (id: ColumnId): boolean => only?.has(id) ?? true;
+  const wanted = new Map([...codes].flatMap(([id, values]) => (isWanted(id) ? [[codeOf(id), { id, values }]] : [])));
+  if (wanted.size === 0) return coded;
+  const columns = outputOf(plan).map((own): Defined => {
+    const { id = own, values } = wanted.get(own) ?? {};
+    if (!values) return { id, expression: column(id) };
+    const code: Expression = { kind: 'cast', input: column(own), type: 'BIGINT' };
+    const place = call('+', code, { kind: 'literal', form: 'number', text: '1' });
+    return { id, expression: call('list_extract', call('list_value', ...values.map(text)), place) };
   });
-  return { kind: 'project', input: plan, columns };
+  return { plan: { kind: 'project', input: plan, columns }, codes: new Map([...codes].filter(([id]) => !isWanted(id))) };
 }

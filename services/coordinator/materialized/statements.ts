@@ -115,6 +115,7 @@ async function dropView({ name: { path }, ifExists, purge }: Drop, tools: WriteT
   const writer = await tools.catalogs.writer(name.catalog);
   await Promise.allSettled([
     writer.noteView(name, undefined),
+    tools.services.statistics.forget(name),
     tools.services.schedules.dropAll(REFRESH, refreshSql(name)),
   ]);
   return done();

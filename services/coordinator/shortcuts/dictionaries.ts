@@ -40,13 +40,14 @@ export async function withDictionaries(
   return { prepared: { ...prepared, relation: coded, needsItsPlan: true, notes: [...notes, note] }, encoded, names };
 }
 
-/** After a query has met a value that one of them lacked, and has then run without them over the `touched` files. */
+/** After a query has met a value that one of them lacked, and has then run without them. `runs` has the files of both runs. */
 export async function improveDictionaries(
   { prepared, encoded }: EncodedQuery,
-  touched: TouchedFiles,
+  runs: readonly TouchedFiles[],
   { services, request, queries }: StatementTools,
 ): Promise<void> {
   const ids = new Set(encoded.map(({ scan, position }) => scan.columns.find((it) => it.position === position)?.id));
+  const touched = new Map(prepared.tables.map((it) => [it, new Set(runs.flatMap((run) => [...(run.get(it) ?? [])]))]));
   const portions = touchedPortions(prepared, touched, (id) => ids.has(id));
   const left = portions.filter((portion) => !services.collector.completeDictionaries(portion, request.stats.pool));
   if (left.length === 0) return;

@@ -58,10 +58,12 @@ async function onCodes(prepared: Prepared, explain: Explain, tools: Tools): Prom
   } catch (error) {
     beginAgainAfter(error, ['INVALID_QUERY'], tools);
   }
+  // Without codes, a filter from a join may rule out the very file that had the value.
+  const failedOn = tools.queries.touched;
   const notes = [...(prepared.notes ?? []), 'Ran again without dictionaries, because one lacked a value.'];
   const result = await run({ ...prepared, notes }, prepared, explain, tools);
   stats.dictionaryRetries++;
-  await improveDictionaries(coded, tools.queries.touched, tools);
+  await improveDictionaries(coded, [failedOn, tools.queries.touched], tools);
   return result;
 }
 

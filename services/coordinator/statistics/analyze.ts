@@ -1,4 +1,4 @@
-import { unique } from '../../../lib/collections.js';
+import { clamp, unique } from '../../../lib/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { foldName } from '../../../lib/sql/quote.js';
 import type { Analyze, Name } from '../../../lib/sql/writing/write-statement.js';
@@ -9,6 +9,9 @@ import { foldStages } from '../optimizing/fold-stages.js';
 import type { Outcome } from '../statement-runner.js';
 import type { WriteTools } from '../writing/statements/write-tools.js';
 import { collect } from './collect.js';
+
+/** Fewer would cost about as much, and mislead everyone's plans. */
+const LEAST_ROWS = 30_000;
 
 /** It writes nothing to the lake, so the right to read the table is enough. */
 export async function analyzeTable({ table: name, columns, percent }: Analyze, tools: WriteTools): Promise<Outcome> {
@@ -24,7 +27,7 @@ export async function analyzeTable({ table: name, columns, percent }: Analyze, t
     );
   }
   const positions = unique(columns?.map((it) => positionOf(it, table)) ?? table.columns.keys());
-  const wanted = (rows: number): number => Math.ceil((rows * percent) / 100);
+  const wanted = (rows: number): number => clamp(Math.ceil((rows * percent) / 100), Math.min(rows, LEAST_ROWS), rows);
   const rowsRead = await collect({ table, positions }, wanted, 'analyze', { ...services, queries, signal });
   foldStages(request.stats);
   const counts = Object.entries({ columns: positions.length, rows_read: rowsRead });

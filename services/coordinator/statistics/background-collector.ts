@@ -65,11 +65,11 @@ export class BackgroundCollector {
   /** Returns at once. Earlier versions of a table are not worth counting. */
   noticeQuery(prepared: Prepared, touched: TouchedFiles, pool: string): void {
     if (!this.options.isOn() || !prepared.relation || prepared.inspection.tables.some(({ at }) => at)) return;
-    const ids = workedOn(prepared.relation.plan);
+    const [ids, seenAt] = [workedOn(prepared.relation.plan), Date.now()];
     for (const portion of touchedPortions(prepared, touched, (id) => ids.has(id))) {
-      void this.lacking(portion).then(({ table, positions, only }) => {
+      void this.lacking(portion, seenAt).then(({ table, positions, only }) => {
         const key = ['query', table.name, positions, only?.files.size];
-        if (positions.length > 0) this.add(key, { pool, run: (tools) => this.collect(portion, 'query', tools) });
+        if (positions.length > 0) this.add(key, { pool, run: (tools) => this.collect(portion, seenAt, 'query', tools) });
       });
     }
   }
@@ -84,7 +84,7 @@ export class BackgroundCollector {
       if (!table?.lineage) return;
       const known = recordsOf(table, await this.options.statistics.recent(table));
       const positions = [...table.columns.keys()].filter((at) => at < MOST_COLUMNS || known[at]);
-      await this.collect({ table, positions }, 'change', tools);
+      await this.collect({ table, positions }, Date.now(), 'change', tools);
     };
     this.add(['change', name], { pool, run });
   }
@@ -97,16 +97,20 @@ export class BackgroundCollector {
     return this.options.isOn();
   }
 
-  private async lacking(portion: Portion): Promise<Portion> {
+  /** What was counted since the portion was seen may be of a later snapshot, and stays. */
+  private async lacking(portion: Portion, seenAt: number): Promise<Portion> {
     const { table, positions, only } = portion;
     const known = recordsOf(table, await this.options.statistics.recent(table));
     const files = only?.files.size ?? table.fileCount;
-    return { ...portion, positions: positions.filter((at) => isWorthCollecting(known[at], table, files, Date.now())) };
+    const isLater = (it?: ColumnRecord): boolean =>
+      it !== undefined && it.collectedAt > seenAt && it.contents !== table.lineage?.contents;
+    const isWanted = (it?: ColumnRecord): boolean => !isLater(it) && isWorthCollecting(it, table, files, Date.now());
+    return { ...portion, positions: positions.filter((at) => isWanted(known[at])) };
   }
 
-  private async collect(wanted: Portion, source: ColumnRecord['source'], tools: CollectTools): Promise<void> {
+  private async collect(wanted: Portion, seenAt: number, source: ColumnRecord['source'], tools: CollectTools): Promise<void> {
     // An earlier chore may have done some of it.
-    const portion = await this.lacking(wanted);
+    const portion = await this.lacking(wanted, seenAt);
     if (portion.positions.length === 0) return;
     await (await import('./collect.js')).collect(portion, (rows) => Math.min(rows, SAMPLE_ROWS), source, tools);
   }

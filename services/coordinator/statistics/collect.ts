@@ -61,15 +61,22 @@ export async function collect(
       isWhole,
       rowsRead,
     };
+    const measured = figuresOf(summary, counts, types, sizes);
+    for (const [at, figures] of measured.entries()) {
+      // The values that the histogram is made from may lack the rare ones.
+      if (figures.dictionary && figures.dictionary.length < Number(figures.distinct))
+        figures.dictionary = dictionaryOf(await valuesIn(sources, present(some[at], 'a column'), tools));
+    }
     await tools.statistics.update(table, (record) => {
       const before = recordsOf(table, record);
-      return figuresOf(summary, counts, types, sizes).map((figures, at) => {
+      return measured.map((figures, at) => {
         const position = present(some[at], 'a column');
         const { name, type } = present(table.columns[position], 'a column');
         // Rare values that an earlier query stumbled on would be missed again.
-        const earlier = source === 'analyze' ? [] : before[position]?.dictionary;
+        const kept = before[position]?.dictionary;
+        const earlier = source !== 'analyze' ? kept : summary.rows < sizes.tableRows ? (kept ?? []) : [];
         const merged =
-          figures.dictionary && (earlier === null ? null : dictionaryOf([...figures.dictionary, ...(earlier ?? [])]));
+          earlier === null ? null : figures.dictionary && dictionaryOf([...figures.dictionary, ...(earlier ?? [])]);
         return {
           ...{ name, type, columnId: lineage.columnId(position), ...shared, ...figures, dictionary: merged },
           ...{ rows: sizes.rows, tableRows: table.rows, storedBytes: sample.columnBytes[position] ?? 0 },
@@ -83,16 +90,21 @@ export async function collect(
 /** Adds to the columns' dictionaries all the values that the files have, and gives up those that then have too many. */
 export async function completeDictionaries(portion: Portion, tools: CollectTools): Promise<void> {
   const { sources } = await sampleOf(portion, (rows) => rows, tools);
-  const { values, valueBytes } = DICTIONARY_LIMITS;
-  const sql = (from: string): string =>
-    `SELECT left(c0, ${valueBytes + 1}) FROM (SELECT DISTINCT c0 FROM ${from} WHERE c0 IS NOT NULL) LIMIT ${values + 1}`;
   for (const position of portion.positions) {
-    const found = (await rowsOf(sources, [position], sql, tools)).map(([value]) => value as string);
+    const found = await valuesIn(sources, position, tools);
     await tools.statistics.update(portion.table, (record) => {
       const before = recordsOf(portion.table, record)[position];
       return before?.dictionary ? [{ ...before, dictionary: dictionaryOf([...before.dictionary, ...found]) }] : [];
     });
   }
+}
+
+/** All of a text column's values, or enough of them to tell that they do not suit a dictionary. */
+async function valuesIn(sources: readonly Snapshot[], position: number, tools: CollectTools): Promise<string[]> {
+  const { values, valueBytes } = DICTIONARY_LIMITS;
+  const sql = (from: string): string =>
+    `SELECT left(c0, ${valueBytes + 1}) FROM (SELECT DISTINCT c0 FROM ${from} WHERE c0 IS NOT NULL) LIMIT ${values + 1}`;
+  return (await rowsOf(sources, [position], sql, tools)).map(([value]) => value as string);
 }
 
 /** The tables to read: one that is all that there is, or two halves of a sample. */

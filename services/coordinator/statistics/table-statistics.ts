@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { present } from '../../../lib/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
+import type { TableName } from '../../../lib/sql/stand-in.js';
 import { Records, skipUnreadable, type StateStore } from '../../../lib/state/store.js';
 import { withStatistics } from '../../../lib/statistics/apply.js';
 import { type ColumnRecord, STATISTICS_FORMAT, type StatisticsRecord } from '../../../lib/statistics/record.js';
@@ -65,9 +66,30 @@ export class TableStatistics {
     }
     throw new NunatakError('CONFLICT', `Others kept changing the statistics of ${name}`);
   }
+
+  /** Of any table that has had this name. */
+  async forget(name: TableName): Promise<void> {
+    for (const key of await this.records.keys()) if (key.startsWith(prefixOf(name))) await this.remove(key);
+  }
+
+  async forgetWhere(isGone: (record: StatisticsRecord) => Promise<boolean>): Promise<void> {
+    for (const key of await this.records.keys()) {
+      const stored = await this.records.get(key).catch(skipUnreadable);
+      if (stored && (await isGone(stored.value))) await this.remove(key);
+    }
+  }
+
+  private async remove(key: string): Promise<void> {
+    await this.records.delete(key);
+    this.known.delete(key);
+  }
 }
 
 /** Several lakes may share a state folder. */
 function keyOf({ name, lineage }: Snapshot): string {
-  return digestOf(JSON.stringify([name.catalog, name.schema, name.name, lineage?.place]));
+  return prefixOf(name) + digestOf(lineage?.place ?? '');
+}
+
+function prefixOf({ catalog, schema, name }: TableName): string {
+  return `${digestOf(JSON.stringify([catalog, schema, name]))}-`;
 }

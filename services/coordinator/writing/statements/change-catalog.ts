@@ -19,18 +19,21 @@ export async function changeCatalog(statement: CatalogStatement, tools: WriteToo
   if (statement.kind === 'createView') {
     const view = await viewOf(statement, tools);
     await tools.decisively(() => changes.createView(statement.name.path, view, statement.ifExists));
-  } else await tools.decisively(() => changeNames(statement, changes));
+  } else await tools.decisively(() => changeNames(statement, changes, tools));
   return done();
 }
 
-function changeNames(statement: Exclude<CatalogStatement, CreateView>, changes: CatalogChanges): Promise<unknown> {
+async function changeNames(statement: Exclude<CatalogStatement, CreateView>, changes: CatalogChanges, { services }: WriteTools): Promise<unknown> {
   if (statement.kind === 'undrop') return changes.undropTable(statement.table.path);
   const { path } = statement.name;
   if (statement.kind === 'createSchema')
     return changes.createSchema(path, { ifNotExists: statement.ifExists === 'keep' });
   const { what, ifExists, purge, cascade } = statement;
   if (what === 'schema') return changes.dropSchema(path, { ifExists, cascade });
-  return what === 'view' ? changes.dropView(path, { ifExists }) : changes.dropTable(path, { ifExists, purge });
+  if (what === 'view') return changes.dropView(path, { ifExists });
+  const dropped = await changes.dropTable(path, { ifExists, purge });
+  // What is left of them is swept away later.
+  return dropped && services.statistics.forget(dropped).catch(() => undefined);
 }
 
 /** The query is bound here, so that a view that cannot be read is not made. */
