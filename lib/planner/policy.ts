@@ -23,6 +23,8 @@ export interface Policy {
   /** How many tasks can run at once, and at least two. */
   readonly parallelism: number;
   readonly slots: number;
+  /** All but the runtime filters will run as one task. */
+  readonly isOneTask?: boolean;
   readonly maxTasks: number;
   /** The same for every exchange of a query, so that any two can be joined. A task may read several partitions. */
   readonly partitions: number;

@@ -11,6 +11,7 @@ import {
   TABLE_FUNCTIONS_OVER_A_TABLE,
   VOLATILE,
 } from './functions.js';
+import { type NamedColumns, namedColumns } from './named-columns.js';
 import { foldName } from './quote.js';
 import type { Query } from './statement.js';
 import {
@@ -46,6 +47,8 @@ export interface Inspection {
   readonly isUnstable: boolean;
   /** The optimiser would compute a large value, beyond any memory limit and interrupt, and export it as text. */
   readonly makesLargeConstant: boolean;
+  /** Without it, any column of any table may be meant. */
+  readonly named?: NamedColumns;
 }
 
 const LARGE_CONSTANT = 100_000;
@@ -155,7 +158,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
   if (tables.filter((table) => table.at).length > LIMITS.atClauses) {
     throw new NunatakError('LIMIT_EXCEEDED', `A query can have at most ${LIMITS.atClauses} AT clauses`);
   }
-  return { tables, unplacedCtes, parameters, isUnstable, makesLargeConstant };
+  return { tables, unplacedCtes, parameters, isUnstable, makesLargeConstant, named: namedColumns(root) };
 }
 
 /** The coordinator works out the expression, before any table is open. */

@@ -20,7 +20,13 @@ export interface TableName extends SchemaName {
 export interface TableShape {
   readonly name: TableName;
   readonly rows: number;
-  readonly columns: readonly { readonly name: string; readonly type: string; readonly distinct?: number }[];
+  readonly columns: readonly {
+    readonly name: string;
+    readonly type: string;
+    readonly distinct?: number;
+    /** It keeps its position, and the query does not see it. */
+    readonly isHidden?: boolean;
+  }[];
 }
 
 /** In the footer of an empty file: `num_rows` is 0, and the list of row groups that follows it is empty. */
@@ -71,7 +77,7 @@ export class StandIns {
 }
 
 function selectFrom(path: string, { columns }: TableShape): string {
-  const list = columns.map(({ name, type }, index) => `CAST(k${index} AS ${type}) AS ${quoteName(name)}`);
+  const list = columns.flatMap(({ name, type, isHidden }, index) => isHidden ? [] : [`CAST(k${index} AS ${type}) AS ${quoteName(name)}`]);
   const counts = columns.flatMap(({ distinct }, index) =>
     distinct ? [`k${index}: {distinct_count: ${distinct}}`] : [],
   );

@@ -128,3 +128,8 @@ export function unquote(text: string): string {
   const [quote = ''] = text;
   return /^(['"]).*\1$/s.test(text) ? text.slice(1, -1).replaceAll(quote + quote, quote) : text;
 }
+
+/** Strings count too, since some functions take a type as text. */
+export function namesCollation(sql: string): boolean {
+  return /\bCOLLATE\b/i.test(sql);
+}

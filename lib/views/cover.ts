@@ -3,12 +3,12 @@ import { present } from '../collections.js';
 import { column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
 import { nodesOf, type Plan, type Scan } from '../sql/plan.js';
 import { type Block, columnOf, equalitiesOf, type Leaf, moved, partsOf } from './block.js';
-import { Calendar, type Grain } from './calendar.js';
+import { Calendar, type Start, type Zone } from './calendar.js';
 import { implies } from './implication.js';
 import { type Equalities, isConstant } from './normal-form.js';
 
 /** Why a view cannot be used. A later one came closer. */
-export const MISSES = ['tables', 'filter', 'columns', 'aggregates'] as const;
+export const MISSES = ['shape', 'filter', 'columns', 'aggregates'] as const;
 export type Miss = (typeof MISSES)[number];
 
 /** A stored column, and what it holds in terms of the view's block. */
@@ -22,7 +22,7 @@ export interface Output {
 export interface CoverTools {
   /** The view's position among the tables of the new plan. */
   readonly table: number;
-  readonly timeZone: string;
+  readonly zone: Zone;
   readonly newColumn: () => ColumnId;
 }
 
@@ -53,7 +53,7 @@ export function* coversOf(
       const pair = own.pairIn(it);
       return pair ? !areEqual(pair, equalities) : !implies(given, equalities.normal(it));
     });
-    if (lacking) yield own.pairIn(lacking) ? 'tables' : 'filter';
+    if (lacking) yield own.pairIn(lacking) ? 'shape' : 'filter';
     else yield new Cover(query, { leaves, conditions, equalities: own, leafFor }, outputs, tools);
   }
 }
@@ -90,7 +90,9 @@ export class Cover {
   private readonly stored = new Map<number, ColumnId>();
   private readonly added = new Map<ColumnId, ColumnId>();
   private readonly outputs = new Map<string, Output>();
-  private readonly grains: (Grain & Output)[] = [];
+  /** The values that the view's own filter gives some columns, by the text of those. */
+  private readonly constants = new Map<string, Expression>();
+  private readonly starts: readonly Start[];
   private readonly calendar: Calendar;
 
   constructor(
@@ -108,12 +110,18 @@ export class Cover {
     });
     for (const leaf of this.extra)
       for (const name of leaf.columns.keys()) this.added.set(columnOf(leaf, name), tools.newColumn());
-    this.calendar = new Calendar((id) => this.typeOf(id), tools.timeZone);
-    for (const output of outputs.filter(({ expression }) => columnsIn(expression).length > 0)) {
-      const expression = equalities.normal(this.fromView(output.expression));
-      this.outputs.set(equalities.text(expression), output);
-      const grain = this.calendar.grainOf(expression);
-      if (grain) this.grains.push({ ...grain, ...output });
+    this.calendar = new Calendar((id) => this.typeOf(id), tools.zone);
+    const stored = outputs
+      .filter(({ expression }) => columnsIn(expression).length > 0)
+      .map((output) => {
+        const expression = equalities.normal(this.fromView(output.expression));
+        this.outputs.set(equalities.text(expression), output);
+        return { expression, read: () => this.read(output.position) };
+      });
+    this.starts = this.calendar.startsIn(stored, query.conditions.map((it) => equalities.normal(it)));
+    for (const test of met) {
+      const [subject, value] = equalities.constantIn(test) ?? [];
+      if (subject && value) this.constants.set(this.textOf(column(subject)), value);
     }
   }
 
@@ -151,7 +159,8 @@ export class Cover {
         const output = this.outputs.get(this.textOf(node));
         if (output && (!output.isLoose || (mayBeLoose && node === root))) return this.read(output.position);
         if (node.kind === 'column') {
-          const id = this.added.get(node.id);
+          const [id, constant] = [this.added.get(node.id), this.constants.get(this.textOf(node))];
+          if (constant) return constant;
           isLacking ||= id === undefined;
           return column(id ?? node.id);
         }
@@ -200,19 +209,19 @@ export class Cover {
 
   /** With the start of a period in the place of a column that the view has only so. */
   private fromPeriod(node: Expression): Expression | undefined {
-    const need = this.grains.length > 0 ? this.calendar.needOf(this.view.equalities.normal(node)) : undefined;
+    const need = this.starts.length > 0 ? this.calendar.needOf(this.view.equalities.normal(node)) : undefined;
     if (!need || this.outputs.has(this.textOf(column(need.column)))) return undefined;
-    const grain = this.grains.find((it) => it.column === need.column && need.isMetBy(it.unit));
-    if (!grain) return undefined;
+    const found = this.starts.find((it) => it.column === need.column && need.isMetBy(it.unit));
+    if (!found) return undefined;
     const start: Expression = {
       kind: 'cast',
-      input: this.read(grain.position),
+      input: found.read(),
       type: present(this.typeOf(need.column), 'a type'),
     };
     return rewrite(node, (it) => (it.kind === 'column' ? start : undefined));
   }
 
-  private typeOf(id: ColumnId): string | undefined {
+  typeOf(id: ColumnId): string | undefined {
     const [leafId, name] = partsOf(id);
     const leaves = [...this.view.leaves, ...this.query.leaves].filter((leaf) => leaf.id === leafId);
     return leaves.flatMap(({ columns }) => columns.get(name)?.type ?? [])[0]?.storage.toString();

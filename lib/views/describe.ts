@@ -10,7 +10,8 @@ import { nodesOf, outputOf, type Plan, type Project, type Reference } from '../s
 import { printExpression } from '../sql/print-expression.js';
 import { digestOf } from '../tables/catalogs/names.js';
 import { type Block, columnOf, equalitiesOf, identify, type Leaf, partsOf } from './block.js';
-import { isExact, operation, renamed, testsOf } from './normal-form.js';
+import { implies } from './implication.js';
+import { isExact, operation, ordered, renamed, testsOf } from './normal-form.js';
 
 /** Putting expressions and CTEs in the place of their names could otherwise double a plan at each level. */
 const MOST = { expressionCharacters: 20_000, leaves: 5000 };
@@ -113,7 +114,8 @@ export class Describer {
       return this.opaque(node, cache);
     const [first, second] = node.type.startsWith('RIGHT') ? [node.right, node.left] : [node.left, node.right];
     const kept = this.of(first, cache);
-    const other = type === 'INNER' ? this.of(second, cache) : this.sealed(second, this.of(second, cache));
+    const open = this.of(second, cache);
+    const other = type === 'INNER' ? open : this.sealed(second, this.withoutCopiedTests(node, open, kept));
     const columns = new Map([...kept.columns, ...other.columns]);
     const tests = testsOf(joinTests(node).map(this.inliner({ columns })));
     if (type === 'INNER') {
@@ -122,6 +124,22 @@ export class Describer {
     }
     const attached = other.leaves.map((leaf): Leaf => ({ ...leaf, attachment: { type, conditions: tests } }));
     return { leaves: [...kept.leaves, ...attached], conditions: kept.conditions, columns };
+  }
+
+  /** The optimiser copies a filter on the kept side's key to the other side, where it drops only rows that would match none. */
+  private withoutCopiedTests({ keys }: Join, other: Block, kept: Block): Block {
+    const twins = new Map<string, Expression>();
+    for (const { left, right } of keys) {
+      const [own, twin] = other.columns.has(right) ? [right, left] : [left, right];
+      const isSame = isExact(this.types.get(own)) && this.types.get(own)?.prototype === this.types.get(twin)?.prototype;
+      if (isSame) twins.set(printExpression(this.inliner(other)(column(own))), this.inliner(kept)(column(twin)));
+    }
+    const given = kept.conditions.map(ordered);
+    const isCopied = (test: Expression): boolean => {
+      const mapped = rewrite(test, (it) => twins.get(printExpression(it)));
+      return implies(given, ordered(mapped));
+    };
+    return { ...other, conditions: other.conditions.filter((it) => !isCopied(it)) };
   }
 
   /** A whole block as one leaf. */

@@ -1,7 +1,7 @@
 /** Expressions in a form in which those that are merely written differently have the same text. */
 import type { ColumnType } from '../sql/column-type.js';
 import { hasFloatingPoint, hasVariant, isCollated } from '../sql/column-type.js';
-import { type ColumnId, column, conjunctsOf, type Expression, type Operator, rewrite } from '../sql/expression.js';
+import { call, type ColumnId, column, conjunctsOf, type Expression, type Operator, rewrite } from '../sql/expression.js';
 import { printExpression } from '../sql/print-expression.js';
 import { constantText } from '../tables/periods.js';
 
@@ -15,6 +15,10 @@ const MIRRORED = new Map<Operator, Operator>([
 
 export function operation(operator: Operator, ...operands: Expression[]): Expression {
   return { kind: 'operation', operator, operands };
+}
+
+export function inTypeOf(value: Expression, { prototype }: Pick<ColumnType, 'prototype'>): Expression {
+  return call('cast_to_type', value, { kind: 'variable', name: prototype });
 }
 
 export function isConstant(node: Expression | undefined): boolean {
@@ -47,16 +51,23 @@ export function ordered(expression: Expression): Expression {
   return rewrite(expression, (node) => {
     if (node.kind === 'call' && node.name === 'count' && !node.distinct && isConstant(node.args[0]))
       return ordered({ ...node, name: 'count_star', args: [] });
+    // Not so `+`, which also joins lists.
+    if (node.kind === 'call' && node.name === '*')
+      return { ...node, args: byText(node.args.map(ordered)) };
     if (node.kind !== 'operation') return undefined;
     const mirrored = MIRRORED.get(node.operator);
     const operands = node.operands.map(ordered);
     if (!mirrored && !SYMMETRIC.has(node.operator)) return { ...node, operands };
-    const sorted = operands
-      .map((operand) => ({ operand, key: `${Number(isConstant(operand))}${printExpression(operand)}` }))
-      .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))
-      .map(({ operand }) => operand);
+    const sorted = byText(operands);
     return operation(mirrored && sorted[0] !== operands[0] ? mirrored : node.operator, ...sorted);
   });
+}
+
+function byText(operands: readonly Expression[]): Expression[] {
+  return operands
+    .map((operand) => ({ operand, key: `${Number(isConstant(operand))}${printExpression(operand)}` }))
+    .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))
+    .map(({ operand }) => operand);
 }
 
 /** The columns that are equal, and not NULL, in every row that meets some conditions. */
@@ -70,10 +81,9 @@ export class Equalities {
     private readonly exactType: (id: ColumnId) => string | undefined,
   ) {
     for (const test of conditions.map(ordered)) {
-      const [left, right] = test.kind === 'operation' && test.operator === '=' ? test.operands : [];
-      if (left?.kind !== 'column' || !right || !exactType(left.id)) continue;
-      if (isConstant(right)) this.unite(left.id, `${exactType(left.id)} ${printExpression(right)}`, true);
-      else if (right.kind === 'column' && this.pairIn(test)) this.unite(left.id, right.id, false);
+      const [pinned, pair] = [this.constantIn(test), this.pairIn(test)];
+      if (pinned) this.unite(pinned[0], printExpression(pinned[1]), true);
+      if (pair) this.unite(...pair, false);
     }
   }
 
@@ -89,6 +99,14 @@ export class Equalities {
     if (left?.kind !== 'column' || right?.kind !== 'column' || left.id === right.id) return undefined;
     const type = this.exactType(left.id);
     return type !== undefined && type === this.exactType(right.id) ? [left.id, right.id] : undefined;
+  }
+
+  /** The column and its value, if a condition in normal form says that it equals a constant. */
+  constantIn(test: Expression): [ColumnId, Expression] | undefined {
+    const [left, right] = test.kind === 'operation' && test.operator === '=' ? test.operands : [];
+    const prototype = left?.kind === 'column' ? this.exactType(left.id) : undefined;
+    if (left?.kind !== 'column' || !prototype || !right || !isConstant(right)) return undefined;
+    return [left.id, inTypeOf(right, { prototype })];
   }
 
   /** Has the same value in those rows, and the same text as any other that differs only by such columns. */

@@ -1,7 +1,7 @@
 /** What a view stores: the columns of its query, and after them those aggregates that roll-ups need and the query lacks. */
 import { present } from '../collections.js';
 import { type PlanTypes, stateOf } from '../sql/column-type.js';
-import { type Call, column, type ColumnId } from '../sql/expression.js';
+import { call, type Call, column, type ColumnId } from '../sql/expression.js';
 import { type Aggregate, type Defined, idsOf, keeping, type Plan, type Relation } from '../sql/plan.js';
 import { printExpression } from '../sql/print-expression.js';
 import { Describer } from './describe.js';
@@ -39,15 +39,19 @@ export function withHelpers(relation: Relation, types: PlanTypes, tableKeys: rea
   const aggregate = topAggregate(relation.plan);
   if (!aggregate) return relation;
   const calls = new Map(aggregate.calls.map((it) => [textOf(it.expression), it]));
+  const helper = (id: ColumnId, part: Call): Defined<Call> => {
+    const known = calls.get(textOf(part)) ?? { id: `${id}_${part.name}`, expression: part };
+    calls.set(textOf(part), known);
+    return known;
+  };
   const wanted = aggregate.calls.flatMap((defined): Defined<Call>[] => {
     const [{ id, expression }, type] = [defined, types.get(defined.id)];
-    if (isMergeable(expression)) return STORABLE.test(`${type?.storage.toString()}`) ? [defined] : [];
-    return (partsOfAverage(expression, type) ?? []).map((part) => {
-      const known = calls.get(textOf(part)) ?? { id: `${id}_${part.name}`, expression: part };
-      calls.set(textOf(part), known);
-      return known;
-    });
+    if (!isMergeable(expression)) return (partsOfAverage(expression, type) ?? []).map((part) => helper(id, part));
+    if (!STORABLE.test(`${type?.storage.toString()}`)) return [];
+    // With its count, a sum gives an average too.
+    return expression.name === 'sum' ? [defined, helper(id, { ...expression, name: 'count' })] : [defined];
   });
+  wanted.push(helper('all', call('count_star')));
   const all = [...new Set([...aggregate.calls, ...calls.values()])];
   const ids = [...new Set(idsOf(wanted))];
   const plan = present(

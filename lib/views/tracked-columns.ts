@@ -3,10 +3,11 @@ import { present } from '../collections.js';
 import { type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
 import { idsOf, type Join, nodesOf, outputOf, type Plan, type Relation, type Scan } from '../sql/plan.js';
 import { printExpression } from '../sql/print-expression.js';
-import { decimalScale, isInteger, isTimestamp, isZoned, type Value } from '../tables/bounds.js';
+import { decimalScale, isTimestamp, isZoned, type Value } from '../tables/bounds.js';
 import { isDayOrTime, isUtc, unitOf } from '../tables/periods.js';
 import type { TableColumn } from '../tables/table.js';
 import type { Changes } from './cells.js';
+import { holdsAll, isExactNumber } from './numbers.js';
 
 /**
  * The view's `column` is a function of the table's `position` that keeps order, and is NULL for NULL. The view's rows with one
@@ -26,8 +27,6 @@ type Tables = readonly { readonly columns: readonly TableColumn[] }[];
 
 /** A local clock may go back, but never by as much as this. */
 const ZONE_MARGIN = 26n * 3_600_000_000_000n;
-
-const INTEGERS = ['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT'];
 
 export function trackedColumns({ plan, columns }: Relation, tables: Tables): TrackedColumn[] {
   const scans = nodesOf(plan).filter((node) => node.kind === 'scan');
@@ -104,21 +103,6 @@ function rowWiseSides({ type, matching, left, right }: Join): Plan[] {
   return type === 'INNER' ? [left, right] : type.startsWith('RIGHT') ? [right] : [left];
 }
 
-const isExactNumber = (type: string): boolean => isInteger(type) || decimalScale(type) !== undefined;
-
-/** A file's bounds go through the cast, and may be those of rows that the view leaves out. */
-function holdsAll(wide: string, narrow: string): boolean {
-  const bounds = (type: string): [least: number, most: number] => {
-    const [, digits, scale] = /^DECIMAL\((\d+), ?(\d+)\)$/.exec(type) ?? [];
-    if (digits) return [-(10 ** (Number(digits) - Number(scale))), 10 ** (Number(digits) - Number(scale))];
-    const bits = 8 << INTEGERS.findIndex((name) => type.endsWith(name));
-    return type.startsWith('U') ? [0, 2 ** bits] : [-(2 ** (bits - 1)), 2 ** (bits - 1)];
-  };
-  if (!isExactNumber(wide) || !isExactNumber(narrow)) return false;
-  const [outer, inner] = [bounds(wide), bounds(narrow)];
-  return outer[0] <= inner[0] && outer[1] > inner[1];
-}
-
 /** What kind of value it has, if it never falls as its column rises. */
 function typeIfOrdered(node: Expression | undefined, columnType: string): string | undefined {
   if (node?.kind === 'column') return columnType;
@@ -129,6 +113,7 @@ function typeIfOrdered(node: Expression | undefined, columnType: string): string
   if (node.kind === 'cast') {
     // A local time that a zone skips would be put after later ones.
     const staysInCalendar = isDayOrTime(inner) && isDayOrTime(node.type) && (isZoned(inner) || !isZoned(node.type));
+    // A file's bounds go through the cast, and may be those of rows that the view leaves out.
     return staysInCalendar || holdsAll(node.type, inner) ? node.type : undefined;
   }
   if (node.kind !== 'call' || !isDayOrTime(inner)) return undefined;
@@ -144,8 +129,13 @@ function textOf(type: string, value: Value): string {
   if (typeof value !== 'bigint') return Buffer.from(`${value}`, 'latin1').toString();
   if (type === 'BOOLEAN') return `${value !== 0n}`;
   if (type === 'DATE') return new Date(Number(value) * 86_400_000).toISOString().slice(0, 10);
-  if (!isTimestamp(type)) return `${value}e-${decimalScale(type) ?? 0}`.replace(/e-0$/, '');
+  if (!isTimestamp(type)) return decimalText(value, decimalScale(type) ?? 0);
   const fraction = ((value % 1_000_000_000n) + 1_000_000_000n) % 1_000_000_000n;
   const second = new Date(Number((value - fraction) / 1_000_000n)).toISOString().slice(0, 19).replace('T', ' ');
   return `${second}.${`${fraction / 1000n}`.padStart(6, '0')}${isZoned(type) ? '+00' : ''}`;
+}
+
+function decimalText(unscaled: bigint, scale: number): string {
+  const digits = `${unscaled < 0n ? -unscaled : unscaled}`.padStart(scale + 1, '0');
+  return `${unscaled < 0n ? '-' : ''}${scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits}`;
 }

@@ -7,13 +7,14 @@
  */
 import { present } from '../collections.js';
 import type { PlanTypes } from '../sql/column-type.js';
-import { call, type Call, column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
+import { type Call, column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
 import { type Aggregate, type Defined, type Distinct, idsOf, inputsOf, nodesOf, outputOf } from '../sql/plan.js';
 import { type Plan, type Relation, withInputs } from '../sql/plan.js';
 import { type Block, type Grouping, partsOf } from './block.js';
+import type { Zone } from './calendar.js';
 import { type Cover, coversOf, type CoverTools, type Miss, MISSES, type Output } from './cover.js';
 import { Describer } from './describe.js';
-import { isExact } from './normal-form.js';
+import { inTypeOf, isExact } from './normal-form.js';
 import { RollUp } from './roll-up.js';
 import { withoutFinalSort } from './stored-rows.js';
 
@@ -71,8 +72,8 @@ export interface Rewritten {
 }
 
 /** Where several views would do, the first is taken. */
-export function useViews(query: TypedRelation, views: readonly ViewShape[], timeZone: string): Rewritten {
-  const rewriter = new Rewriter(query, views, timeZone);
+export function useViews(query: TypedRelation, views: readonly ViewShape[], zone: Zone): Rewritten {
+  const rewriter = new Rewriter(query, views, zone);
   return { plan: rewriter.visit(query.plan), misses: rewriter.misses };
 }
 
@@ -84,10 +85,10 @@ class Rewriter {
   constructor(
     private readonly query: TypedRelation,
     private readonly views: readonly ViewShape[],
-    private readonly timeZone: string,
+    private readonly zone: Zone,
   ) {
     this.describer = new Describer(query.plan, query.tableKeys, query.types);
-    this.misses = views.map(() => 'tables');
+    this.misses = views.map(() => 'shape');
   }
 
   visit(node: Plan): Plan {
@@ -116,7 +117,7 @@ class Rewriter {
 
   private replace(node: Plan): Plan | undefined {
     const plans = this.views.map((view, index) => {
-      const tools = { table: this.query.tableKeys.length + index, timeZone: this.timeZone, newColumn: this.newColumn };
+      const tools = { table: this.query.tableKeys.length + index, zone: this.zone, newColumn: this.newColumn };
       for (const outcome of this.attempts(node, view, tools)) {
         const before = this.misses[index];
         const isNearer = typeof outcome !== 'string' || (before && MISSES.indexOf(outcome) > MISSES.indexOf(before));
@@ -187,7 +188,7 @@ class Rewriter {
           return position === undefined ? undefined : cover.read(position);
         })
       : undefined;
-    const rollUp = new RollUp(cover, stored, this.query.types, this.newColumn);
+    const rollUp = new RollUp(cover, { stored, isTotal }, this.query.types, this.newColumn);
     const results = copied ?? this.defined([...calls.keys()], (id) => this.typed(id, rollUp.of(id, callOf(id))));
     const input = cover.plan();
     if (!input || !results) return input ? 'aggregates' : 'columns';
@@ -209,8 +210,8 @@ class Rewriter {
 
   /** A sum of sums or of counts has a wider type. */
   private typed(id: ColumnId, value: Expression | undefined): Expression | undefined {
-    const { prototype, state } = present(this.query.types.get(id), 'a type');
-    return value && state === undefined ? call('cast_to_type', value, { kind: 'variable', name: prototype }) : value;
+    const type = present(this.query.types.get(id), 'a type');
+    return value && type.state === undefined ? inTypeOf(value, type) : value;
   }
 
   /** All of them, or nothing. */

@@ -38,6 +38,8 @@ const SMALL_SHARE = 1 / 20;
 const FEW_ROWS = 100_000;
 /** In nanoseconds, like `COST`. */
 const FILE_COST = { local: 2e6, remote: 10e6, remoteByte: 10 };
+/** Within a task, DuckDB skips row groups by the bounds of a join's keys, which leaves a filter this share of a scan to save. */
+const LEFT_BY_DUCKDB = 1 / 10;
 /** How many times its cost a filter must be able to save, where only its bounds may help, or only its being empty. */
 const ODDS = { bounds: 10, empty: 30 };
 
@@ -114,11 +116,11 @@ function isPlainEquality({ left, right, nullsMatch }: JoinKey, { facts: { types 
   return !nullsMatch && (!a || !b || (isPlain(a) && isPlain(b) && sameType(a, b)));
 }
 
-function costOf(scan: Scan, { facts, estimate }: FilterContext): number {
+function costOf(scan: Scan, { facts, estimate, policy }: FilterContext): number {
   const { files, remoteBytes, isWarm } = factsOf(facts, scan);
   const isFar = remoteBytes > 0 && !isWarm;
   const reading = isFar ? files * FILE_COST.remote + remoteBytes * FILE_COST.remoteByte : files * FILE_COST.local;
-  return estimate.of(scan).work + reading;
+  return estimate.of(scan).work * (policy.isOneTask ? LEFT_BY_DUCKDB : 1) + reading;
 }
 
 export function scansOf(plan: Plan): Scan[] {

@@ -130,11 +130,16 @@ export class FileTables {
     return { object, footer };
   }
 
-  private async accessTo(files: readonly ParquetFile[], folder: string | undefined): Promise<Sandbox> {
+  /** Nothing if the lake is not on a local disk. */
+  async lakeFolder(): Promise<string | undefined> {
     const lake = this.lake === undefined || isRemote(this.lake) ? undefined : await this.store.stat(this.lake);
+    return lake && 'folder' in lake ? lake.folder : undefined;
+  }
+
+  private async accessTo(files: readonly ParquetFile[], folder: string | undefined): Promise<Sandbox> {
     const directories: string[] = [];
     let outside = files.map(({ object }) => object.location);
-    for (const directory of [lake && 'folder' in lake ? lake.folder : undefined, folder]) {
+    for (const directory of [await this.lakeFolder(), folder]) {
       const rest = outside.filter((location) => directory === undefined || !location.startsWith(directory + sep));
       if (directory !== undefined && rest.length < outside.length) directories.push(directory);
       outside = rest;

@@ -2,7 +2,6 @@ import { sum, unique } from '../../collections.js';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 import { grownDistinct } from '../../statistics/distinct-counts.js';
-import { isRemote } from '../../storage/locations.js';
 import type { Vendor } from '../../storage/vendor.js';
 import type { Snapshot, SnapshotRequest, TableColumn } from '../table.js';
 import { duckDbType, type Field } from './field.js';
@@ -50,7 +49,7 @@ export async function icebergSnapshot(
   vendor: Vendor | undefined,
   { signal, wantsStatistics }: SnapshotRequest,
 ): Promise<Snapshot> {
-  const { name, version, fields, manifests, paths } = table;
+  const { name, version, fields, manifests, folder } = table;
   if (fields.length === 0) throw new NunatakError('UNSUPPORTED', `The table ${name.name} has no columns`);
   const data = manifests.filter(({ holdsDeletes }) => !holdsDeletes);
   const rows = sum(data, (it) => it.rows);
@@ -76,10 +75,7 @@ export async function icebergSnapshot(
     rows,
     fileCount: sum(data, ({ files }) => files),
     isCounted: isCountAgreed && (await isFreeOfDeletes(table, signal)),
-    access: {
-      directories: isRemote(paths.root) || !paths.root.startsWith('/') ? [] : [paths.root.slice(0, -1)],
-      files: [],
-    },
+    access: { directories: folder === undefined ? [] : [folder], files: [] },
     vendor,
     lineage: icebergLineage(table),
     scan: (request, context) => new Promise((resolve) => resolve(scanTable(table, request, context))),

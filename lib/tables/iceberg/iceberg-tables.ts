@@ -39,6 +39,8 @@ export interface IcebergOptions {
   readonly manifestMemory?: MemoryBudget;
   /** Recorded paths that begin with `from` are opened under `to`. */
   readonly pathMap: PathMap;
+  /** The local folder that most tables lie in. Giving all of them the same access lets one engine serve them in turn. */
+  readonly lake?: string;
 }
 
 /** One commit of a table. */
@@ -145,7 +147,10 @@ export class IcebergTables {
     const manifests = await completeList(refs, { metadata, schemaId, loader }, signal);
     const stored = metadata.fields(schemaId);
     const fields = hasHelpers ? stored : shownFields(stored, metadata.json.properties);
-    const table: TableState = { name, version, metadata, record, schemaId, fields, paths, loader, manifests };
+    const { lake } = this.options;
+    const own = paths.root.startsWith('/') ? paths.root.slice(0, -1) : undefined;
+    const folder = lake !== undefined && own?.startsWith(`${lake}/`) ? lake : own;
+    const table: TableState = { name, version, metadata, record, schemaId, fields, paths, folder, loader, manifests };
     if (!lookup) return icebergSnapshot(table, source.vendor, request);
     if (lookup === 'rows') return rowsSnapshot(table, source.vendor, request);
     const contents = lookup === 'files' ? filesTable(table) : partitionsTable(table);

@@ -7,6 +7,7 @@ import { type Scan, sourcesOf } from '../../../lib/sql/plan.js';
 import { foldName } from '../../../lib/sql/quote.js';
 import type { SchemaName, TableName } from '../../../lib/sql/stand-in.js';
 import { isUtc } from '../../../lib/tables/periods.js';
+import type { Zone } from '../../../lib/views/calendar.js';
 import type { Miss } from '../../../lib/views/cover.js';
 import { touchedSql, untouchedSql } from '../../../lib/views/tracked-columns.js';
 import { shapeOf, type TypedRelation, useViews, type ViewShape } from '../../../lib/views/use-views.js';
@@ -17,6 +18,7 @@ import { computedSql, type Defined, type DefinedRows, defineRows, storedName } f
 import { type Freshness, freshnessOf } from './freshness.js';
 import { type OpenView, openView } from './open-view.js';
 import type { Rewrite } from './view-rewriter.js';
+import { zoneOfQuery } from './zone-of-query.js';
 
 interface Usable extends OpenView, Pick<Defined, 'bound'> {
   readonly name: string;
@@ -33,7 +35,7 @@ interface PassedOver {
 const OPENED_AT_ONCE = 8;
 
 const MISSED: Readonly<Record<Miss, string>> = {
-  tables: 'the query does not read and join the same tables',
+  shape: 'its joins, groups, windows or limit are over other rows than the query needs',
   filter: 'it leaves out rows that the query may need',
   columns: 'it lacks a column that the query filters, groups or selects by',
   aggregates: "the query's aggregates cannot be worked out from its own",
@@ -48,28 +50,29 @@ export async function rewriteQuery(
   const { preparer } = tools.services;
   const { signal } = tools.request;
   const plain = await preparer.plain(prepared, signal);
+  const query = typeof plain === 'string' ? plain : { ...plain, zone: await zoneOfQuery(plain.plan, prepared.session.timeZone, tools) };
   const outcomes = await mapInBatches(names, OPENED_AT_ONCE, async (full): Promise<Usable | PassedOver | undefined> => {
     const name = shownName(full, prepared.session);
-    const outcome = await examine(full, plain, prepared, tools).catch((error: unknown) => whyFailed(error, signal));
+    const outcome = await examine(full, query, prepared, tools).catch((error: unknown) => whyFailed(error, signal));
     return typeof outcome === 'string' ? { name, why: outcome } : outcome && { ...outcome, name };
   });
   const passed = outcomes.flatMap((it) => (it && 'why' in it ? [it] : []));
   const usable = outcomes.flatMap((it) => (it && !('why' in it) ? [it] : [])).sort(byCost);
   const notesOf = (all: readonly PassedOver[]): string[] =>
     all.map(({ name, why }) => `Passed over the materialized view ${name}, because ${why}.`);
-  if (usable.length === 0 || typeof plain === 'string')
+  if (usable.length === 0 || typeof query === 'string')
     return { prepared: { ...prepared, notes: notesOf(passed) }, names: [] };
 
   const { plan } = useViews(
-    plain,
+    query,
     usable.map(({ shape }) => shape),
-    prepared.session.timeZone,
+    query.zone,
   );
   const viewOf = ({ table }: Scan): Usable | undefined => usable[table - prepared.tables.length];
   const used = unique(sourcesOf(plan).flatMap((it) => (it.kind === 'scan' && viewOf(it)) || []));
   const composition = new Composition();
-  const list = plain.columns.map((id, at) => asType(id, present(prepared.columns[at], 'a column').type));
-  const sql = composition.print({ ...plain, plan }, list, prepared.tables, (scan) =>
+  const list = query.columns.map((id, at) => asType(id, present(prepared.columns[at], 'a column').type));
+  const sql = composition.print({ ...query, plan }, list, prepared.tables, (scan) =>
     sourceSql(present(viewOf(scan), 'a view'), scan, composition),
   );
   const bound = composition.bound(sql, prepared.session.timeZone, prepared.inspection.isUnstable);
@@ -86,7 +89,7 @@ export async function rewriteQuery(
 /** Nothing for one that is gone. Freshness comes last, since it may take a listing of all of a table's files. */
 async function examine(
   name: TableName,
-  query: TypedRelation | string,
+  query: (TypedRelation & { readonly zone: Zone }) | string,
   { session }: Prepared,
   tools: StatementTools,
 ): Promise<Omit<Usable, 'name'> | string | undefined> {
@@ -99,8 +102,9 @@ async function examine(
   const isSameZone = foldName(timeZone) === foldName(session.timeZone) || [timeZone, session.timeZone].every(isUtc);
   if (rows.mayUseZone && !isSameZone) return `it was made in the time zone ${timeZone}`;
   const shape = shapeOf(rows);
-  const [miss] = useViews(query, [shape], session.timeZone).misses;
-  if (miss) return MISSED[miss];
+  const [miss] = useViews(query, [shape], query.zone).misses;
+  const other = bound.tables.find(({ version }) => !query.tableKeys.includes(version));
+  if (miss) return miss === 'shape' && other ? `it reads ${other.name.name}, and the query does not` : MISSED[miss];
   const freshness = await freshnessOf(view.stored, { bound, rows }, tools);
   if (freshness.kind === 'stale') return freshness.why;
   return { ...view, stored: await tools.services.statistics.inform(view.stored), bound, rows, shape, freshness };

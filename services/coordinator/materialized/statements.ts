@@ -56,9 +56,11 @@ async function createView(statement: CreateMaterializedView, tools: WriteTools):
   const schedule = scheduleOf(table.name, definition, tools);
   // A refusal should not come after an hour of work.
   if (schedule) await services.schedules.check(schedule);
-  await note(table.name, defined, tools);
+  // No view that has been committed lacks a note, and one that is being replaced keeps its own until then.
+  if (!(await notedTables(table.name, tools))) await note(table.name, defined, tools);
   const earlier = table.commitOf(tools.writer.id);
   const rows = earlier ? earlier.rowsAffected : await refresh({ ...defined, table, definition }, tools);
+  await note(table.name, defined, tools);
   await services.schedules.dropAll(REFRESH, refreshSql(table.name));
   if (schedule) await services.schedules.add(schedule, Date.now());
   return done(rows);
@@ -146,14 +148,14 @@ function hasColumns({ layout }: WritableTable, columns: readonly NewColumn[]): b
   return textOf(layout.fields) === textOf(columns);
 }
 
-/** It is written first, so that no view that has been committed lacks one. */
-async function note(name: TableName, { bound }: Defined, { catalogs }: WriteTools): Promise<void> {
+async function note(name: TableName, { bound }: Defined, tools: WriteTools): Promise<void> {
   const tables = unique(bound.tables.map((table) => tableDigest(table.name)));
-  const notes = await catalogs.viewNotes(name.catalog, [name.schema]);
-  const isNoted = notes.some(
-    (it) => it.schema === name.schema && it.name === name.name && it.tables.join() === tables.join(),
-  );
-  if (!isNoted) await (await catalogs.writer(name.catalog)).noteView(name, tables);
+  if ((await notedTables(name, tools))?.join() !== tables.join())
+    await (await tools.catalogs.writer(name.catalog)).noteView(name, tables);
+}
+
+async function notedTables({ catalog, schema, name }: TableName, { catalogs }: WriteTools): Promise<string[] | undefined> {
+  return (await catalogs.viewNotes(catalog, [schema])).find((it) => it.schema === schema && it.name === name)?.tables;
 }
 
 function scheduleOf(name: TableName, { everyMs }: ViewDefinition, { request }: WriteTools): NewSchedule | undefined {

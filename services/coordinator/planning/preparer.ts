@@ -11,6 +11,7 @@ import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { inspect, type Inspection } from '../../../lib/sql/inspect.js';
+import { areUnnamed } from '../../../lib/sql/named-columns.js';
 import {
   fallbackReason,
   optimize,
@@ -24,6 +25,7 @@ import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/p
 import { foldName } from '../../../lib/sql/quote.js';
 import { StandIns, type TableShape } from '../../../lib/sql/stand-in.js';
 import { type Query, readStatement, type Statement } from '../../../lib/sql/statement.js';
+import { namesCollation } from '../../../lib/sql/tokens.js';
 import { TypeProbe } from '../../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../../lib/sql/user-errors.js';
 import { depthOf, whyNotExchanged, whyNotPrinted } from '../../../lib/sql/why-whole.js';
@@ -33,6 +35,7 @@ import { toTablePredicate } from '../../../lib/tables/to-predicate.js';
 import type { ScanContext, ScanRequest, Snapshot } from '../../../lib/tables/table.js';
 import type { TypedRelation } from '../../../lib/views/use-views.js';
 import { type BindingTools, bindTables, type BoundTables } from './bind-tables.js';
+import { type Account, PlanCache } from './plan-cache.js';
 import { tableUsage, withSkipping } from './table-usage.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
@@ -54,10 +57,12 @@ interface Planned {
   /** Without a relation, one scan of all of each table. */
   readonly scans: readonly { readonly scan: Scan; readonly request: ScanRequest }[];
   readonly usage: readonly TableUsage[];
+  /** The tables as the query was bound to them. */
+  readonly shapes: readonly TableShape[];
+  readonly account: Account;
 }
 
 const CACHED_TEXT_BYTES = 16 * 1024 * 1024;
-const CACHED_PLAN_BYTES = 64 * 1024 * 1024;
 const PLAN_NODE_BYTES = 1000;
 const PLAIN_ROWS = 1_000_000;
 const LARGE_CONSTANT = 'it makes a constant that is too large for a plan';
@@ -66,7 +71,7 @@ const LARGE_CONSTANT = 'it makes a constant that is too large for a plan';
 export class Preparer {
   private readonly statements = textCache<Statement>();
   private readonly inspections = textCache<Inspection>();
-  private readonly plans = new LRUCache<string, Planned>({ maxSize: CACHED_PLAN_BYTES });
+  private readonly plans = new PlanCache<Planned>();
   private readonly plainPlans = new LRUCache<string, Omit<TypedRelation, 'tableKeys'> | string>({
     maxSize: CACHED_TEXT_BYTES,
   });
@@ -109,24 +114,29 @@ export class Preparer {
 
   /** `original` is the query as its user wrote it. */
   async prepareBound(bound: BoundTables, signal: AbortSignal, original = bound.query): Promise<Prepared> {
-    const versions = bound.tables.map((table) =>
-      isPassing(table) ? table.name : [table.version, table.columns.map(({ distinct }) => distinct)],
-    );
+    const versions = bound.tables.map((table) => (isPassing(table) ? table.name : table.version));
+    const counts = shapesOf(bound).flatMap(({ columns }) => columns.map(({ distinct }) => distinct));
     const key = keyOf([original.sql, bound.query.sql, bound.session, bound.views, versions]);
-    const known = this.plans.get(key);
+    const known = this.plans.get(key, counts);
     const plan = known ?? (await this.useIn(bound.session, signal, (engine) => this.plan(engine, bound, original)));
-    if (!known && !bound.inspection.isUnstable) this.plans.set(key, plan, { size: sizeOf(original, plan) });
+    if (!known && !bound.inspection.isUnstable) this.plans.set(key, counts, plan, sizeOf(original, plan));
     return { ...bound, ...plan };
+  }
+
+  /** So that the next plans are made from the latest statistics. */
+  forgetPlans(): void {
+    this.plans.clear();
   }
 
   /** A plan that follows from the query's text and its tables' columns alone, or why there is none. */
   async plain(bound: BoundTables, signal: AbortSignal): Promise<TypedRelation | string> {
     const { query, session, tables, inspection } = bound;
     if (inspection.makesLargeConstant) return LARGE_CONSTANT;
-    if (/\bCOLLATE\b/i.test(query.sql)) return 'it names a collation';
+    if (namesCollation(query.sql)) return 'it names a collation';
+    if (/in_search_path|current_schemas/i.test(query.sql)) return 'it asks for the search path';
     const shapes = shapesOf(bound).map(({ name, columns }) => ({
       ...{ name, rows: PLAIN_ROWS },
-      columns: columns.map((it) => ({ name: it.name, type: it.type })),
+      columns: columns.map((it) => ({ ...it, distinct: undefined })),
     }));
     const make = async (engine: Engine): Promise<Omit<TypedRelation, 'tableKeys'> | string> => {
       const { relation } = await optimize(engine, this.tools, query, shapes, session, { isPlain: true });
@@ -138,7 +148,7 @@ export class Preparer {
     const key = keyOf([query.sql, session, shapes]);
     const plain = this.plainPlans.get(key) ?? (await this.useIn(session, signal, make));
     const relation = typeof plain === 'string' ? undefined : plain;
-    if (!inspection.isUnstable) this.plainPlans.set(key, plain, { size: sizeOf(query, { relation, scans: [] }) });
+    if (!inspection.isUnstable) this.plainPlans.set(key, plain, { size: sizeOf(query, { relation, shapes }) });
     return typeof plain === 'string' ? plain : { ...plain, tableKeys: tables.map(({ version }) => version) };
   }
 
@@ -198,14 +208,18 @@ export class Preparer {
     return this.lender(signal, timeZone)(work);
   }
 
-  private async optimize(engine: Engine, bound: BoundTables, original: Query, whyWhole?: string): Promise<Optimized> {
-    const { query, session, tables } = bound;
+  private async optimize(engine: Engine, bound: BoundTables, original: Query, whyWhole?: string): Promise<Optimized & Pick<Planned, 'shapes'>> {
+    const { query, session, tables, inspection } = bound;
     const shapes = shapesOf(bound);
-    const optimized = await optimize(engine, this.tools, query, shapes, session, { fallback: whyWhole }).catch(
-      (error: unknown) => {
+    let optimized: Optimized;
+    try {
+      optimized = await optimize(engine, this.tools, query, shapes, session, { fallback: whyWhole });
+    } catch (error) {
+      if (engine.broken || !shapes.some(({ columns }) => columns.some(({ isHidden }) => isHidden)))
         throw withNearestColumn(error, (alias) => columnNames(tables, alias));
-      },
-    );
+      // A message suggests columns from among those that the query sees.
+      return this.optimize(engine, { ...bound, inspection: { ...inspection, named: undefined } }, original, whyWhole);
+    }
     const names = await originalNames(
       engine,
       optimized.columns.map(({ name }) => name),
@@ -218,20 +232,20 @@ export class Preparer {
       const message = `Column ${deep + 1} of the result nests more than ${LIMITS.typeDepth} lists or structs. Cast it to JSON.`;
       throw new NunatakError('LIMIT_EXCEEDED', message);
     }
-    return { ...optimized, columns };
+    return { ...optimized, columns, shapes };
   }
 
   private async plan(engine: Engine, bound: BoundTables, original: Query): Promise<Planned> {
     const { query, session, tables } = bound;
     const { makesLargeConstant, isUnstable } = bound.inspection;
     const whyWhole = makesLargeConstant ? LARGE_CONSTANT : undefined;
-    const { columns, ...optimized } = await this.optimize(engine, bound, original, whyWhole);
-    const shapes = shapesOf(bound);
+    const began = performance.now();
+    const { columns, shapes, ...optimized } = await this.optimize(engine, bound, original, whyWhole);
     let relation = 'plan' in optimized.relation ? pruneColumns(optimized.relation) : undefined;
     let fallback = 'fallback' in optimized.relation ? optimized.relation.fallback : undefined;
     const usage = await tableUsage(bound, relation?.plan, { engine, standIns: this.tools.standIns, shapes });
     // A table has no collations, so only a query that names one pays for this.
-    if (relation && /\bCOLLATE\b/i.test(query.sql)) {
+    if (relation && namesCollation(query.sql)) {
       const types = await this.probeTypes(engine, relation.plan, tables);
       fallback = typeof types === 'string' ? types : whyNotPrinted(relation.plan, types);
       if (fallback) relation = undefined;
@@ -240,7 +254,7 @@ export class Preparer {
     const needsItsPlan = isUnstable || counted?.plan !== relation?.plan;
     const requests = counted
       ? scanConditions(counted.plan)
-      : tables.map((table, index) => ({ scan: scanOfAll(table, index), conditions: [] }));
+      : shapes.map((shape, index) => ({ scan: scanOfAll(shape, index), conditions: [] }));
     const scans = requests.map(({ scan, conditions }) => {
       const types = present(tables[scan.table], 'a table').columns;
       const predicate = toTablePredicate(conditions, scan.columns, types, session.timeZone);
@@ -252,6 +266,8 @@ export class Preparer {
       fallback,
       scans,
       needsItsPlan,
+      shapes,
+      account: { planningMs: performance.now() - began, runningMs: 0 },
       usage: counted ? withSkipping(usage, tables, scans) : usage,
     };
   }
@@ -278,8 +294,13 @@ function keyOf(parts: readonly unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('base64');
 }
 
-function shapesOf({ tables, views }: BoundTables): TableShape[] {
-  return tables.map(({ rows, columns }, index) => ({ name: present(views[index], 'a view'), rows, columns }));
+function shapesOf({ tables, views, inspection }: BoundTables): TableShape[] {
+  return tables.map(({ rows, columns }, index) => {
+    const view = present(views[index], 'a view');
+    const unnamed = areUnnamed(inspection.named, view.name, columns.map(({ name }) => name));
+    const shown = columns.map(({ name, type, distinct }, at) => (unnamed[at] ? { name, type, isHidden: true } : { name, type, distinct }));
+    return { name: view, rows, columns: shown };
+  });
 }
 
 function textCache<T extends object>(): LRUCache<string, T> {
@@ -292,12 +313,12 @@ function columnNames(tables: readonly Snapshot[], alias: string): string[] {
   return (named.length > 0 ? named : tables).flatMap(({ columns }) => columns.map(({ name }) => name));
 }
 
-function scanOfAll({ columns }: Snapshot, table: number): Scan {
-  const all = columns.map((_, position) => ({ id: `c${position}`, position }));
+function scanOfAll({ columns }: TableShape, table: number): Scan {
+  const all = columns.flatMap(({ isHidden }, position) => (isHidden ? [] : [{ id: `c${position}`, position }]));
   return { kind: 'scan', id: table, table, columns: all, share: { kind: 'whole' } };
 }
 
-function sizeOf({ sql }: Query, { relation, scans }: Pick<Planned, 'relation' | 'scans'>): number {
+function sizeOf({ sql }: Query, { relation, shapes }: Pick<Planned, 'relation' | 'shapes'>): number {
   const nodes = relation ? nodesOf(relation.plan).length : 0;
-  return 1000 + 20 * sql.length + PLAN_NODE_BYTES * nodes + 100 * sum(scans, ({ scan }) => scan.columns.length);
+  return 1000 + 20 * sql.length + PLAN_NODE_BYTES * nodes + 200 * sum(shapes, ({ columns }) => columns.length);
 }

@@ -48,11 +48,11 @@ export async function planQuery(
     !isLargePipeline(relation.plan, own) &&
     !hasStreamedScan(relation.plan, own);
   const suitsOwnSql = (own: QueryScans): boolean => !prepared.needsItsPlan && !own.areUneven;
-  const policyFor = (own: QueryScans): Policy => choosePolicy(settings, capacity, own.bytes, pressure);
+  const isOneTask = fitsOneTask(scans);
+  const policyFor = (own: QueryScans): Policy => ({ ...choosePolicy(settings, capacity, own.bytes, pressure), isOneTask });
   const plannerWith = (types: PlanTypes): StagePlanner =>
     new StagePlanner(relation, { scans: scans.scans, types }, policyFor(scans));
 
-  const isOneTask = fitsOneTask(scans);
   if (isOneTask && suitsOwnSql(scans) && plannerWith(new Map()).filters().length === 0)
     return withoutTypes(prepared, scans);
   const types = await findTypes();

@@ -102,11 +102,11 @@ export class TaskSpecs {
     return {
       name,
       within,
-      columns: table.columns.map((column, position) => ({
-        name: column.name,
-        prototype: prototypeOf(column),
-        isUnread: !wanted.has(position),
-      })),
+      columns: table.columns.flatMap((column, position) => {
+        const isUnread = !wanted.has(position);
+        if (isUnread && this.prepared.shapes[index]?.columns[position]?.isHidden) return [];
+        return [{ name: column.name, prototype: prototypeOf(column), isUnread }];
+      }),
       read,
       ...remote,
       probe: remote.remote && this.scans.probeOf(own.map(({ scan }) => scan)),

@@ -78,7 +78,7 @@ export class QueryRunner {
   /** `began` is when planning began. */
   run(prepared: Prepared, explain: Explain, began: number): Promise<StoredResult> {
     const { settings, stats } = this.request;
-    const { notes = [] } = prepared;
+    const { notes = [], account } = prepared;
     return this.withScans(prepared, async (scans) => {
       if (explain === 'estimate') {
         const columns = estimateColumns(await scans.estimate());
@@ -89,7 +89,8 @@ export class QueryRunner {
       if (explain === 'plan')
         return await this.lines('plan', [...notes, ...explainPlan(planned.first, scans, stats, false)]);
       const { plan, parts } = await planned.complete(async (latest, round) => {
-        const made = await latest.execute(round);
+        const started = performance.now();
+        const made = await latest.execute(round).finally(() => (account.runningMs += performance.now() - started));
         return { plan: latest, parts: explain ? made : await round.deliver(made) };
       });
       if (explain) return await this.lines('plan', [...notes, ...explainPlan(plan, scans, stats, true)]);

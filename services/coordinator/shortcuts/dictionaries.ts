@@ -1,6 +1,7 @@
 import { present, unique } from '../../../lib/collections.js';
 import { paysToEncode } from '../../../lib/planner/encoding-policy.js';
 import { type Candidate, encodeStrings } from '../../../lib/planner/rules/encode-strings.js';
+import { namesCollation } from '../../../lib/sql/tokens.js';
 import type { Prepared } from '../planning/preparer.js';
 import type { TouchedFiles } from '../planning/query-scans.js';
 import type { StatementTools } from '../statement-runner.js';
@@ -21,7 +22,7 @@ export async function withDictionaries(
   const { relation, tables, notes = [] } = prepared;
   const mode = request.settings.use_dictionaries;
   const hasAny = tables.some(({ columns }) => columns.some(({ dictionary }) => dictionary));
-  if (mode === 'never' || !relation || !hasAny || /\bCOLLATE\b/i.test(prepared.query.sql)) return undefined;
+  if (mode === 'never' || !relation || !hasAny || namesCollation(prepared.query.sql)) return undefined;
   const made = encodeStrings(relation, tables, (candidates) => {
     const used = candidates.filter(({ keyOf, carriedBy }) => keyOf.size + carriedBy.size > 0);
     return mode === 'always' ? used : paysToEncode(used, tables);

@@ -1,5 +1,6 @@
 /** Answers a query by the least work that gives the same rows: from the result cache, from views, or on dictionary codes. */
-import { hasErrorCode } from '../../../lib/errors.js';
+import { hasErrorCode, messageOf } from '../../../lib/errors.js';
+import { UNKNOWN_VALUE } from '../../../lib/planner/rules/encode-strings.js';
 import { resetStats } from '../jobs/job-record.js';
 import { withViews } from '../materialized/view-rewriter.js';
 import type { Prepared } from '../planning/preparer.js';
@@ -56,6 +57,7 @@ async function onCodes(prepared: Prepared, explain: Explain, tools: Tools): Prom
     stats.dictionaries = coded.names;
     return result;
   } catch (error) {
+    if (!messageOf(error).includes(UNKNOWN_VALUE)) throw error;
     beginAgainAfter(error, ['INVALID_QUERY'], tools);
   }
   // Without codes, a filter from a join may rule out the very file that had the value.

@@ -29,6 +29,7 @@ export async function analyzeTable({ table: name, columns, percent }: Analyze, t
   const positions = unique(columns?.map((it) => positionOf(it, table)) ?? table.columns.keys());
   const wanted = (rows: number): number => clamp(Math.ceil((rows * percent) / 100), Math.min(rows, LEAST_ROWS), rows);
   const rowsRead = await collect({ table, positions }, wanted, 'analyze', { ...services, queries, signal });
+  services.preparer.forgetPlans();
   foldStages(request.stats);
   const counts = Object.entries({ columns: positions.length, rows_read: rowsRead });
   return {

@@ -21,6 +21,7 @@ const COARSER = [
 const AGGREGATES = [
   ...['count(*)', 'count(price)', 'sum(price)', 'sum(units)', 'avg(price)', 'avg(units)', 'min(price)', 'max(paid)'],
   ...['max(item)', 'sum(price * units)', 'count(DISTINCT item)', 'sum(units) FILTER (shop > 2)', 'median(units)'],
+  ...['count_if(units > 5)', "sum(CASE WHEN item = 'tea' THEN price ELSE 0 END)", "count_if(item < 'p')", 'sum(shop)'],
 ];
 
 export class Queries {
@@ -30,7 +31,8 @@ export class Queries {
     const { random } = this;
     const from = random.chance(0.6) ? 'sales' : random.pick(JOINS);
     const others = ['shop', 'item', 'item', ...(from === 'sales' ? ['units'] : ['region'])];
-    const keys = [...new Set([random.pick(PERIODS), ...random.some(others, 1, 3)])];
+    const period = random.chance(0.15) ? ['year(day)', 'month(day)'] : [random.pick(PERIODS)];
+    const keys = [...new Set([...period, ...random.some(others, 1, 3)])];
     const isOfRows = random.chance(0.15);
     return {
       from,
@@ -52,7 +54,7 @@ export class Queries {
       keys: [...new Set(keys)].filter(usable),
       aggregates: [
         ...random.some(view.aggregates, 1, 3),
-        ...(random.chance(0.15) || !view.aggregates[0] ? [random.pick(AGGREGATES)] : []),
+        ...(random.chance(0.3) || !view.aggregates[0] ? [random.pick(AGGREGATES)] : []),
       ],
     };
   }
@@ -70,6 +72,7 @@ export class Queries {
     return random.oneOf(
       () => `${column} ${random.pick(['>=', '<', '>=', '<', '>', '<=', '=', '<>'])} ${value()}`,
       () => `${column} ${random.pick(['>=', '<'])} ${value()}`,
+      () => `${column} >= ${value()} AND ${column} < ${value()}`,
       () => `${column} ${random.pick(['IN', 'NOT IN'])} (${value()}, ${value()})`,
       () => `(${column} < ${value()} OR ${column} IS ${random.pick(['', 'NOT '])}NULL)`,
     );

@@ -20,6 +20,8 @@ export interface TableState extends Chosen {
   readonly metadata: TableMetadata;
   readonly fields: readonly Field[];
   readonly paths: TablePaths;
+  /** What an engine must be allowed to open, if the table is on a local disk. */
+  readonly folder?: string;
   readonly loader: ManifestLoader;
   /** Those that have live entries. */
   readonly manifests: readonly ListedManifest[];

@@ -49,6 +49,17 @@ describe('a refresh', () => {
     expect((await shop.query('SELECT count(*) FROM "v$snapshots"')).rows).toEqual([['2']]);
   });
 
+  it('follows a column of decimals up to its last digit', async () => {
+    await shop.both('CREATE TABLE taxes AS SELECT 7::DECIMAL(4, 2) AS rate, 1 AS amount');
+    const sql = 'SELECT rate, sum(amount) AS amount FROM taxes GROUP BY rate';
+    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${sql}`);
+    for (const rate of ['99.99', '-0.05', '-99.99']) {
+      await shop.both(`INSERT INTO taxes VALUES (${rate}, 2)`);
+      expect([await viewsFor(sql), (await refresh()).job.rowsAffected]).toEqual([['v'], 1]);
+    }
+    await expectCurrent(sql);
+  });
+
   it.each([
     ['a partition that is new', "INSERT INTO sales (id, shop, price, day) VALUES (-1, 1, 5, '1969-12-31')"],
     ['a partition that is emptied', 'DELETE FROM sales WHERE month(day) = 2'],

@@ -28,14 +28,23 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       'SELECT item, sum(price), rank() OVER (ORDER BY sum(price)) FROM sales GROUP BY item',
       'WITH t AS (SELECT shop, sum(price) AS s FROM sales GROUP BY shop) SELECT shop FROM t WHERE s = (SELECT max(s) FROM t)',
       'SELECT item, count(*) FROM sales WHERE day < current_date GROUP BY item',
+      `SELECT region, sum(shops.shop + length(name)) FROM ${JOINED} GROUP BY region`,
+      `SELECT shop, sum(CASE WHEN item = 'tea' THEN price END), sum(CASE WHEN item = 'tea' THEN price ELSE 0 END),
+        sum(CASE item WHEN 'jam' THEN 1 WHEN 'rye' THEN 2.5 ELSE 0 END), count(CASE WHEN item > 'k' THEN price END),
+        min(CASE WHEN item = 'oil' THEN units ELSE 99.5 END), count_if(item = 'tea'), sum(shop) FROM sales GROUP BY shop`,
+      "SELECT count_if(shop > 2), count_if(item = 'tea') FROM sales WHERE item IS NULL",
+      'SELECT shop, item, count(*), count(price), avg(price), avg(units), min(units) FROM sales GROUP BY CUBE (shop, item)',
+      "SELECT shop, count(*), avg(units) FROM sales WHERE item = 'none' GROUP BY ROLLUP (shop)",
     ],
     passes: [
       ['SELECT item, sum(price) FROM sales WHERE units > 3 GROUP BY item', /lacks a column/],
       ['SELECT item, max(units) FROM sales GROUP BY item', /aggregates cannot/],
       ['SELECT item, sum(DISTINCT price), median(units) FROM sales GROUP BY item', /aggregates cannot/],
-      [`SELECT region, sum(shops.shop + length(name)) FROM ${JOINED} GROUP BY region`, /aggregates cannot/],
-      ['SELECT shop, item FROM sales', /same tables/],
-      ['SELECT count(*), count(name) FROM shops LEFT JOIN sales USING (shop)', /same tables/],
+      [`SELECT region, sum(price + length(name)) FROM ${JOINED} GROUP BY region`, /aggregates cannot/],
+      ['SELECT item, sum(CASE WHEN units > 1 THEN price END) FROM sales GROUP BY item', /aggregates cannot/],
+      ["SELECT item, sum(CASE WHEN shop = 1 THEN price::INTEGER END) FROM sales GROUP BY item", /aggregates cannot/],
+      ['SELECT shop, item FROM sales', /over other rows/],
+      ['SELECT count(*), count(name) FROM shops LEFT JOIN sales USING (shop)', /over other rows/],
     ],
   },
   'with a filter': {
@@ -60,12 +69,37 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       "SELECT sum(units) FROM sales WHERE day::TIMESTAMP::DATE > '2024-02-29'",
       "SELECT sum(units) FROM sales WHERE date_trunc('month', day) = '2024-03-01' OR day IS NULL",
       "SELECT date_trunc('week', paid), dayofweek(paid), sum(units) FROM sales WHERE year(day) = 2024 AND paid >= '2024-03-09' GROUP BY ALL",
+      "SELECT date_trunc('year', day::TIMESTAMP::DATE), avg(units), count(*) FROM sales WHERE year(day) >= 2024 GROUP BY ALL",
     ],
     passes: [
       ["SELECT sum(units) FROM sales WHERE day BETWEEN '2024-02-01' AND '2024-04-29'", /lacks a column/],
       ["SELECT sum(units) FROM sales WHERE day > '2024-02-01'", /lacks a column/],
       ["SELECT sum(units) FROM sales WHERE paid <= '2024-03-09'", /lacks a column/],
       ["SELECT date_trunc('week', day), sum(units) FROM sales GROUP BY ALL", /lacks a column/],
+    ],
+  },
+  'by the parts of a date': {
+    view: "SELECT year(day) AS y, month(day) AS m, count_if(units > 3) AS many, sum(units * price) AS revenue FROM sales WHERE item = 'tea' GROUP BY ALL",
+    uses: [
+      "SELECT item, month(day), count_if(units > 3), sum(price * units) FROM sales WHERE item = 'tea' AND year(day) = 2024 GROUP BY ALL",
+      "SELECT quarter(day), count_if(units > 3) FROM sales WHERE item = 'tea' AND year(day) >= 2024 GROUP BY ALL",
+      "SELECT date_trunc('month', day), count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-01' AND day < '2024-05-01' GROUP BY ALL",
+    ],
+    passes: [
+      // An infinite date has no year.
+      ["SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-01'", /lacks a column/],
+      ["SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-01' AND day <= 'infinity'", /lacks a column/],
+      ["SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-02' AND day < '2024-05-01'", /lacks a column/],
+    ],
+  },
+  'over an outer join': {
+    view: 'SELECT shops.shop, name, count(id) AS n FROM shops LEFT JOIN sales ON sales.shop = shops.shop GROUP BY ALL',
+    uses: ['SELECT name, count(id) FROM shops LEFT JOIN sales ON sales.shop = shops.shop WHERE shops.shop > 2 GROUP BY ALL'],
+    passes: [
+      [
+        'SELECT name, count(id) FROM shops LEFT JOIN sales ON sales.shop = shops.shop AND sales.shop > 3 WHERE shops.shop > 2 GROUP BY ALL',
+        /over other rows/,
+      ],
     ],
   },
   'over a join': {
@@ -77,9 +111,9 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       `SELECT region, shop, count(DISTINCT day) FROM ${JOINED} WHERE item = 'tea' GROUP BY ALL`,
     ],
     passes: [
-      ['SELECT item, sum(price * units) FROM sales GROUP BY item', /same tables/],
-      ['SELECT region, sum(price * units) FROM sales LEFT JOIN shops USING (shop) GROUP BY region', /same tables/],
-      ['SELECT region, sum(price * units) FROM sales JOIN shops ON units = shops.shop GROUP BY region', /same tables/],
+      ['SELECT item, sum(price * units) FROM sales GROUP BY item', /reads shops, and the query does not/],
+      ['SELECT region, sum(price * units) FROM sales LEFT JOIN shops USING (shop) GROUP BY region', /over other rows/],
+      ['SELECT region, sum(price * units) FROM sales JOIN shops ON units = shops.shop GROUP BY region', /over other rows/],
       [`SELECT region, count(DISTINCT day) FROM ${JOINED} GROUP BY region`, /aggregates cannot/],
     ],
   },
@@ -93,7 +127,7 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       ['SELECT id, price FROM sales LEFT JOIN shops USING (shop) WHERE id < 100 AND region IS NULL', /lacks a column/],
       [
         "SELECT id, region FROM sales LEFT JOIN shops ON sales.shop = shops.shop AND name > 'shop 1' WHERE id < 9",
-        /same tables/,
+        /over other rows/,
       ],
     ],
   },
@@ -112,15 +146,15 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
     ],
     passes: [
       ['SELECT shop, item FROM sales GROUP BY shop, item', /leaves out rows/],
-      ['SELECT shop FROM sales GROUP BY shop HAVING count(*) > 85', /same tables/],
+      ['SELECT shop FROM sales GROUP BY shop HAVING count(*) > 85', /over other rows/],
     ],
   },
   'of the top rows': {
     view: 'SELECT id, price FROM sales ORDER BY price DESC, id LIMIT 20',
     uses: ['SELECT id, price FROM sales ORDER BY price DESC, id LIMIT 20'],
     passes: [
-      ['SELECT id, price FROM sales ORDER BY price DESC, id LIMIT 21', /same tables/],
-      ['SELECT id, price FROM sales WHERE id > 1500 ORDER BY price DESC, id LIMIT 20', /same tables/],
+      ['SELECT id, price FROM sales ORDER BY price DESC, id LIMIT 21', /over other rows/],
+      ['SELECT id, price FROM sales WHERE id > 1500 ORDER BY price DESC, id LIMIT 20', /over other rows/],
     ],
   },
   'of totals': {
@@ -130,6 +164,16 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       ['SELECT max(1), count(*) FROM sales WHERE units > 99', /aggregates cannot/],
       ['SELECT name, count(*) FROM sales, shops WHERE units > 99 GROUP BY name', /lacks a column/],
     ],
+  },
+  'of the totals of one value': {
+    view: "SELECT count(*) AS n FROM sales WHERE item = 'none'",
+    uses: ["SELECT count(*) FROM sales WHERE item = 'none'"],
+    passes: [["SELECT max(item), count(*) FROM sales WHERE item = 'none'", /aggregates cannot/]],
+  },
+  'of joined lists': {
+    view: 'SELECT [shop] + [units] AS pair, count(*) AS n FROM sales GROUP BY ALL',
+    uses: ['SELECT ([shop] + [units])[1], count(*) FROM sales GROUP BY ALL'],
+    passes: [['SELECT [units] + [shop], count(*) FROM sales GROUP BY ALL', /lacks a column/]],
   },
   'grouped by floating point': {
     view: 'SELECT weight, count(*) AS n FROM sales GROUP BY weight',
@@ -214,6 +258,32 @@ describe('a rewrite', () => {
       await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v PARTITIONED BY (shop) AS ${view}`);
       expect((await shop.query(sql)).rows).toEqual((await shop.query(sql, { use_materialized_views: false })).rows);
     }
+  });
+
+  it.each(['America/New_York', 'Asia/Kathmandu', 'America/Havana', 'America/Santiago'])('reasons about the days of %s', async (time_zone) => {
+    await shop.both("CREATE OR REPLACE TABLE ticks AS SELECT to_timestamp(1704067200 + 900 * i) AS moment, i FROM range(36000) t(i)");
+    const hours = "SELECT date_trunc('hour', moment) AS hour, sum(i) AS total FROM ticks GROUP BY ALL";
+    const byMonth = "SELECT date_trunc('month', moment), dayofweek(moment), sum(i) FROM ticks";
+    const isUsedFor = async (test: string) =>
+      (await shop.check(`${byMonth} WHERE ${test} GROUP BY ALL`, { time_zone })).materializedViews.length > 0;
+    for (const day of ["date_trunc('day', moment)", 'moment::DATE']) {
+      await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT ${day} AS day, sum(i) AS total FROM ticks GROUP BY ALL`, { time_zone });
+      expect(await isUsedFor("moment >= '2024-02-01' AND moment < '2024-12-01'")).toBe(true);
+      expect(await isUsedFor("date_trunc('month', moment) = '2024-07-01'")).toBe(true);
+      expect(await isUsedFor("moment::DATE BETWEEN '2024-03-10' AND '2024-11-03'")).toBe(true);
+      expect(await isUsedFor("moment >= '2024-02-01 00:00:00+00'")).toBe(false);
+      for (const near of ['03-10', '04-07', '09-08', '11-03']) await isUsedFor(`moment >= '2024-${near}'`);
+    }
+    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${hours}`, { time_zone });
+    expect(await isUsedFor('true')).toBe(false);
+  });
+
+  it('goes on with a view that could not be replaced', async () => {
+    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${TOTALS}`);
+    await expect(shop.query('CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT name::INT AS n FROM shops')).rejects.toThrow(/convert/);
+    expect((await shop.check(TOTALS)).materializedViews).toEqual(['v']);
+    const asking = "SELECT in_search_path('lake', CASE WHEN item > 'k' THEN 'other' END), sum(units) FROM main.sales GROUP BY item";
+    expect((await shop.query(asking, { schema: 'other' })).rows.map(([it]) => it)).toContain(true);
   });
 
   it('keeps to its time zone only where that could matter', async () => {

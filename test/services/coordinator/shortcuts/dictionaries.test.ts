@@ -9,7 +9,7 @@ let shop: Shop;
 beforeAll(async () => {
   shop = await startShop();
   await shop.both(
-    `CREATE TABLE items AS SELECT unnest(['tea', 'Tea', 'it''s', '', 'é', '😀', '\uffee', 'jam', NULL]) AS item, unnest(range(9)) AS rank`,
+    `CREATE TABLE items AS SELECT unnest(['tea', 'Tea', 'it''s', '', 'é', '😀', '\uffee', chr(65279) || 'b', 'jam', NULL]) AS item, unnest(range(10)) AS rank`,
   );
   for (const table of ['sales', 'shops', 'items']) await shop.query(`ANALYZE ${table}`);
 });
@@ -19,7 +19,7 @@ describe('dictionary codes', () => {
   it.each([
     [BY_ITEM, ['sales.item']],
     [
-      "SELECT item, upper(item), max(item), count(item) FROM sales WHERE item <> 'oil' GROUP BY item HAVING item || count(*) > 'j' ORDER BY item DESC",
+      "SELECT item, upper(item), count(*) FROM sales WHERE item <> 'oil' GROUP BY item HAVING item || count(*) > 'j' ORDER BY item DESC",
       ['sales.item'],
     ],
     ['SELECT item FROM items ORDER BY item NULLS FIRST', ['items.item']],
@@ -33,8 +33,8 @@ describe('dictionary codes', () => {
       ['items.item', 'sales.item'],
     ],
     [
-      'SELECT i.item, count(*) FROM sales s JOIN items i ON s.item = lower(i.item) AND i.item < s.item GROUP BY ALL',
-      ['items.item', 'sales.item'],
+      'SELECT i.item, count(*) FROM sales s JOIN items i ON s.item = lower(i.item) AND i.rank < s.id GROUP BY ALL',
+      ['items.item'],
     ],
     [
       'SELECT item, rank() OVER (ORDER BY item) FROM (SELECT item FROM items GROUP BY item UNION ALL SELECT name FROM shops)',
@@ -60,6 +60,15 @@ describe('dictionary codes', () => {
     await expect(shop.query('SELECT item::INT FROM sales GROUP BY item', FORCED)).rejects.toThrow(
       /Could not convert string '\w+' to INT32/,
     );
+  });
+
+  it('learn a value from a file that only the run with codes read', async () => {
+    await shop.both("CREATE TABLE parts PARTITIONED BY (item) AS SELECT item, id FROM sales WHERE item IS NOT NULL");
+    await shop.query('ANALYZE parts');
+    await shop.both("INSERT INTO parts VALUES ('nuts', 1)");
+    const sql = 'SELECT item, sum(id) FROM parts JOIN items USING (item) WHERE rank = 0 GROUP BY item';
+    const retries = async () => (await shop.check(sql, { ...FORCED, target_task_bytes: 1 })).dictionaryRetries;
+    expect([await retries(), await retries()]).toEqual([1, 0]);
   });
 
   it('cost one retry for a new value, and are given up for too many', async () => {

@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { ANONYMOUS } from '../../../../lib/access/principal.js';
@@ -52,6 +53,35 @@ describe('ANALYZE', () => {
     const [id, line, list, nation, part] = (await shown('distinct_count::INT', 'big')).flat() as number[];
     expect([list, nation]).toEqual([null, 25]);
     for (const ratio of [id! / 400_000, line! / 100_000, part! / 20_000]) expect(ratio).toBeCloseTo(1, 1);
+  });
+
+  it('reads enough rows however few are asked for, and finds rare values for a dictionary', async () => {
+    await shop.query("CREATE TABLE t AS SELECT if(i % 5000 = 0, 'rare ' || i, 'usual') AS s FROM range(100000) r(i)");
+    await shop.query('ANALYZE t');
+    expect(await shown('distinct_count, dictionary_size', 't')).toEqual([['21', '21']]);
+    await shop.query('ANALYZE t SAMPLE 0.000001 PERCENT');
+    expect(await shown('rows_read > 20000, dictionary_size', 't')).toEqual([[true, '21']]);
+  });
+
+  it('keeps the counts of all columns where their lists do not fit in a record', async () => {
+    const list = Array.from({ length: 32 }, (_, at) => `md5(i || '/${at}') AS c${at}`);
+    await shop.query(`CREATE TABLE wide AS SELECT ${list} FROM range(950) r(i)`);
+    await shop.query('ANALYZE wide');
+    expect((await shown('distinct_count', 'wide')).flat()).toEqual(list.map(() => '950'));
+    expect(new Set((await shown('dictionary_size', 'wide')).flat())).toEqual(new Set(['950', null]));
+  });
+
+  it('is removed with its table, and a month after a table that went some other way', async () => {
+    const stored = () => readdirSync(join(stateDir, 'records', 'statistics')).length;
+    await shop.query('CREATE SCHEMA s');
+    await shop.query('CREATE TABLE s.t AS SELECT 1 AS n');
+    for (const table of ['sales', 'shops', 's.t']) await shop.query(`ANALYZE ${table}`);
+    await shop.query('DROP TABLE shops');
+    await shop.query('DROP SCHEMA s CASCADE');
+    await shop.coordinator.sweeper.tick(Date.now());
+    expect(stored()).toBe(2);
+    await shop.coordinator.sweeper.tick(Date.now() + 31 * 24 * 3_600_000);
+    expect([stored(), (await shown('column_name')).length]).toEqual([1, 8]);
   });
 
   it('takes some columns, an empty table and every type', async () => {
