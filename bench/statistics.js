@@ -26,19 +26,22 @@ try {
   await withServer(['serve', '--statistics', 'manual', ...sources], lake, async ({ client }) => {
     for (const name of names) await rowsFrom(client, `CREATE TABLE ${name} AS FROM plain_${name}`);
   });
-  // Before the server starts, so that neither takes the other's cores. The better of two runs counts.
   const duckDb = await openDuckDb(source);
   const queries = await queriesIn(folder);
-  for (const query of queries) {
-    const run = async () => ({ rows: await duckDb(query.sql) });
-    const both = [await timed(run), await timed(run)];
-    Object.assign(query, { rows: both[0].rows, plain: Math.min(...both.map(({ ms }) => ms)), passes: [] });
-  }
-  await withServer([...SETUPS[setup], '--statistics', statistics], lake, async ({ client }) => {
-    for (const query of [...queries, ...queries]) {
+  for (const query of queries) Object.assign(query, { rows: await duckDb(query.sql), passes: [] });
+  await withServer([...SETUPS[setup], '--statistics', statistics], lake, async ({ client, listeners }) => {
+    const signal = (name) => new Set(listeners.map(({ pid }) => pid)).forEach((pid) => process.kill(pid, name));
+    const ask = async (query) => {
       const { rows, ms } = await timed(() => answerFrom(client, query.sql));
       if (!haveSameRows(rows, query.rows)) throw new Error(`${query.name} has another answer`);
       query.passes.push(ms);
+    };
+    for (const query of queries) await ask(query);
+    for (const query of queries) {
+      // The server is frozen for DuckDB's turn, so that its background work neither slows that nor gains by the pause.
+      signal('SIGSTOP');
+      query.plain = (await timed(async () => ({ rows: await duckDb(query.sql) })).finally(() => signal('SIGCONT'))).ms;
+      await ask(query);
     }
   });
 

@@ -70,8 +70,14 @@ export function encodeStrings(
 
 /** The columns whose text an operator computes with. From there on they have no codes. */
 function computedWith(node: Plan): Set<ColumnId> {
-  const isBare = (expression: Expression): boolean => expression.kind === 'column';
-  return new Set(expressionsOf(node).flatMap((it) => (isBare(it) ? [] : columnsIn(it))));
+  const isKey = (it: Expression): boolean => it.kind === 'column' || ('order' in node && sortedBy(it) !== undefined);
+  return new Set(expressionsOf(node).flatMap((it) => (isKey(it) ? [] : columnsIn(it))));
+}
+
+/** The column, if it is sorted by its bytes, as codes are. */
+function sortedBy(key: Expression): ColumnId | undefined {
+  const bare = key.kind === 'collate' && key.collation.toUpperCase() === 'C' ? key.input : key;
+  return bare.kind === 'column' ? bare.id : undefined;
 }
 
 function trace(
@@ -107,8 +113,7 @@ function trace(
         break;
       case 'sort':
       case 'limit':
-        for (const { expression } of node.order)
-          if (expression.kind === 'column') originOf(expression.id)?.keyOf.add(node);
+        for (const { expression } of node.order) originOf(sortedBy(expression) ?? '')?.keyOf.add(node);
         break;
       case 'join':
         if (node.matching !== 'condition') return new Set();
@@ -148,7 +153,7 @@ function encode(node: Plan, codeFor: (id: ColumnId) => Code | undefined): Coded 
   const { plan: input, codes } = inputs[0] ?? { plan: node, codes: NO_CODES };
   const key = (id: ColumnId): ColumnId => (codes.has(id) ? codeOf(id) : id);
   const sorting = (order: readonly Ordering[]): Ordering[] =>
-    mapOrder(order, (it) => (it.kind === 'column' ? column(key(it.id)) : it));
+    mapOrder(order, (it) => (codes.has(sortedBy(it) ?? '') ? column(key(sortedBy(it) ?? '')) : it));
   switch (node.kind) {
     case 'filter':
       return { plan: { ...node, input }, codes };

@@ -3,11 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Principal } from '../../../lib/access/principal.js';
+import { clamp, present, unique } from '../../../lib/collections.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { isWorthCollecting, recordsOf } from '../../../lib/statistics/apply.js';
 import type { ColumnRecord } from '../../../lib/statistics/record.js';
 import { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
+import { digestOf } from '../../../lib/tables/catalogs/names.js';
 import { emptyStats, newJobId } from '../jobs/job-record.js';
 import type { Prepared } from '../planning/preparer.js';
 import type { TouchedFiles } from '../planning/query-scans.js';
@@ -29,17 +31,20 @@ export interface CollectorOptions extends Pick<
 interface Chore {
   /** That of the statement that gave rise to it, which is known to be awake. */
   readonly pool: string;
+  readonly positions?: readonly number[];
   run(tools: CollectTools): Promise<void>;
 }
 
-const SAMPLE_ROWS = 500_000;
+const SAMPLE_ROWS = 200_000;
 /** After a change, the first so many columns are counted, and any others once a query has used them. */
 const MOST_COLUMNS = 64;
 /** A smaller change is left for the next query to notice. */
 const LEAST_CHANGED_ROWS = 1000;
 const MOST_CHORES = 256;
-/** Work begins once the cluster has been idle this long, or has been waited for that long. */
-const [QUIET_MS, LONGEST_WAIT_MS] = [200, 2000];
+/** A chore begins once the cluster has been idle this long. */
+const QUIET_MS = 200;
+/** On one that never is, it waits this many times as long as the last one took, within these bounds. */
+const [REST_FACTOR, WAIT_MS] = [4, [1000, 10_000]] as const;
 const CHORE_MS = 300_000;
 /** What has failed is not tried again for this long. */
 const REST_MS = 600_000;
@@ -51,6 +56,7 @@ export class BackgroundCollector {
   private readonly stopping = new AbortController();
   private queries: QueryRunner | undefined;
   private isWorking = false;
+  private busyAt = 0;
 
   constructor(private readonly options: CollectorOptions) {}
 
@@ -64,12 +70,17 @@ export class BackgroundCollector {
 
   /** Returns at once. Earlier versions of a table are not worth counting. */
   noticeQuery(prepared: Prepared, touched: TouchedFiles, pool: string): void {
+    const seenAt = (this.busyAt = Date.now());
     if (!this.options.isOn() || !prepared.relation || prepared.inspection.tables.some(({ at }) => at)) return;
-    const [ids, seenAt] = [workedOn(prepared.relation.plan), Date.now()];
-    for (const portion of touchedPortions(prepared, touched, (id) => ids.has(id))) {
-      void this.lacking(portion, seenAt).then(({ table, positions, only }) => {
-        const key = ['query', table.name, positions, only?.files.size];
-        if (positions.length > 0) this.add(key, { pool, run: (tools) => this.collect(portion, seenAt, 'query', tools) });
+    const ids = workedOn(prepared.relation.plan);
+    for (const whole of touchedPortions(prepared, touched, (id) => ids.has(id))) {
+      void this.lacking(whole, seenAt).then(({ table, positions: own, only }) => {
+        if (own.length === 0) return;
+        // Columns of the same files that are still waiting are counted along with these.
+        const key = JSON.stringify(['query', table.name, digestOf([table.columns.map(({ name }) => name), ...(only?.files ?? [])].join())]);
+        const positions = unique([...(this.chores.get(key)?.positions ?? []), ...own]);
+        const run = (tools: CollectTools): Promise<void> => this.collect({ table, positions, only }, seenAt, 'query', tools);
+        this.add(key, { pool, positions, run });
       });
     }
   }
@@ -86,14 +97,15 @@ export class BackgroundCollector {
       const positions = [...table.columns.keys()].filter((at) => at < MOST_COLUMNS || known[at]);
       await this.collect({ table, positions }, Date.now(), 'change', tools);
     };
-    this.add(['change', name], { pool, run });
+    this.busyAt = Date.now();
+    this.add(JSON.stringify(['change', name]), { pool, run });
   }
 
   /** False if nothing is done in the background. */
   completeDictionaries(portion: Portion, pool: string): boolean {
     const run = async (tools: CollectTools): Promise<void> =>
       (await import('./collect.js')).completeDictionaries(portion, tools);
-    if (this.options.isOn()) this.add(['dictionaries', portion.table.name, portion.positions], { pool, run });
+    if (this.options.isOn()) this.add(JSON.stringify(['dictionaries', portion.table.name, portion.positions]), { pool, run });
     return this.options.isOn();
   }
 
@@ -115,8 +127,7 @@ export class BackgroundCollector {
     await (await import('./collect.js')).collect(portion, (rows) => Math.min(rows, SAMPLE_ROWS), source, tools);
   }
 
-  private add(identity: readonly unknown[], chore: Chore): void {
-    const key = JSON.stringify(identity);
+  private add(key: string, chore: Chore): void {
     if (this.failed.has(key) || (this.chores.size >= MOST_CHORES && !this.chores.has(key))) return;
     this.chores.set(key, chore);
     if (!this.isWorking) void this.work().catch(() => undefined);
@@ -126,23 +137,27 @@ export class BackgroundCollector {
     const { signal } = this.stopping;
     this.isWorking = true;
     try {
-      for (
-        let waitedMs = 0;
-        waitedMs === 0 || (waitedMs < LONGEST_WAIT_MS && !this.options.isIdle());
-        waitedMs += QUIET_MS
-      )
-        await sleep(QUIET_MS, undefined, { signal, ref: false });
-      for (const [key, chore] of this.chores) {
+      let tookMs = 0;
+      for (const key of this.chores.keys()) {
+        await this.awaitTurn(clamp(REST_FACTOR * tookMs, ...WAIT_MS));
+        const [chore, began] = [present(this.chores.get(key), 'a chore'), Date.now()];
         this.chores.delete(key);
         await this.perform(chore).catch((error: unknown) => {
           signal.throwIfAborted();
           this.failed.set(key, true);
           this.options.log.warn({ chore: key, err: error }, 'could not collect statistics');
         });
+        tookMs = Date.now() - began;
       }
     } finally {
       this.isWorking = false;
     }
+  }
+
+  private async awaitTurn(longestMs: number): Promise<void> {
+    const until = Date.now() + longestMs;
+    while (Date.now() < until && !(this.options.isIdle() && Date.now() - this.busyAt >= QUIET_MS))
+      await sleep(QUIET_MS, undefined, { signal: this.stopping.signal, ref: false });
   }
 
   private async perform(chore: Chore): Promise<void> {

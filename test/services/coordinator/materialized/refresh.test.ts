@@ -51,7 +51,7 @@ describe('a refresh', () => {
 
   it('follows a column of decimals up to its last digit', async () => {
     await shop.both('CREATE TABLE taxes AS SELECT 7::DECIMAL(4, 2) AS rate, 1 AS amount');
-    const sql = 'SELECT rate, sum(amount) AS amount FROM taxes GROUP BY rate';
+    const sql = 'SELECT rate, max(amount) AS amount FROM taxes GROUP BY rate';
     await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${sql}`);
     for (const rate of ['99.99', '-0.05', '-99.99']) {
       await shop.both(`INSERT INTO taxes VALUES (${rate}, 2)`);

@@ -34,7 +34,7 @@ describe('dictionary codes', () => {
     ],
     [
       'SELECT i.item, count(*) FROM sales s JOIN items i ON s.item = lower(i.item) AND i.rank < s.id GROUP BY ALL',
-      ['items.item'],
+      ['items.item', 'sales.item'],
     ],
     [
       'SELECT item, rank() OVER (ORDER BY item) FROM (SELECT item FROM items GROUP BY item UNION ALL SELECT name FROM shops)',
