@@ -9,7 +9,7 @@ import { answerFrom } from './support/query-file.js';
 import { SETUPS, withServer } from './support/server.js';
 
 const { rows, runs } = program
-  .option('--rows <number>', 'in the large table', Number, 20_000_000)
+  .option('--rows <number>', 'in the large table', Number, 10_000_000)
   .option('--runs <number>', 'the median of this many runs counts', Number, 5)
   .parse()
   .opts();
@@ -17,7 +17,7 @@ const { rows, runs } = program
 const pick = (salt, values) => `hash(i, ${salt}) % ${values}`;
 const EVENTS = `
   SELECT i AS id, (${pick(1, 100_000)})::INTEGER AS account, (${pick(2, 1000)})::INTEGER AS amount,
-    'C' || ${pick(3, 50)} AS country, 's' || ${pick(4, 5)} AS status, 'p' || ${pick(5, 12)} AS plan,
+    'C' || ${pick(3, 50)} AS country,
     'Mozilla/5.0 (X11; Linux) Browser/' || ${pick(6, 40)} AS agent, '/catalogue/section/' || ${pick(7, 200)} AS page
   FROM range(${rows}) t(i)`;
 const ACCOUNTS = "SELECT i::INTEGER AS account, 'The customer segment ' || i % 20 AS segment FROM range(100000) t(i)";
@@ -26,16 +26,14 @@ const PARTITIONED = { broadcast_limit_bytes: 0, max_stage_tasks: 2 };
 const SHAPES = {
   'Group by one short text': ['SELECT country, sum(amount) FROM events GROUP BY ALL'],
   'Group by one long text': ['SELECT agent, sum(amount) FROM events GROUP BY ALL'],
-  'Group by three short texts': ['SELECT country, status, plan, sum(amount) FROM events GROUP BY ALL'],
   'Group by two long texts': ['SELECT agent, page, sum(amount) FROM events GROUP BY ALL'],
-  'Group by a long text and a number': [
-    'SELECT agent, amount, count(*) FROM events GROUP BY ALL ORDER BY ALL LIMIT 100',
-  ],
-  'Filter, then group by two long texts': ['SELECT agent, page, count(*) FROM events WHERE amount < 10 GROUP BY ALL'],
   'Join on a long text': [
     'SELECT team, max(amount + id) FROM events JOIN pages USING (page) WHERE id > team GROUP BY ALL',
   ],
-  'Carry a long text through a join': [
+  "Group by the large side's text after a join": [
+    'SELECT agent, max(id - accounts.account) FROM events JOIN accounts USING (account) GROUP BY ALL',
+  ],
+  "Group by the small side's text after a join": [
     'SELECT segment, max(id - accounts.account) FROM events JOIN accounts USING (account) GROUP BY ALL',
   ],
   'Shuffle two long texts': [
@@ -45,8 +43,8 @@ const SHAPES = {
 };
 
 async function measure(client, [sql, settings]) {
-  const times = { never: [], always: [], auto: [] };
-  let expected, isChosen;
+  const times = { never: [], always: [] };
+  let expected;
   for (let round = 0; round < runs; round++) {
     for (const [mode, own] of Object.entries(times)) {
       const began = performance.now();
@@ -54,9 +52,9 @@ async function measure(client, [sql, settings]) {
       own.push(performance.now() - began);
       if (!haveSameRows(rows, (expected ??= rows))) throw new Error(`Dictionaries changed the answer of ${sql}`);
       if (mode === 'always' && stats.dictionaries.length === 0) throw new Error(`No dictionary was used for ${sql}`);
-      if (mode === 'auto') isChosen = stats.dictionaries.length > 0;
     }
   }
+  const isChosen = (await answerFrom(client, sql, settings)).stats.dictionaries.length > 0;
   const [never, always] = [median(times.never), median(times.always)];
   return { cells: [Math.round(never), Math.round(always), `${(never / always).toFixed(2)}x`], isChosen };
 }

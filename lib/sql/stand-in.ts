@@ -77,7 +77,9 @@ export class StandIns {
 }
 
 function selectFrom(path: string, { columns }: TableShape): string {
-  const list = columns.flatMap(({ name, type, isHidden }, index) => isHidden ? [] : [`CAST(k${index} AS ${type}) AS ${quoteName(name)}`]);
+  const list = columns.flatMap(({ name, type, isHidden }, index) =>
+    isHidden ? [] : [`CAST(k${index} AS ${type}) AS ${quoteName(name)}`],
+  );
   const counts = columns.flatMap(({ distinct }, index) =>
     distinct ? [`k${index}: {distinct_count: ${distinct}}`] : [],
   );

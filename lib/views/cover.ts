@@ -118,7 +118,10 @@ export class Cover {
         this.outputs.set(equalities.text(expression), output);
         return { expression, read: () => this.read(output.position) };
       });
-    this.starts = this.calendar.startsIn(stored, query.conditions.map((it) => equalities.normal(it)));
+    this.starts = this.calendar.startsIn(
+      stored,
+      query.conditions.map((it) => equalities.normal(it)),
+    );
     for (const test of met) {
       const [subject, value] = equalities.constantIn(test) ?? [];
       if (subject && value) this.constants.set(this.textOf(column(subject)), value);

@@ -1,7 +1,15 @@
 /** Expressions in a form in which those that are merely written differently have the same text. */
 import type { ColumnType } from '../sql/column-type.js';
 import { hasFloatingPoint, hasVariant, isCollated } from '../sql/column-type.js';
-import { call, type ColumnId, column, conjunctsOf, type Expression, type Operator, rewrite } from '../sql/expression.js';
+import {
+  call,
+  type ColumnId,
+  column,
+  conjunctsOf,
+  type Expression,
+  type Operator,
+  rewrite,
+} from '../sql/expression.js';
 import { printExpression } from '../sql/print-expression.js';
 import { constantText } from '../tables/periods.js';
 
@@ -52,8 +60,7 @@ export function ordered(expression: Expression): Expression {
     if (node.kind === 'call' && node.name === 'count' && !node.distinct && isConstant(node.args[0]))
       return ordered({ ...node, name: 'count_star', args: [] });
     // Not so `+`, which also joins lists.
-    if (node.kind === 'call' && node.name === '*')
-      return { ...node, args: byText(node.args.map(ordered)) };
+    if (node.kind === 'call' && node.name === '*') return { ...node, args: byText(node.args.map(ordered)) };
     if (node.kind !== 'operation') return undefined;
     const mirrored = MIRRORED.get(node.operator);
     const operands = node.operands.map(ordered);

@@ -21,7 +21,9 @@ const cast = (input: Expression, type: string): Expression => ({ kind: 'cast', i
 /** A constant that is its own sum, in any type. */
 function sameIfAdded(value: Expression): Expression | undefined {
   const literal = value.kind === 'cast' ? value.input : undefined;
-  return literal?.kind === 'literal' && (literal.form === 'null' || /^0(\.0*)?$/.test(literal.text)) ? value : undefined;
+  return literal?.kind === 'literal' && (literal.form === 'null' || /^0(\.0*)?$/.test(literal.text))
+    ? value
+    : undefined;
 }
 
 function isPlain({ distinct, order = [], exportState }: Call): boolean {
@@ -96,7 +98,10 @@ export class RollUp {
       const count = this.merged(aggregate);
       return count && asState(count, type);
     }
-    if (name === 'avg' && /^STRUCT\("?count"? \w+, "?value"? (DOUBLE|BIGINT|HUGEINT)\)$/.test(`${type?.storage.toString()}`)) {
+    if (
+      name === 'avg' &&
+      /^STRUCT\("?count"? \w+, "?value"? (DOUBLE|BIGINT|HUGEINT)\)$/.test(`${type?.storage.toString()}`)
+    ) {
       const [sum, count] = ['sum', 'count'].map((part) => this.merged({ ...aggregate, name: part }));
       return sum && count && averageState(sum, count, type);
     }
@@ -136,7 +141,9 @@ export class RollUp {
     };
     if (argument.kind === 'operation' && argument.operator === 'CASE') {
       const { operands } = argument;
-      const parts = operands.map((it, at) => (at % 2 === 0 && at < operands.length - 1 ? this.cover.express(it) : inner(it)));
+      const parts = operands.map((it, at) =>
+        at % 2 === 0 && at < operands.length - 1 ? this.cover.express(it) : inner(it),
+      );
       return parts.every((it) => it !== undefined) ? { ...argument, operands: parts } : undefined;
     }
     const narrow = argument.kind === 'cast' && argument.input.kind === 'column' && this.cover.typeOf(argument.input.id);

@@ -119,7 +119,15 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     const { IcebergTables } = await import('../../lib/tables/iceberg/iceberg-tables.js');
     const { metadataCacheBytes: apart, pathMap } = options;
     const manifestMemory = apart === undefined ? undefined : new MemoryBudget(apart);
-    return new IcebergTables({ stores, mirror, supplies, memory, manifestMemory, pathMap, lake: await files.lakeFolder() });
+    return new IcebergTables({
+      stores,
+      mirror,
+      supplies,
+      memory,
+      manifestMemory,
+      pathMap,
+      lake: await files.lakeFolder(),
+    });
   });
   const files = new FileTables(storage, schemas, supplies, memory, options.catalog.lake);
   const catalogs: Catalog[] = [new Lake(options.catalog, storage, { files, iceberg })];

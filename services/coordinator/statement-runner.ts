@@ -203,8 +203,12 @@ export class StatementRunner {
     return runWithShortcuts(prepared, explain, { services, request, queries, catalogs, began });
   }
 
-  private prepare(query: Query, schema: SchemaName): Promise<Prepared> {
-    return this.services.preparer.prepare(query, this.sessionIn(schema), this.catalogs, this.request.signal);
+  private async prepare(query: Query, schema: SchemaName): Promise<Prepared> {
+    const { preparer, collector } = this.services;
+    const { signal } = this.request;
+    const bound = await preparer.bind(query, this.sessionIn(schema), this.catalogs, signal);
+    collector.giveWay(bound.tables);
+    return preparer.prepareBound(bound, signal, query);
   }
 
   private sessionIn(schema: SchemaName): Session {

@@ -48,10 +48,10 @@ const text = (value: string): Expression => ({ kind: 'literal', form: 'string', 
 export function encodeStrings(
   { plan, columns }: Relation,
   tables: readonly Pick<Snapshot, 'columns'>[],
-  choose: (candidates: readonly Candidate[]) => readonly Candidate[],
+  isWanted: (candidate: Candidate) => boolean,
 ): Encoded | undefined {
   const { origins, pairs } = trace(plan, tables);
-  const chosen = new Set(choose([...new Set(origins.values())]));
+  const chosen = new Set([...new Set(origins.values())].filter(isWanted));
   if (chosen.size === 0) return undefined;
   // The two sides of a join need the same codes.
   const codes = new Map([...chosen].map((it) => [it, { members: [it], values: it.dictionary }]));
@@ -223,5 +223,8 @@ function decoded(coded: Coded, only?: ReadonlySet<ColumnId>): Coded {
     const place = call('+', code, { kind: 'literal', form: 'number', text: '1' });
     return { id, expression: call('list_extract', call('list_value', ...values.map(text)), place) };
   });
-  return { plan: { kind: 'project', input: plan, columns }, codes: new Map([...codes].filter(([id]) => !isWanted(id))) };
+  return {
+    plan: { kind: 'project', input: plan, columns },
+    codes: new Map([...codes].filter(([id]) => !isWanted(id))),
+  };
 }

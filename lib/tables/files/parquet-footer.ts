@@ -210,7 +210,9 @@ function convert(raw: RawFooter): Footer {
 
   // GeoParquet says in its metadata which columns are geometries.
   const geo = raw.field_5?.find(({ field_1: key }) => Buffer.from(key).toString() === 'geo')?.field_2;
-  const schema = JSON.stringify([elements.slice(1), geo], (_, value: unknown) =>
+  // DuckDB marks a column as required in just those files where it has no NULL, which must not set them apart.
+  const alike = elements.slice(1).map((it) => ({ ...it, field_3: it.field_3 === REPEATED }));
+  const schema = JSON.stringify([alike, geo], (_, value: unknown) =>
     value instanceof Uint8Array
       ? Buffer.from(value).toString('latin1')
       : typeof value === 'bigint'

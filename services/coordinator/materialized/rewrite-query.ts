@@ -50,7 +50,10 @@ export async function rewriteQuery(
   const { preparer } = tools.services;
   const { signal } = tools.request;
   const plain = await preparer.plain(prepared, signal);
-  const query = typeof plain === 'string' ? plain : { ...plain, zone: await zoneOfQuery(plain.plan, prepared.session.timeZone, tools) };
+  const query =
+    typeof plain === 'string'
+      ? plain
+      : { ...plain, zone: await zoneOfQuery(plain.plan, prepared.session.timeZone, tools) };
   const outcomes = await mapInBatches(names, OPENED_AT_ONCE, async (full): Promise<Usable | PassedOver | undefined> => {
     const name = shownName(full, prepared.session);
     const outcome = await examine(full, query, prepared, tools).catch((error: unknown) => whyFailed(error, signal));

@@ -154,7 +154,10 @@ async function note(name: TableName, { bound }: Defined, tools: WriteTools): Pro
     await (await tools.catalogs.writer(name.catalog)).noteView(name, tables);
 }
 
-async function notedTables({ catalog, schema, name }: TableName, { catalogs }: WriteTools): Promise<string[] | undefined> {
+async function notedTables(
+  { catalog, schema, name }: TableName,
+  { catalogs }: WriteTools,
+): Promise<string[] | undefined> {
   return (await catalogs.viewNotes(catalog, [schema])).find((it) => it.schema === schema && it.name === name)?.tables;
 }
 

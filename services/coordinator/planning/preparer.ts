@@ -208,7 +208,12 @@ export class Preparer {
     return this.lender(signal, timeZone)(work);
   }
 
-  private async optimize(engine: Engine, bound: BoundTables, original: Query, whyWhole?: string): Promise<Optimized & Pick<Planned, 'shapes'>> {
+  private async optimize(
+    engine: Engine,
+    bound: BoundTables,
+    original: Query,
+    whyWhole?: string,
+  ): Promise<Optimized & Pick<Planned, 'shapes'>> {
     const { query, session, tables, inspection } = bound;
     const shapes = shapesOf(bound);
     let optimized: Optimized;
@@ -297,8 +302,14 @@ function keyOf(parts: readonly unknown[]): string {
 function shapesOf({ tables, views, inspection }: BoundTables): TableShape[] {
   return tables.map(({ rows, columns }, index) => {
     const view = present(views[index], 'a view');
-    const unnamed = areUnnamed(inspection.named, view.name, columns.map(({ name }) => name));
-    const shown = columns.map(({ name, type, distinct }, at) => (unnamed[at] ? { name, type, isHidden: true } : { name, type, distinct }));
+    const unnamed = areUnnamed(
+      inspection.named,
+      view.name,
+      columns.map(({ name }) => name),
+    );
+    const shown = columns.map(({ name, type, distinct }, at) =>
+      unnamed[at] ? { name, type, isHidden: true } : { name, type, distinct },
+    );
     return { name: view, rows, columns: shown };
   });
 }

@@ -49,7 +49,10 @@ export async function planQuery(
     !hasStreamedScan(relation.plan, own);
   const suitsOwnSql = (own: QueryScans): boolean => !prepared.needsItsPlan && !own.areUneven;
   const isOneTask = fitsOneTask(scans);
-  const policyFor = (own: QueryScans): Policy => ({ ...choosePolicy(settings, capacity, own.bytes, pressure), isOneTask });
+  const policyFor = (own: QueryScans): Policy => ({
+    ...choosePolicy(settings, capacity, own.bytes, pressure),
+    isOneTask,
+  });
   const plannerWith = (types: PlanTypes): StagePlanner =>
     new StagePlanner(relation, { scans: scans.scans, types }, policyFor(scans));
 

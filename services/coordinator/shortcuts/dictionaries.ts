@@ -1,5 +1,5 @@
 import { present, unique } from '../../../lib/collections.js';
-import { paysToEncode } from '../../../lib/planner/encoding-policy.js';
+import { LEAST_ENCODED_ROWS, paysToEncode } from '../../../lib/planner/encoding-policy.js';
 import { type Candidate, encodeStrings } from '../../../lib/planner/rules/encode-strings.js';
 import { namesCollation } from '../../../lib/sql/tokens.js';
 import type { Prepared } from '../planning/preparer.js';
@@ -20,13 +20,18 @@ export async function withDictionaries(
   { services, request }: StatementTools,
 ): Promise<EncodedQuery | undefined> {
   const { relation, tables, notes = [] } = prepared;
-  const mode = request.settings.use_dictionaries;
+  const { settings } = request;
+  const mode = settings.use_dictionaries;
   const hasAny = tables.some(({ columns }) => columns.some(({ dictionary }) => dictionary));
   if (mode === 'never' || !relation || !hasAny || namesCollation(prepared.query.sql)) return undefined;
-  const made = encodeStrings(relation, tables, (candidates) => {
-    const used = candidates.filter(({ keyOf, carriedBy }) => keyOf.size + carriedBy.size > 0);
-    return mode === 'always' ? used : paysToEncode(used, tables);
-  });
+  if (mode === 'auto' && tables.every(({ rows }) => rows < LEAST_ENCODED_ROWS)) return undefined;
+  const capacity = services.cluster.nodes.capacityNow(settings.pool ?? 'default');
+  const isUsed = ({ keyOf, carriedBy }: Candidate): boolean => keyOf.size + carriedBy.size > 0;
+  const made = encodeStrings(
+    relation,
+    tables,
+    mode === 'always' ? isUsed : paysToEncode(relation.plan, tables, settings, capacity),
+  );
   if (!made) return undefined;
   const { encoded, ...coded } = made;
   if (typeof (await services.preparer.typesOf({ relation: coded, tables }, request.signal)) === 'string')

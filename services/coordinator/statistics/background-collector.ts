@@ -3,18 +3,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Principal } from '../../../lib/access/principal.js';
-import { clamp, present, unique } from '../../../lib/collections.js';
+import { present, unique } from '../../../lib/collections.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { isWorthCollecting, recordsOf } from '../../../lib/statistics/apply.js';
 import type { ColumnRecord } from '../../../lib/statistics/record.js';
 import { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { digestOf } from '../../../lib/tables/catalogs/names.js';
+import type { Snapshot } from '../../../lib/tables/table.js';
 import { emptyStats, newJobId } from '../jobs/job-record.js';
 import type { Prepared } from '../planning/preparer.js';
 import type { TouchedFiles } from '../planning/query-scans.js';
 import { QueryRunner } from '../running/query-runner.js';
 import type { Collaborators } from '../statement-runner.js';
+import { poolStatuses } from '../status/pool-status.js';
 import type { CollectTools, Portion } from './collect.js';
 import { touchedPortions, workedOn } from './touched-portions.js';
 
@@ -32,6 +34,8 @@ interface Chore {
   /** That of the statement that gave rise to it, which is known to be awake. */
   readonly pool: string;
   readonly positions?: readonly number[];
+  /** Until it is done, queries run twice. */
+  readonly isUrgent?: boolean;
   run(tools: CollectTools): Promise<void>;
 }
 
@@ -43,8 +47,8 @@ const LEAST_CHANGED_ROWS = 1000;
 const MOST_CHORES = 256;
 /** A chore begins once the cluster has been idle this long. */
 const QUIET_MS = 200;
-/** On one that never is, it waits this many times as long as the last one took, within these bounds. */
-const [REST_FACTOR, WAIT_MS] = [4, [1000, 10_000]] as const;
+/** Or when half of a larger pool is, and in any case when none has ended for this long. */
+const LONGEST_WAIT_MS = 30_000;
 const CHORE_MS = 300_000;
 /** What has failed is not tried again for this long. */
 const REST_MS = 600_000;
@@ -57,6 +61,9 @@ export class BackgroundCollector {
   private queries: QueryRunner | undefined;
   private isWorking = false;
   private busyAt = 0;
+  private progressAt = 0;
+  /** Stops the running chore, if that has not been waited for too long. */
+  private yielding: AbortController | undefined;
 
   constructor(private readonly options: CollectorOptions) {}
 
@@ -68,18 +75,31 @@ export class BackgroundCollector {
     this.stopping.abort();
   }
 
+  /** To be called as a query of these tables begins. The chore that is in its way is begun again later. */
+  giveWay(tables: readonly Snapshot[]): void {
+    if (!tables.some(({ lineage }) => lineage)) return;
+    this.busyAt = Date.now();
+    this.yielding?.abort();
+  }
+
   /** Returns at once. Earlier versions of a table are not worth counting. */
   noticeQuery(prepared: Prepared, touched: TouchedFiles, pool: string): void {
-    const seenAt = (this.busyAt = Date.now());
+    const seenAt = Date.now();
+    if (prepared.tables.some(({ lineage }) => lineage)) this.busyAt = seenAt;
     if (!this.options.isOn() || !prepared.relation || prepared.inspection.tables.some(({ at }) => at)) return;
     const ids = workedOn(prepared.relation.plan);
     for (const whole of touchedPortions(prepared, touched, (id) => ids.has(id))) {
       void this.lacking(whole, seenAt).then(({ table, positions: own, only }) => {
         if (own.length === 0) return;
         // Columns of the same files that are still waiting are counted along with these.
-        const key = JSON.stringify(['query', table.name, digestOf([table.columns.map(({ name }) => name), ...(only?.files ?? [])].join())]);
+        const key = JSON.stringify([
+          'query',
+          table.name,
+          digestOf([table.columns.map(({ name }) => name), ...(only?.files ?? [])].join()),
+        ]);
         const positions = unique([...(this.chores.get(key)?.positions ?? []), ...own]);
-        const run = (tools: CollectTools): Promise<void> => this.collect({ table, positions, only }, seenAt, 'query', tools);
+        const run = (tools: CollectTools): Promise<void> =>
+          this.collect({ table, positions, only }, seenAt, 'query', tools);
         this.add(key, { pool, positions, run });
       });
     }
@@ -105,7 +125,8 @@ export class BackgroundCollector {
   completeDictionaries(portion: Portion, pool: string): boolean {
     const run = async (tools: CollectTools): Promise<void> =>
       (await import('./collect.js')).completeDictionaries(portion, tools);
-    if (this.options.isOn()) this.add(JSON.stringify(['dictionaries', portion.table.name, portion.positions]), { pool, run });
+    if (this.options.isOn())
+      this.add(JSON.stringify(['dictionaries', portion.table.name, portion.positions]), { pool, run, isUrgent: true });
     return this.options.isOn();
   }
 
@@ -120,7 +141,12 @@ export class BackgroundCollector {
     return { ...portion, positions: positions.filter((at) => isWanted(known[at])) };
   }
 
-  private async collect(wanted: Portion, seenAt: number, source: ColumnRecord['source'], tools: CollectTools): Promise<void> {
+  private async collect(
+    wanted: Portion,
+    seenAt: number,
+    source: ColumnRecord['source'],
+    tools: CollectTools,
+  ): Promise<void> {
     // An earlier chore may have done some of it.
     const portion = await this.lacking(wanted, seenAt);
     if (portion.positions.length === 0) return;
@@ -134,37 +160,52 @@ export class BackgroundCollector {
   }
 
   private async work(): Promise<void> {
-    const { signal } = this.stopping;
-    this.isWorking = true;
+    [this.isWorking, this.progressAt] = [true, Date.now()];
     try {
-      let tookMs = 0;
-      for (const key of this.chores.keys()) {
-        await this.awaitTurn(clamp(REST_FACTOR * tookMs, ...WAIT_MS));
-        const [chore, began] = [present(this.chores.get(key), 'a chore'), Date.now()];
-        this.chores.delete(key);
-        await this.perform(chore).catch((error: unknown) => {
-          signal.throwIfAborted();
+      while (this.chores.size > 0) {
+        const [key, chore, yields] = await this.next();
+        const { signal } = (this.yielding = yields ? new AbortController() : undefined) ?? this.stopping;
+        try {
+          await this.perform(chore, signal);
+        } catch (error) {
+          this.stopping.signal.throwIfAborted();
+          if (signal.aborted) continue;
           this.failed.set(key, true);
           this.options.log.warn({ chore: key, err: error }, 'could not collect statistics');
-        });
-        tookMs = Date.now() - began;
+        }
+        // It may have been replaced by one with more to do.
+        if (this.chores.get(key) === chore) this.chores.delete(key);
+        this.progressAt = Date.now();
       }
     } finally {
       this.isWorking = false;
     }
   }
 
-  private async awaitTurn(longestMs: number): Promise<void> {
-    const until = Date.now() + longestMs;
-    while (Date.now() < until && !(this.options.isIdle() && Date.now() - this.busyAt >= QUIET_MS))
+  /** Waits for the turn of one of the chores, and says whether it is to give way to queries. */
+  private async next(): Promise<[key: string, chore: Chore, yields: boolean]> {
+    for (;;) {
+      const all = [...this.chores];
+      const [key, chore] = all.find(([, { isUrgent }]) => isUrgent) ?? present(all[0], 'a chore');
+      const isOverdue = Date.now() - this.progressAt >= LONGEST_WAIT_MS;
+      if (chore.isUrgent || isOverdue || this.hasSlotsToSpare(chore.pool)) return [key, chore, false];
+      if (this.options.isIdle() && Date.now() - this.busyAt >= QUIET_MS) return [key, chore, true];
       await sleep(QUIET_MS, undefined, { signal: this.stopping.signal, ref: false });
+    }
   }
 
-  private async perform(chore: Chore): Promise<void> {
+  /** One query may take all of a leaf or two, so a pool that small never has. */
+  private hasSlotsToSpare(pool: string): boolean {
+    const { nodes, scheduler } = this.options.cluster;
+    const { slots = 0, usedSlots = 0 } = poolStatuses(nodes, scheduler).find(({ name }) => name === pool) ?? {};
+    return (nodes.capacityNow(pool)?.leaves ?? 0) > 2 && usedSlots <= slots / 2;
+  }
+
+  private async perform(chore: Chore, yielding: AbortSignal): Promise<void> {
     const { cluster, preparer, isOn } = this.options;
     // A pool that has scaled to nothing is not woken for this.
     if (!isOn() || !cluster.nodes.capacityNow(chore.pool)) return;
-    const signal = AbortSignal.any([this.stopping.signal, AbortSignal.timeout(CHORE_MS)]);
+    const signal = AbortSignal.any([this.stopping.signal, yielding, AbortSignal.timeout(CHORE_MS)]);
     setMaxListeners(0, signal);
     const nothing = (): void => undefined;
     const queries = (this.queries = new QueryRunner(cluster, preparer, {

@@ -27,7 +27,7 @@ describe('columns that a query does not name', () => {
     'SELECT count(*) FROM (DESCRIBE shops), shops',
     'SELECT name.upper() FROM shops',
     'SELECT shop % 2 AS name, count(*) FROM shops GROUP BY name, shop',
-    "SELECT count(*) FROM histogram(shops, region), (SELECT 1 FROM shops)",
+    'SELECT count(*) FROM histogram(shops, region), (SELECT 1 FROM shops)',
   ])('are there all the same for %s', async (sql) => {
     for (const settings of [{}, PLAN_SHAPES.partitioned])
       expectSameAnswer(await shop.query(sql, settings), await shop.duckDb.answer(sql));

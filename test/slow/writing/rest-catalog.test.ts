@@ -107,6 +107,18 @@ describeWithInstalled(['python', 'seaweedfs'], 'writing through a real REST cata
     expect(JSON.stringify(cluster.log)).not.toContain(catalog.store.secretAccessKey);
   });
 
+  test('a materialized view answers queries, follows what PyIceberg appends, and is a table to it', async () => {
+    await run('CREATE TABLE base PARTITIONED BY (id) AS SELECT range % 3 AS id, range AS n FROM range(9)');
+    await run('CREATE MATERIALIZED VIEW totals AS SELECT id, sum(n) AS total FROM base GROUP BY id');
+    await python.run('catalog.load_table("sales.base").append(pa.table({"id": [7], "n": [100]}))');
+    const { rows, stats } = await warehouse.query('SELECT sum(n) FROM base', { catalog: 'prod', schema: 'sales' });
+    expect([rows, stats.materializedViews]).toEqual([[['136']], ['totals']]);
+    await run('REFRESH MATERIALIZED VIEW totals');
+    expect(await seenByPython('totals')).toEqual([0, 1, 2, 7]);
+    await run('DROP MATERIALIZED VIEW totals');
+    expect(await run('FROM system.materialized_views')).toEqual([]);
+  });
+
   test('a creation that fails leaves no table', async () => {
     await expect(run("CREATE TABLE failed AS SELECT error('no')::INT AS id")).rejects.toThrow('no');
     expect(await run('SHOW TABLES')).not.toContain('failed');

@@ -23,7 +23,11 @@ export async function changeCatalog(statement: CatalogStatement, tools: WriteToo
   return done();
 }
 
-async function changeNames(statement: Exclude<CatalogStatement, CreateView>, changes: CatalogChanges, { services }: WriteTools): Promise<unknown> {
+async function changeNames(
+  statement: Exclude<CatalogStatement, CreateView>,
+  changes: CatalogChanges,
+  { services }: WriteTools,
+): Promise<unknown> {
   if (statement.kind === 'undrop') return changes.undropTable(statement.table.path);
   const { path } = statement.name;
   if (statement.kind === 'createSchema')

@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { parseFooter } from '../../../../lib/tables/files/parquet-footer.js';
 import { PLAN_SHAPES } from '../../../support/warehouse.js';
 import { expectFailure, openLake, SHAPES } from '../lake.js';
 
@@ -16,6 +17,17 @@ describe("files' columns", () => {
     await lake.expectAsDuckDb('FROM mixed');
     await lake.expectAsDuckDb('SELECT id FROM mixed WHERE c IS NULL');
     await lake.expectAsDuckDb('SELECT count(*) FROM mixed WHERE id > 1 OR c = 4');
+  });
+
+  test('that are required in one file and have NULLs in another are read together', async () => {
+    await table('nullable', '1 AS x', 'unnest([NULL, 3]) AS x');
+    const footers = ['0', '1'].map((name) => readFileSync(lake.at(`nullable/${name}.parquet`)));
+    const [one, other] = footers.map((file) =>
+      parseFooter('', file.subarray(-8 - file.readUInt32LE(file.length - 8), -8)),
+    );
+    expect([one, other].map((it) => it!.raw.field_2[1]!.field_3)).toEqual([0, 1]);
+    expect(one!.footer.schemaId).toBe(other!.footer.schemaId);
+    await lake.expectAsDuckDb('SELECT count(x), count(*) FILTER (x IS NULL), 5 NOT IN (FROM nullable) FROM nullable');
   });
 
   test('get the type that holds them all', async () => {

@@ -42,7 +42,7 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       ['SELECT item, sum(DISTINCT price), median(units) FROM sales GROUP BY item', /aggregates cannot/],
       [`SELECT region, sum(price + length(name)) FROM ${JOINED} GROUP BY region`, /aggregates cannot/],
       ['SELECT item, sum(CASE WHEN units > 1 THEN price END) FROM sales GROUP BY item', /aggregates cannot/],
-      ["SELECT item, sum(CASE WHEN shop = 1 THEN price::INTEGER END) FROM sales GROUP BY item", /aggregates cannot/],
+      ['SELECT item, sum(CASE WHEN shop = 1 THEN price::INTEGER END) FROM sales GROUP BY item', /aggregates cannot/],
       ['SELECT shop, item FROM sales', /over other rows/],
       ['SELECT count(*), count(name) FROM shops LEFT JOIN sales USING (shop)', /over other rows/],
     ],
@@ -89,12 +89,17 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
       // An infinite date has no year.
       ["SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-01'", /lacks a column/],
       ["SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-01' AND day <= 'infinity'", /lacks a column/],
-      ["SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-02' AND day < '2024-05-01'", /lacks a column/],
+      [
+        "SELECT count(*) FROM sales WHERE item = 'tea' AND day >= '2024-02-02' AND day < '2024-05-01'",
+        /lacks a column/,
+      ],
     ],
   },
   'over an outer join': {
     view: 'SELECT shops.shop, name, count(id) AS n FROM shops LEFT JOIN sales ON sales.shop = shops.shop GROUP BY ALL',
-    uses: ['SELECT name, count(id) FROM shops LEFT JOIN sales ON sales.shop = shops.shop WHERE shops.shop > 2 GROUP BY ALL'],
+    uses: [
+      'SELECT name, count(id) FROM shops LEFT JOIN sales ON sales.shop = shops.shop WHERE shops.shop > 2 GROUP BY ALL',
+    ],
     passes: [
       [
         'SELECT name, count(id) FROM shops LEFT JOIN sales ON sales.shop = shops.shop AND sales.shop > 3 WHERE shops.shop > 2 GROUP BY ALL',
@@ -113,7 +118,10 @@ const CASES: Record<string, { view: string; uses: string[]; passes: [string, Reg
     passes: [
       ['SELECT item, sum(price * units) FROM sales GROUP BY item', /reads shops, and the query does not/],
       ['SELECT region, sum(price * units) FROM sales LEFT JOIN shops USING (shop) GROUP BY region', /over other rows/],
-      ['SELECT region, sum(price * units) FROM sales JOIN shops ON units = shops.shop GROUP BY region', /over other rows/],
+      [
+        'SELECT region, sum(price * units) FROM sales JOIN shops ON units = shops.shop GROUP BY region',
+        /over other rows/,
+      ],
       [`SELECT region, count(DISTINCT day) FROM ${JOINED} GROUP BY region`, /aggregates cannot/],
     ],
   },
@@ -260,29 +268,40 @@ describe('a rewrite', () => {
     }
   });
 
-  it.each(['America/New_York', 'Asia/Kathmandu', 'America/Havana', 'America/Santiago'])('reasons about the days of %s', async (time_zone) => {
-    await shop.both("CREATE OR REPLACE TABLE ticks AS SELECT to_timestamp(1704067200 + 900 * i) AS moment, i FROM range(36000) t(i)");
-    const hours = "SELECT date_trunc('hour', moment) AS hour, sum(i) AS total FROM ticks GROUP BY ALL";
-    const byMonth = "SELECT date_trunc('month', moment), dayofweek(moment), sum(i) FROM ticks";
-    const isUsedFor = async (test: string) =>
-      (await shop.check(`${byMonth} WHERE ${test} GROUP BY ALL`, { time_zone })).materializedViews.length > 0;
-    for (const day of ["date_trunc('day', moment)", 'moment::DATE']) {
-      await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT ${day} AS day, sum(i) AS total FROM ticks GROUP BY ALL`, { time_zone });
-      expect(await isUsedFor("moment >= '2024-02-01' AND moment < '2024-12-01'")).toBe(true);
-      expect(await isUsedFor("date_trunc('month', moment) = '2024-07-01'")).toBe(true);
-      expect(await isUsedFor("moment::DATE BETWEEN '2024-03-10' AND '2024-11-03'")).toBe(true);
-      expect(await isUsedFor("moment >= '2024-02-01 00:00:00+00'")).toBe(false);
-      for (const near of ['03-10', '04-07', '09-08', '11-03']) await isUsedFor(`moment >= '2024-${near}'`);
-    }
-    await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${hours}`, { time_zone });
-    expect(await isUsedFor('true')).toBe(false);
-  });
+  it.each(['America/New_York', 'Asia/Kathmandu', 'America/Havana', 'America/Santiago'])(
+    'reasons about the days of %s',
+    async (time_zone) => {
+      await shop.both(
+        'CREATE OR REPLACE TABLE ticks AS SELECT to_timestamp(1704067200 + 900 * i) AS moment, i FROM range(36000) t(i)',
+      );
+      const hours = "SELECT date_trunc('hour', moment) AS hour, sum(i) AS total FROM ticks GROUP BY ALL";
+      const byMonth = "SELECT date_trunc('month', moment), dayofweek(moment), sum(i) FROM ticks";
+      const isUsedFor = async (test: string) =>
+        (await shop.check(`${byMonth} WHERE ${test} GROUP BY ALL`, { time_zone })).materializedViews.length > 0;
+      for (const day of ["date_trunc('day', moment)", 'moment::DATE']) {
+        await shop.query(
+          `CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT ${day} AS day, sum(i) AS total FROM ticks GROUP BY ALL`,
+          { time_zone },
+        );
+        expect(await isUsedFor("moment >= '2024-02-01' AND moment < '2024-12-01'")).toBe(true);
+        expect(await isUsedFor("date_trunc('month', moment) = '2024-07-01'")).toBe(true);
+        expect(await isUsedFor("moment::DATE BETWEEN '2024-03-10' AND '2024-11-03'")).toBe(true);
+        expect(await isUsedFor("moment >= '2024-02-01 00:00:00+00'")).toBe(false);
+        for (const near of ['03-10', '04-07', '09-08', '11-03']) await isUsedFor(`moment >= '2024-${near}'`);
+      }
+      await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${hours}`, { time_zone });
+      expect(await isUsedFor('true')).toBe(false);
+    },
+  );
 
   it('goes on with a view that could not be replaced', async () => {
     await shop.query(`CREATE OR REPLACE MATERIALIZED VIEW v AS ${TOTALS}`);
-    await expect(shop.query('CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT name::INT AS n FROM shops')).rejects.toThrow(/convert/);
+    await expect(
+      shop.query('CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT name::INT AS n FROM shops'),
+    ).rejects.toThrow(/convert/);
     expect((await shop.check(TOTALS)).materializedViews).toEqual(['v']);
-    const asking = "SELECT in_search_path('lake', CASE WHEN item > 'k' THEN 'other' END), sum(units) FROM main.sales GROUP BY item";
+    const asking =
+      "SELECT in_search_path('lake', CASE WHEN item > 'k' THEN 'other' END), sum(units) FROM main.sales GROUP BY item";
     expect((await shop.query(asking, { schema: 'other' })).rows.map(([it]) => it)).toContain(true);
   });
 

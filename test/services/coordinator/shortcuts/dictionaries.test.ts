@@ -56,6 +56,21 @@ describe('dictionary codes', () => {
     expect((await shop.check(BY_ITEM, { use_dictionaries: 'never' })).dictionaries).toEqual([]);
   });
 
+  it('are chosen for text that a large join repeats or shuffles, and not for a scan or a join key', async () => {
+    await shop.both(
+      "CREATE TABLE big AS SELECT (i % 5)::INTEGER AS shop, i, ['tea', 'jam'][1 + i % 2] AS item FROM range(2200000) t(i)",
+    );
+    await shop.query('ANALYZE big SAMPLE 1 PERCENT');
+    const chosen = async (sql: string, settings = {}) =>
+      /codes for (.*)\./.exec(await shop.explain(sql, settings))?.[1];
+    const joined = 'SELECT region, item, max(i - shops.shop) FROM big JOIN shops USING (shop)';
+    expect((await shop.check(`${joined} GROUP BY ALL`)).dictionaries).toEqual(['shops.region']);
+    expect(await chosen(`${joined} GROUP BY ALL`, PLAN_SHAPES.partitioned)).toMatch(/big\.item/);
+    expect(await chosen(`${joined} WHERE i < 1000 GROUP BY ALL`)).toBeUndefined();
+    expect(await chosen('SELECT item, count(*) FROM big GROUP BY item')).toBeUndefined();
+    expect(await chosen('SELECT item, max(i - rank) FROM big JOIN items USING (item) GROUP BY item')).toBeUndefined();
+  });
+
   it("leave a query's own error as it is", async () => {
     await expect(shop.query('SELECT item::INT FROM sales GROUP BY item', FORCED)).rejects.toThrow(
       /Could not convert string '\w+' to INT32/,
@@ -63,7 +78,7 @@ describe('dictionary codes', () => {
   });
 
   it('learn a value from a file that only the run with codes read', async () => {
-    await shop.both("CREATE TABLE parts PARTITIONED BY (item) AS SELECT item, id FROM sales WHERE item IS NOT NULL");
+    await shop.both('CREATE TABLE parts PARTITIONED BY (item) AS SELECT item, id FROM sales WHERE item IS NOT NULL');
     await shop.query('ANALYZE parts');
     await shop.both("INSERT INTO parts VALUES ('nuts', 1)");
     const sql = 'SELECT item, sum(id) FROM parts JOIN items USING (item) WHERE rank = 0 GROUP BY item';

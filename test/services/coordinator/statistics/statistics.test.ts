@@ -5,7 +5,7 @@ import { ANONYMOUS } from '../../../../lib/access/principal.js';
 import { editMetadata } from '../../../support/iceberg/edit-metadata.js';
 import { reader } from '../../../support/principals.js';
 import { salesRows, type Shop, startShop } from '../../../support/shop.js';
-import { eventually } from '../../../support/waiting.js';
+import { ENDLESS_SQL, eventually } from '../../../support/waiting.js';
 import { queryAll, startWarehouse, stateFolder } from '../../../support/warehouse.js';
 
 let shop: Shop;
@@ -145,6 +145,17 @@ describe('in the background', () => {
       ['item', 'query', '11', true],
     ]);
     expect(new Set((await shop.jobs.list()).queries.map(({ user }) => user)).size).toBe(1);
+  });
+
+  it('nothing is counted while a query runs, and what several queries wanted is counted together', async () => {
+    inBackground();
+    const { id } = await shop.jobs.submit({ sql: ENDLESS_SQL }, { waitSeconds: 0 });
+    await shop.query('SELECT max(price) FROM sales');
+    await shop.query('SELECT max(units) FROM sales');
+    expect(await shown('column_name')).toEqual([]);
+    await shop.jobs.cancel(id);
+    await eventually(() => shown('column_name')).toEqual([['price'], ['units']]);
+    expect(await shown('DISTINCT collected_at')).toHaveLength(1);
   });
 
   it('a table is counted again after a large change, and not after a small one', async () => {
