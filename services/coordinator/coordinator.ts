@@ -46,7 +46,7 @@ export interface CoordinatorOptions {
   /** Memory that is set apart for parsed manifests, which otherwise share the process's budget. */
   readonly metadataCacheBytes?: number;
   readonly state: StateStore;
-  /** Where schedules and statistics are kept, when `state` does not outlive the process. */
+  /** Where schedules, statistics and notes of views are kept, when `state` does not outlive the process. */
   readonly lastingState?: StateStore;
   /** The largest result that is kept for a query that comes again. */
   readonly cachedResultBytes?: number;
@@ -87,7 +87,7 @@ const MIRRORED_MANIFEST_BYTES = 2 * 1024 ** 3;
 /** Plans queries, sends their tasks to leaves, and serves their results. */
 export async function startCoordinator(context: ServiceContext, options: CoordinatorOptions): Promise<Coordinator> {
   const { bus, log, memory, disk } = context;
-  const { stores, shuffle } = options;
+  const { stores, shuffle, lastingState = options.state } = options;
   const storage = stores.for();
   // Each pool has a folder of its own, so that the engines that bind users' SQL cannot see other users' results.
   const pools: EnginePool[] = [];
@@ -133,7 +133,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
   const catalogs: Catalog[] = [new Lake(options.catalog, storage, { files, iceberg })];
   if (options.catalog.catalogs?.length) {
     const { remoteCatalogs } = await import('../../lib/tables/catalogs/remote-catalogs.js');
-    catalogs.push(...remoteCatalogs(options.catalog.catalogs, await iceberg()));
+    catalogs.push(...remoteCatalogs(options.catalog.catalogs, await iceberg(), lastingState));
   }
   const { state, elects = false, isManaged = false, sharing = DEFAULT_SHARING, cache, passes } = options;
   const lakeWatch = new LakeWatch(async (signal) => {
@@ -158,8 +158,8 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     led: () => leadership.jobs,
     resign: () => leadership.resign(),
   });
-  const schedules = new Schedules(options.lastingState ?? state, shared.tables);
-  const statistics = new TableStatistics(options.lastingState ?? state);
+  const schedules = new Schedules(lastingState, shared.tables);
+  const statistics = new TableStatistics(lastingState);
   let scheduleRunner: ScheduleRunner | undefined;
   const isLeader = (): boolean => jobs.isOpen && leadership.isLeader;
   const sorter = memoize(async () => {

@@ -1,5 +1,6 @@
 import { NunatakError } from '../../errors.js';
 import { LAKE } from '../../sql/views.js';
+import type { StateStore } from '../../state/store.js';
 import type { IcebergTables } from '../iceberg/iceberg-tables.js';
 import type { Catalog, RemoteCatalogConfig } from './catalog.js';
 import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf } from './names.js';
@@ -8,7 +9,11 @@ import { RestCatalog } from './rest/rest-catalog.js';
 const RESERVED_NAMES = [LAKE, DEFAULT_SCHEMA, INFORMATION_SCHEMA, 'pg_catalog', 'system', 'temp'];
 
 /** Checks the configuration, and asks no server. So a catalog that is down does not keep Nunatak from starting. */
-export function remoteCatalogs(configs: readonly RemoteCatalogConfig[], iceberg: IcebergTables): Catalog[] {
+export function remoteCatalogs(
+  configs: readonly RemoteCatalogConfig[],
+  iceberg: IcebergTables,
+  state: StateStore,
+): Catalog[] {
   const taken = new Set(RESERVED_NAMES);
   return configs.map((config) => {
     const { name, url } = config;
@@ -23,6 +28,6 @@ export function remoteCatalogs(configs: readonly RemoteCatalogConfig[], iceberg:
       const message = `The catalog ${name} is a Hive Metastore (thrift://), which is not supported. Only Iceberg REST catalogs are.`;
       throw new NunatakError('UNSUPPORTED', message);
     }
-    return new RestCatalog(config, iceberg);
+    return new RestCatalog(config, iceberg, state);
   });
 }

@@ -2,6 +2,7 @@ import { mapInBatches } from '../../../batches.js';
 import { unique } from '../../../collections.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
+import type { StateStore } from '../../../state/store.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import type { IcebergTables } from '../../iceberg/iceberg-tables.js';
 import {
@@ -33,13 +34,15 @@ export class RestCatalog implements Catalog {
   readonly name: string;
   private readonly client: RestClient;
   private readonly tables: RestTables;
-  private readonly notes = new RestViewNotes();
+  private readonly notes: RestViewNotes;
 
   constructor(
     config: RemoteCatalogConfig,
     private readonly iceberg: IcebergTables,
+    state: StateStore,
   ) {
     this.name = config.name;
+    this.notes = new RestViewNotes(config.name, state);
     this.client = new RestClient(settingsOf(config));
     this.tables = new RestTables(this.client);
   }

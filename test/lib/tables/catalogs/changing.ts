@@ -16,6 +16,7 @@ import { remoteCatalogs } from '../../../../lib/tables/catalogs/remote-catalogs.
 import type { FileTables } from '../../../../lib/tables/files/file-table.js';
 import { IcebergTables } from '../../../../lib/tables/iceberg/iceberg-tables.js';
 import type { WritableTable } from '../../../../lib/tables/iceberg/writing/writable-table.js';
+import { MemoryState } from '../../../support/links.js';
 import { stateFolder } from '../../../support/warehouse.js';
 import { expectFailure } from '../lake.js';
 
@@ -36,7 +37,7 @@ export function changing(
   const iceberg = new IcebergTables({ stores, mirror, supplies: new MetadataSupplies(), memory, pathMap: [] });
   const store = stores.for();
   const lake = new Lake({ tables: [], ...config }, store, { files: NO_FILES, iceberg: async () => iceberg });
-  const catalogs = [lake, ...remoteCatalogs(config.catalogs ?? [], iceberg)];
+  const catalogs = [lake, ...remoteCatalogs(config.catalogs ?? [], iceberg, new MemoryState())];
   const set = (principal = ANONYMOUS) => new CatalogSet(catalogs, principal, {}, signal);
   const job = (id: string = randomUUID(), principal?: Principal) => set(principal).changes(current, { id, signal });
   const find = async (name: string) =>
