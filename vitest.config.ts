@@ -12,7 +12,16 @@ export default defineConfig({
     // The default leaves a core idle, and the tests spend much of their time waiting.
     maxWorkers: '100%',
     projects: [
-      { test: { ...shared, name: 'quick', include: ['test/**/*.test.ts'], exclude: ['test/slow/**', 'test/k8s/**'] } },
+      // Loading and warming up the source anew for each file would take a quarter of the time.
+      {
+        test: {
+          ...shared,
+          isolate: false,
+          name: 'quick',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/slow/**', 'test/k8s/**'],
+        },
+      },
       { test: { ...shared, name: 'slow', include: ['test/slow/**/*.test.ts'], testTimeout: 1_200_000 } },
       {
         test: {

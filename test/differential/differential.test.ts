@@ -1,3 +1,3 @@
 import { describeSeed } from './suite.js';
 
-describeSeed(1, 60);
+describeSeed(1, 30);

@@ -1,5 +1,6 @@
 /** Runs before each test file. No test, and no process that one starts, sees the developer's AWS account or a cloud's metadata. */
 import { devNull } from 'node:os';
+import { afterAll, vi } from 'vitest';
 
 for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name];
 Object.assign(process.env, {
@@ -10,3 +11,6 @@ Object.assign(process.env, {
   AWS_ENDPOINT_URL: 'none',
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
 });
+
+// The next file may run in the same process.
+afterAll(() => void vi.useRealTimers().unstubAllEnvs().restoreAllMocks());

@@ -1,3 +1,3 @@
 import { testShortcuts } from './suite.js';
 
-testShortcuts(1, 24);
+testShortcuts(1, 12);

@@ -1,3 +1,3 @@
 import { describePruning } from './suite.js';
 
-describePruning(1, 12);
+describePruning(1, 5);

@@ -61,7 +61,8 @@ export function changing(
       if (table && !table.commitOf(id)) await (await write(table, rows, id))();
     },
     insert: async (name: string, rows: number) => (await write(await open(name), rows))(),
-    drop: async (name: string, options = STRICT, id?: string) => (await job(id)).dropTable(name.split('.'), options),
+    drop: async (name: string, options = STRICT, id?: string) =>
+      (await (await job(id)).dropTable(name.split('.'), options)) !== undefined,
     undrop: async (name: string, id?: string) => (await job(id)).undropTable(name.split('.')),
     view: async (name: string, sql: string, ifExists: IfExists = 'fail', id?: string) =>
       (await job(id)).createView(name.split('.'), { sql, ...current, columns: COLUMNS, types: ['HUGEINT'] }, ifExists),

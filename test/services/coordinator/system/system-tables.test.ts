@@ -109,7 +109,11 @@ test.each<[string, Record<string, string>, unknown[]]>([
   ['FROM queries', { schema: 'system' }, ['of the lake']],
   ["SELECT DISTINCT b.id, a.user > '' FROM SYSTEM.Queries a, lake.system.queries b", {}, ['of the lake', true]],
   ['SELECT max(slots) FROM nodes', { schema: 'system' }, [2]],
-  ['SHOW TABLES FROM system', {}, ['cache', 'cache_schedules', 'events', 'nodes', 'queries', 'zorder_advice']],
+  [
+    'SHOW TABLES FROM system',
+    {},
+    ['cache', 'cache_schedules', 'events', 'materialized_views', 'nodes', 'queries', 'statistics', 'zorder_advice'],
+  ],
 ])("beside a lake's own system, %s with %j gives %j", async (sql, settings, expected) => {
   expect((await lake.rows(sql, settings)).flat()).toEqual(expected);
 });
@@ -125,8 +129,10 @@ test.each<Record<string, string>>([
   expect(await first('SHOW TABLES FROM system')).toEqual([
     'cache',
     'cache_schedules',
+    'materialized_views',
     'nodes',
     'queries',
+    'statistics',
     'zorder_advice',
   ]);
   expect(await first('DESCRIBE system.queries')).toContain('created_at');
@@ -137,7 +143,7 @@ test('what system lacks is refused by name', async () => {
   await expectFailure(
     plain.query('FROM system.jobs'),
     'UNSUPPORTED',
-    'system has cache, cache_schedules, nodes, queries, zorder_advice',
+    'system has cache, cache_schedules, materialized_views, nodes, queries, statistics, zorder_advice',
   );
   await expectFailure(plain.query('FROM system.constructor'), 'UNSUPPORTED', 'system has cache');
   await expectFailure(plain.query('FROM system.queries AT (VERSION => 1)'), 'UNSUPPORTED', 'no history');

@@ -20,7 +20,7 @@ test('the warehouse is asked for, and properties lie between the defaults and th
   );
   catalog.addTable(['a', 'b', 't'], one);
   expect(await rows('FROM prod."a.b".t')).toEqual([[1]]);
-  expect(catalog.take().at(-1)).toMatchObject({
+  expect(catalog.take().findLast(({ target }) => target.includes('/tables/'))).toMatchObject({
     target: '/v1/catalogs/a%3Ab/namespaces/a%2Eb/tables/t',
     headers: { a: 'default', b: 'user', c: 'override' },
   });
