@@ -7,6 +7,9 @@ const shared = {
   env: { UV_THREADPOOL_SIZE: '32' },
 };
 
+/** These replace a module, and so need a process each. */
+const MOCKED = 'test/**/*.mocked.test.ts';
+
 export default defineConfig({
   test: {
     // The default leaves a core idle, and the tests spend much of their time waiting.
@@ -19,9 +22,10 @@ export default defineConfig({
           isolate: false,
           name: 'quick',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/slow/**', 'test/k8s/**'],
+          exclude: ['test/slow/**', 'test/k8s/**', MOCKED],
         },
       },
+      { test: { ...shared, name: 'quick-mocked', include: [MOCKED] } },
       { test: { ...shared, name: 'slow', include: ['test/slow/**/*.test.ts'], testTimeout: 1_200_000 } },
       {
         test: {
