@@ -23,6 +23,7 @@ describeWithProgram(TPC_DATA, existsSync(TPC_DATA) ? TPC_DATA : undefined, 'a sm
     ['bench:cache', 'TPCH --runs 1 --rows 200000 --only scaling,disk'],
     ['bench:dictionaries', '--rows 200000 --runs 1'],
     ['bench:fairness', '--small'],
+    ['bench:lost-leaf', ''],
     ['bench:memory', '--rows 200000'],
     ['bench:planning', '--manifests 20 --files-per-manifest 20 --runs 1 --dir FOLDER'],
     ['bench:scheduler', '--small'],
@@ -32,7 +33,10 @@ describeWithProgram(TPC_DATA, existsSync(TPC_DATA) ? TPC_DATA : undefined, 'a sm
     ['bench:writing', 'TPCH --runs 1'],
     ['bench:zorder', '--small'],
   ])('of %s ends well, and prints figures', async (script, flags) => {
-    const words = flags.split(' ').map((word) => places[word] ?? word);
+    const words = flags
+      .split(' ')
+      .filter(Boolean)
+      .map((word) => places[word] ?? word);
     const { stdout } = await run('npm', ['run', '--silent', script, '--', ...words]);
     expect(stdout).toMatch(/\d/);
   });

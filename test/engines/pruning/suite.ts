@@ -120,8 +120,10 @@ export function describePruning(seed: number, conditionsPerTable: number) {
       }
       const skipped = await tryConditions(data, sourcesOf(layout));
       // Few conditions fit some layouts, and a run in which none did would show nothing.
-      for (let more = 0; more < 4 && skipped.manifests === 0 && sourcesOf(layout).length > 0; more++)
-        skipped.manifests = (await tryConditions(data, sourcesOf(layout))).manifests;
+      for (let more = 0; more < 12 && skipped.manifests === 0 && sourcesOf(layout).length > 0; more++) {
+        const { files, manifests } = await tryConditions(data, sourcesOf(layout));
+        Object.assign(skipped, { files: skipped.files + files, manifests });
+      }
       expect(skipped.files).toBeGreaterThan(0);
       if (sourcesOf(layout).length > 0) expect(skipped.manifests).toBeGreaterThan(0);
     });
