@@ -85,6 +85,10 @@ export function call(name: string, ...args: Expression[]): Call {
   return { kind: 'call', name, args };
 }
 
+export function textLiteral(text: string): Literal {
+  return { kind: 'literal', form: 'string', text };
+}
+
 export function typedNull(type: string): Expression {
   return { kind: 'cast', input: NULL, type };
 }

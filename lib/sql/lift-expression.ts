@@ -1,4 +1,4 @@
-import { call, type Call, type Expression, type FrameBound, type Literal } from './expression.js';
+import { call, type Call, type Expression, type FrameBound, type Literal, textLiteral } from './expression.js';
 import { GROUPING } from './lift-grouping-sets.js';
 import type { Operator, Ordering, WindowCall } from './expression.js';
 import { printExpression } from './print-expression.js';
@@ -74,10 +74,7 @@ export function liftExpression(node: ExpressionSyntax, resolve: Resolver, depth 
       if (!found) throw new CannotLift(`its plan refers to ${node.column_names.join('.')} from outside its scope`);
       return node.column_names
         .slice(found.parts)
-        .reduce(
-          (struct, text) => call('struct_extract', struct, { kind: 'literal', form: 'string', text }),
-          found.expression,
-        );
+        .reduce((struct, text) => call('struct_extract', struct, textLiteral(text)), found.expression);
     }
     case 'CONSTANT':
       return { kind: 'literal', form: lookUp(LITERAL_FORMS, node.literal.kind), text: node.literal.text };

@@ -35,6 +35,13 @@ export function decimalScale(type: string): number | undefined {
   return match ? Number(match[1]) : undefined;
 }
 
+/** Of a decimal's unscaled value, or of a whole number. */
+export function decimalText(value: bigint, type: string): string {
+  const scale = decimalScale(type) ?? 0;
+  const digits = `${value < 0n ? -value : value}`.padStart(scale + 1, '0');
+  return `${value < 0n ? '-' : ''}${scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits}`;
+}
+
 export function textValue(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
 }

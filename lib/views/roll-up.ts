@@ -1,6 +1,6 @@
 /** Works out a query's aggregates from those that a view has stored for finer groups. */
 import { type ColumnType, stateOf, type PlanTypes } from '../sql/column-type.js';
-import { type Call, call, column, type ColumnId, type Expression } from '../sql/expression.js';
+import { type Call, call, column, type ColumnId, type Expression, textLiteral } from '../sql/expression.js';
 import type { Defined } from '../sql/plan.js';
 import type { Cover } from './cover.js';
 import { inTypeOf, operation } from './normal-form.js';
@@ -15,7 +15,6 @@ const COUNT_IF = 'count_if';
 const BLIND_TO_REPEATS = new Set(['min', 'max', 'bool_and', 'bool_or', 'bit_and', 'bit_or', 'approx_count_distinct']);
 
 const ZERO: Expression = { kind: 'literal', form: 'number', text: '0' };
-const text = (value: string): Expression => ({ kind: 'literal', form: 'string', text: value });
 const cast = (input: Expression, type: string): Expression => ({ kind: 'cast', input, type });
 
 /** A constant that is its own sum, in any type. */
@@ -55,7 +54,7 @@ export function averageOf(sum: Expression, count: Expression, state: ColumnType 
 function averageState(sum: Expression, count: Expression, state: ColumnType | undefined): Expression | undefined {
   const total = operation('COALESCE', sum, ZERO);
   const isWhole = !state?.storage.toString().includes('DOUBLE');
-  const value = isWhole ? call('replace', cast(total, 'VARCHAR'), text('.'), text('')) : total;
+  const value = isWhole ? call('replace', cast(total, 'VARCHAR'), textLiteral('.'), textLiteral('')) : total;
   return asState({ ...call('struct_pack', count, value), argumentNames: ['count', 'value'] }, state);
 }
 

@@ -1,9 +1,9 @@
 /** The columns of a view by which a change to a table can be confined to some of the view's rows. */
 import { present } from '../collections.js';
-import { type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
+import { type ColumnId, columnsIn, type Expression, rewrite, textLiteral } from '../sql/expression.js';
 import { idsOf, type Join, nodesOf, outputOf, type Plan, type Relation, type Scan } from '../sql/plan.js';
 import { printExpression } from '../sql/print-expression.js';
-import { decimalScale, isTimestamp, isZoned, type Value } from '../tables/bounds.js';
+import { decimalText, isTimestamp, isZoned, type Value } from '../tables/bounds.js';
 import { isDayOrTime, isUtc, unitOf } from '../tables/periods.js';
 import type { TableColumn } from '../tables/table.js';
 import type { Changes } from './cells.js';
@@ -122,20 +122,15 @@ function typeIfOrdered(node: Expression | undefined, columnType: string): string
 }
 
 function constantOf(type: string, value: Value): Expression {
-  return { kind: 'cast', type, input: { kind: 'literal', form: 'string', text: textOf(type, value) } };
+  return { kind: 'cast', type, input: textLiteral(textOf(type, value)) };
 }
 
 function textOf(type: string, value: Value): string {
   if (typeof value !== 'bigint') return Buffer.from(`${value}`, 'latin1').toString();
   if (type === 'BOOLEAN') return `${value !== 0n}`;
   if (type === 'DATE') return new Date(Number(value) * 86_400_000).toISOString().slice(0, 10);
-  if (!isTimestamp(type)) return decimalText(value, decimalScale(type) ?? 0);
+  if (!isTimestamp(type)) return decimalText(value, type);
   const fraction = ((value % 1_000_000_000n) + 1_000_000_000n) % 1_000_000_000n;
   const second = new Date(Number((value - fraction) / 1_000_000n)).toISOString().slice(0, 19).replace('T', ' ');
   return `${second}.${`${fraction / 1000n}`.padStart(6, '0')}${isZoned(type) ? '+00' : ''}`;
-}
-
-function decimalText(unscaled: bigint, scale: number): string {
-  const digits = `${unscaled < 0n ? -unscaled : unscaled}`.padStart(scale + 1, '0');
-  return `${unscaled < 0n ? '-' : ''}${scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits}`;
 }

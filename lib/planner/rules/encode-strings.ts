@@ -1,5 +1,5 @@
 import { present } from '../../collections.js';
-import { call, column, type ColumnId, columnsIn, type Expression } from '../../sql/expression.js';
+import { call, column, type ColumnId, columnsIn, type Expression, textLiteral } from '../../sql/expression.js';
 import { mapOrder, type Ordering } from '../../sql/expression.js';
 import { type Defined, expressionsOf, inputsOf, type Join, outputOf, type Plan } from '../../sql/plan.js';
 import { type Relation, type Scan, withInputs } from '../../sql/plan.js';
@@ -34,7 +34,6 @@ export const UNKNOWN_VALUE = 'a value that the dictionary lacks: ';
 
 const NO_CODES: Coded['codes'] = new Map();
 const codeOf = (id: ColumnId): ColumnId => `${id}_code`;
-const text = (value: string): Expression => ({ kind: 'literal', form: 'string', text: value });
 
 /**
  * Groups, joins, sorts and moves small numbers in the place of text. A value that the dictionary lacks fails a cast, and so
@@ -185,9 +184,9 @@ function encode(node: Plan, codeFor: (id: ColumnId) => Code | undefined): Coded 
 
 /** Only a cast that cannot fail is worked out once for each value of a file's own dictionary, which is three times as fast. */
 function placeIn(values: Code, input: Expression): Expression {
-  const type = `ENUM(${values.map((value) => printExpression(text(value))).join(', ')})`;
+  const type = `ENUM(${values.map((value) => printExpression(textLiteral(value))).join(', ')})`;
   const place = call('enum_code', { kind: 'cast', input, type, orNull: true });
-  const failure: Expression = { kind: 'cast', input: call('||', text(UNKNOWN_VALUE), input), type: 'UTINYINT' };
+  const failure: Expression = { kind: 'cast', input: call('||', textLiteral(UNKNOWN_VALUE), input), type: 'UTINYINT' };
   return { kind: 'operation', operator: 'COALESCE', operands: [place, failure] };
 }
 
@@ -221,7 +220,7 @@ function decoded(coded: Coded, only?: ReadonlySet<ColumnId>): Coded {
     if (!values) return { id, expression: column(id) };
     const code: Expression = { kind: 'cast', input: column(own), type: 'BIGINT' };
     const place = call('+', code, { kind: 'literal', form: 'number', text: '1' });
-    return { id, expression: call('list_extract', call('list_value', ...values.map(text)), place) };
+    return { id, expression: call('list_extract', call('list_value', ...values.map(textLiteral)), place) };
   });
   return {
     plan: { kind: 'project', input: plan, columns },

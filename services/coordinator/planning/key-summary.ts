@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { KeyOrigin } from '../../../lib/planner/key-origins.js';
 import { MOST_LISTED_KEYS } from '../../../lib/planner/rules/filter-at-run-time.js';
-import { column, type ColumnId, type Expression } from '../../../lib/sql/expression.js';
+import { column, type ColumnId, type Expression, textLiteral } from '../../../lib/sql/expression.js';
 import { printExpression } from '../../../lib/sql/print-expression.js';
 import { fileColumn } from '../../../lib/sql/read-files.js';
 import { isZoned, parseValue } from '../../../lib/tables/bounds.js';
@@ -63,10 +63,7 @@ export function narrowingOf(
     const test = (operator: 'BETWEEN' | 'IN', texts: readonly string[]): Expression => ({
       kind: 'operation',
       operator,
-      operands: [
-        subject,
-        ...texts.map((text): Expression => ({ kind: 'cast', type, input: { kind: 'literal', form: 'string', text } })),
-      ],
+      operands: [subject, ...texts.map((text): Expression => ({ kind: 'cast', type, input: textLiteral(text) }))],
     });
     return [test('BETWEEN', bounds), ...(keys && keys.length <= mostKeys ? [test('IN', keys)] : [])];
   };

@@ -1,5 +1,5 @@
 /** Iceberg's single values: from the binary form of bounds and partitions, and as text that DuckDB casts. */
-import { CYCLE, DAY_NANOSECONDS, decimalScale, floorDivide, type Value } from '../../bounds.js';
+import { CYCLE, DAY_NANOSECONDS, decimalText, floorDivide, type Value } from '../../bounds.js';
 import type { FieldType } from '../field.js';
 import type { Decode } from '../manifests/columnar.js';
 
@@ -76,9 +76,7 @@ export function valueText(type: string, value: Value): string {
     const day = floorDivide(value, DAY_NANOSECONDS);
     return `${dateText(day)} ${timeText(value - day * DAY_NANOSECONDS)}${family.includes('tz') ? '+00' : ''}`;
   }
-  const scale = decimalScale(type.toUpperCase()) ?? 0;
-  const digits = `${value < 0n ? -value : value}`.padStart(scale + 1, '0');
-  return `${value < 0n ? '-' : ''}${scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits}`;
+  return decimalText(value, type.toUpperCase());
 }
 
 function dateText(days: bigint): string {
