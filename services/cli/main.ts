@@ -9,6 +9,7 @@ const DATA: Flag[] = ['lake', 'table', 'catalog', 'pathMap', 'metadataCacheSize'
 const TLS: Flag[] = ['tlsCert', 'tlsKey'];
 const SERVER: Flag[] = ['host', 'port', ...TLS, 'allowUnauthenticated', 'stateDir', 'scratchDir', 'logLevel'];
 const API: Flag[] = [
+  'pgPort',
   'adminTokenFile',
   'maxRunningQueries',
   'maxQueuedQueries',
@@ -23,6 +24,19 @@ const SLOTS: Flag[] = ['slots', 'memory'];
 const BUDGETS: Flag[] = ['cacheMemory', 'cacheDisk'];
 const CACHE: Flag[] = [...BUDGETS, 'cacheDir', 'cachePolicy'];
 const LEAF: Flag[] = [...SLOTS, 'mirrorSize'];
+/** Of a command that runs statements, on a server or with services of its own. */
+const CLIENT: Flag[] = [
+  ...DATA,
+  'server',
+  'tokenFile',
+  'tlsCa',
+  'set',
+  ...LEAF,
+  ...CACHE,
+  'shuffleMemory',
+  'stateDir',
+  'scratchDir',
+];
 const INTERRUPTED = 130;
 
 const { version } = createRequire(import.meta.url)('nunatak/package.json') as { version: string };
@@ -52,22 +66,11 @@ define(
 define(
   'query [sql]',
   'run statements, in this process or on a server',
-  [
-    ...DATA,
-    'server',
-    'tokenFile',
-    'tlsCa',
-    'file',
-    'format',
-    'output',
-    'set',
-    ...LEAF,
-    ...CACHE,
-    'shuffleMemory',
-    'stateDir',
-    'scratchDir',
-  ],
+  [...CLIENT, 'file', 'format', 'output'],
   async (options, sql) => (await import('./query.js')).runQueryCommand(sql, options),
+);
+define('shell', 'type statements, and see their results', [...CLIENT, 'format'], async (options) =>
+  (await import('./shell/shell.js')).runShell(options),
 );
 define(
   'serve',

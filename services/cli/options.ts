@@ -36,6 +36,7 @@ export interface Options {
   cachePolicy?: keyof typeof CACHE_POLICIES;
   host: string;
   port: number;
+  pgPort?: number;
   advertise?: string;
   nats?: string;
   stateDir: string;
@@ -195,6 +196,10 @@ const DEFINITIONS: Readonly<Record<Flag, () => Option>> = {
   host: () => new Option('--host <address>', 'the address to listen on').default('127.0.0.1'),
   port: () =>
     new Option('--port <number>', 'the HTTP port; 0 picks a free one').argParser(whole(0, 65535)).default(8080),
+  pgPort: () =>
+    new Option('--pg-port <number>', "the port for PostgreSQL's clients; 0 picks a free one (default: none)").argParser(
+      whole(0, 65535),
+    ),
   advertise: () =>
     new Option('--advertise <host>', 'the name or address by which other services reach this one (default: --host)'),
   nats: () =>

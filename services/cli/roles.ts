@@ -107,9 +107,9 @@ export async function serveJobs(
   coordinator: Coordinator,
   authenticator: Authenticator,
 ): Promise<HttpServer> {
-  const { apiRoutes } = await import('../coordinator/routes.js');
+  const { httpRoutes } = await import('../coordinator/http-routes.js');
   const server = await addServer(host, listener, {
-    routes: apiRoutes(coordinator, authenticator),
+    routes: httpRoutes(coordinator, authenticator),
     isReady: () => coordinator.isReady(),
     isOpen: () => !authenticator.asksForTokens,
   });

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 
 /** Where `test/infra/install` puts programs. */
 export const PROGRAMS_DIR = resolve(
@@ -35,4 +35,12 @@ export function requireInstalled(program: Program): string {
   throw new Error(
     `${program} is not in ${PROGRAMS_DIR}. Run: test/infra/install ${INSTALLED_WITH[program] ?? program}`,
   );
+}
+
+/** A program of the machine's own, such as `psql` or `chromium`. */
+export function findOnPath(program: string): string | undefined {
+  return (process.env.PATH ?? '')
+    .split(delimiter)
+    .map((folder) => join(folder, program))
+    .find((path) => existsSync(path));
 }

@@ -1,0 +1,5 @@
+import { Router } from 'express';
+
+export function consoleRoutes(): Router {
+  return Router();
+}
