@@ -4,9 +4,13 @@ import { messageOf, NunatakError } from '../errors.js';
 import { DEFAULT_WAIT_SECONDS, type DownloadFormat, type Job, type JobApi, type JobFilter } from '../protocol/job.js';
 import { type JobList, jobListSchema, jobSchema, LONGEST_WAIT_SECONDS, MEDIA_TYPES } from '../protocol/job.js';
 import { type Page, pageSchema, type QueryRequest, type SubmitOptions } from '../protocol/job.js';
+import { QueryResult, type Value } from './query-result.js';
+import { type RunOptions, runQuery } from './run-query.js';
 import { type Call, type ClientOptions, jsonOf, Servers } from './servers.js';
 
 export type { ClientOptions };
+
+export interface QueryOptions extends RunOptions, Omit<QueryRequest, 'sql'> {}
 
 type Query = Readonly<Record<string, string | number | undefined>>;
 
@@ -21,6 +25,12 @@ export class NunatakClient implements JobApi {
   /** A string may have commas between several URLs. */
   constructor(urls: string | readonly string[], options: ClientOptions = {}) {
     this.servers = new Servers(urls, options);
+  }
+
+  /** Runs one statement to its end, and throws its error if it fails. `signal` also ends the reading of its result. */
+  async query<Row = Record<string, Value>>(sql: string, options: QueryOptions = {}): Promise<QueryResult<Row>> {
+    const { params, settings, signal } = options;
+    return new QueryResult(this, await runQuery(this, { sql, params, settings }, options), signal);
   }
 
   async submit(request: QueryRequest, { waitSeconds, idempotencyKey }: SubmitOptions = {}): Promise<Job> {

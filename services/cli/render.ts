@@ -1,5 +1,6 @@
 /** Rows as text. */
 import stringWidth from 'string-width';
+import { columnKeys } from '../../lib/client/column-keys.js';
 import { formatCount } from '../../lib/sizes.js';
 
 interface Column {
@@ -94,14 +95,7 @@ export async function* renderJson(
   pages: AsyncIterable<unknown[][]>,
   asLines: boolean,
 ): AsyncGenerator<string> {
-  const taken = new Set(columns.map(({ name }) => name));
-  const seen = new Set<string>();
-  const keys = columns.map(({ name }) => {
-    let key = name;
-    for (let suffix = 1; seen.has(key) || (key !== name && taken.has(key)); suffix++) key = `${name}_${suffix}`;
-    seen.add(key);
-    return `${JSON.stringify(key)}:`;
-  });
+  const keys = columnKeys(columns).map((key) => `${JSON.stringify(key)}:`);
   let isFirst = true;
   for await (const page of pages) {
     if (page.length === 0) continue;
