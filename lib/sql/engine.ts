@@ -107,7 +107,8 @@ export class Engine {
   /** Runs a statement, and returns its result as DuckDB holds it. The chunks stay valid after the engine's next statement. */
   chunks(sql: string): Promise<{ types: DuckDBType[]; chunks: DuckDBDataChunk[] }> {
     return this.guard(async () => {
-      const result = await this.connection.run(sql);
+      // A result that is not streamed is copied once more.
+      const result = await this.connection.stream(sql);
       const all = { types: result.columnTypes(), chunks: await result.fetchAllChunks() };
       result.closeSync();
       return all;

@@ -97,6 +97,8 @@ export class AnyNodeReader implements ShuffleReader {
       else this.standIns.set(object.node, winner.node);
       return winner;
     } catch (error) {
+      // A reply that came just as the signal aborted has to be closed too.
+      winner = undefined;
       signal?.throwIfAborted();
       const { code, message } = blame(object.node, (error as AggregateError).errors[0]);
       if (code !== 'UNAVAILABLE') throw new NunatakError(code, message);

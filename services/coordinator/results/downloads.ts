@@ -3,11 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { DuckDBDataChunk } from '@duckdb/node-api';
-import { sum } from '../../../lib/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { DownloadFormat } from '../../../lib/protocol/job.js';
-import { type Engine, EngineError } from '../../../lib/sql/engine.js';
+import { EngineError } from '../../../lib/sql/engine.js';
 import { forParquetFile } from '../../../lib/sql/parquet-export.js';
 import { quoteText } from '../../../lib/sql/quote.js';
 import { fileColumn } from '../../../lib/sql/read-files.js';
@@ -68,24 +66,8 @@ function parquet(reader: ResultReader, result: StoredResult, signal?: AbortSigna
 
 async function* arrow(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
   // Arrow takes longer to load than the rest of the coordinator together.
-  const { arrowStream } = await import('./arrow/arrow-stream.js');
-  const read = (offset: number, rows: number): ReturnType<Engine['chunks']> =>
-    reader.windowInMemory(result, offset, { ...WINDOW, rows }, signal, (engine, sql) => engine.chunks(sql));
-  // Read before the schema goes out, so that a result that is lost gets an error reply.
-  const { types, chunks: window } = await read(0, WINDOW.rows);
-  async function* chunks(): AsyncGenerator<DuckDBDataChunk> {
-    for (let offset = 0; window.length > 0;) {
-      const rows = sum(window, ({ rowCount }) => rowCount);
-      yield* window.splice(0);
-      offset += rows;
-      // Where rows are large, there is no use in fetching many more than fitted last time.
-      if (offset < result.totalRows) window.push(...(await read(offset, Math.min(2 * rows, WINDOW.rows))).chunks);
-    }
-  }
-  yield* arrowStream(
-    types.map((type, position) => ({ name: result.columns[position]?.name ?? '', type })),
-    chunks(),
-  );
+  const { arrowDownload } = await import('./arrow/arrow-download.js');
+  yield* arrowDownload(reader, result, signal);
 }
 
 /** No engine is held while the bytes go out, however slowly the client takes them. */

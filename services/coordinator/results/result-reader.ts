@@ -60,6 +60,8 @@ export interface ResultCluster {
 }
 
 const PAGE: Extent = { rows: 10_240, bytes: 4 * 1024 * 1024 };
+/** Of most row groups in a result. One that two windows share is fetched and decoded twice. */
+const GROUP_ROWS = 20_480;
 const LEAST_VALUE_BYTES = 4;
 const FIXED_SIZE =
   /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\([\d,]+\)|DATE|TIME[\w ]*)$/;
@@ -103,14 +105,15 @@ export class ResultReader {
 
   /**
    * Like `window`, for rows that will be held in memory. A part stores a repeated value once, so its size does not say how
-   * large its rows are. The SELECT ends with the row that takes their own size past `most`.
+   * large its rows are. The SELECT ends with the row that takes their own size past `most`. `work` is also told how many such
+   * rows would fit.
    */
   windowInMemory<T>(
     result: StoredResult,
     offset: number,
     most: Extent,
     signal: AbortSignal | undefined,
-    work: (engine: Engine, sql: string) => Promise<T>,
+    work: (engine: Engine, sql: string, fitting: number) => Promise<T>,
   ): Promise<T> {
     const mostRows = Math.min(most.rows, Math.ceil(most.bytes / (LEAST_VALUE_BYTES * result.columns.length)));
     const sizes = result.columns.flatMap(({ type }, position) =>
@@ -118,11 +121,17 @@ export class ResultReader {
     );
     const size = `CAST(list_sum([0, ${sizes.join(', ')}]) AS BIGINT)`;
     const storedBytes = sum(result.parts, ({ length }) => length);
-    return this.window(result, offset, { ...most, rows: mostRows }, signal, (engine, sql, rows) => {
-      if (sizes.length === 0 || rows * storedBytes <= most.bytes) return work(engine, sql);
+    return this.window(result, offset, { ...most, rows: mostRows }, signal, async (engine, sql, rows) => {
+      if (sizes.length === 0 || rows * storedBytes <= most.bytes) return work(engine, sql, Infinity);
+      // A total costs far less than a running sum, and most windows fit.
+      const total = Number(
+        await engine.text(`SELECT list_sum([0, ${sizes.map((it) => `sum(${it})`).join(', ')}]) FROM (${sql})`),
+      );
+      const fitting = (rows * most.bytes) / total;
+      if (total <= most.bytes) return work(engine, sql, fitting);
       const sized = `SELECT *, ${size} AS size FROM (${sql})`;
       const before = 'sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size';
-      return work(engine, `SELECT * EXCLUDE (size) FROM (${sized}) QUALIFY ${before} < ${most.bytes}`);
+      return work(engine, `SELECT * EXCLUDE (size) FROM (${sized}) QUALIFY ${before} < ${most.bytes}`, fitting);
     });
   }
 
@@ -174,7 +183,8 @@ function choosePieces(parts: readonly Part[], offset: number, most: Extent): Pie
     skip = Math.max(0, skip - part.rows);
     if (from >= part.rows) continue;
     const rowBytes = part.length / part.rows;
-    const to = from + Math.min(part.rows - from, rows, Math.ceil(bytes / rowBytes));
+    const end = from + Math.min(part.rows - from, rows, Math.ceil(bytes / rowBytes));
+    const to = end < part.rows && end - from > 2 * GROUP_ROWS ? end - (end % GROUP_ROWS) : end;
     pieces.push({ part, from, to });
     if (to < part.rows) break;
     [rows, bytes] = [rows - (to - from), bytes - (to - from) * rowBytes];

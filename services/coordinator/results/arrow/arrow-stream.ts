@@ -24,7 +24,7 @@ export async function* arrowStream(
     const arrays = encoders.map(({ encoder }, index) =>
       encodeVector(encoder, duckdb.data_chunk_get_vector(chunk.chunk, index), selection),
     );
-    // Vectors do not keep their chunk from being collected, so it must still be in use after they are copied.
+    // Vectors do not keep their chunk from being collected, so it must still be in use after they are read.
     yield recordBatchMessage(chunk.rowCount, arrays);
   }
   yield endOfStream();

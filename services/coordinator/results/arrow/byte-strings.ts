@@ -5,6 +5,7 @@ import { copyItems } from './selection.js';
 
 // DuckDB describes a string in 16 bytes: its length in 4, then up to 12 bytes of it, or a prefix and a pointer.
 const HEADER_BYTES = 16;
+const HEADER_WORDS = 4;
 const INLINE_OFFSET = 4;
 const POINTER_OFFSET = 8;
 const MAX_INLINE_LENGTH = 12;
@@ -29,25 +30,43 @@ export function byteStrings(type: Utf8 | Binary, column: string): Encoder {
     encode(vector, selection) {
       const headers = new DataView(copyItems(vector, selection, HEADER_BYTES));
       const offsets = offsetsOf(selection.positions.length, column, (slot) => lengthAt(headers, slot));
-      return { buffers: [offsets, concatenate(headers, offsets)] };
+      const write = (target: DataView): void => concatenate(headers, offsets, target);
+      return { buffers: [offsets, { byteLength: offsets.at(-1)!, write }] };
     },
   };
 }
 
-function concatenate(headers: DataView<ArrayBuffer>, offsets: Int32Array): DataView {
+function concatenate(headers: DataView<ArrayBuffer>, offsets: Int32Array, target: DataView): void {
   const count = offsets.length - 1;
-  const target = new DataView(new ArrayBuffer(offsets[count]!));
+  const words = new Int32Array(headers.buffer);
+  const lastWithRoom = target.byteLength - MAX_INLINE_LENGTH;
   let span: Span | undefined;
-  for (let slot = 0; slot < count; slot++) {
-    const length = lengthAt(headers, slot);
-    if (length <= MAX_INLINE_LENGTH) {
-      copy(headers, slot * HEADER_BYTES + INLINE_OFFSET, target, offsets[slot]!, length);
-    } else {
-      if (!span || slot >= span.endSlot) span = spanFrom(headers, slot, count);
-      copy(span.view, addressAt(headers, slot) - span.start, target, offsets[slot]!, length);
+  for (let slot = 0; slot < count;) {
+    const word = slot * HEADER_WORDS;
+    const to = offsets[slot]!;
+    if (words[word]! <= MAX_INLINE_LENGTH) {
+      if (to > lastWithRoom) {
+        copy(headers, slot * HEADER_BYTES + INLINE_OFFSET, target, to, words[word]!);
+      } else {
+        // Whole words are faster, and the next strings overwrite what they put past this one's end.
+        target.setInt32(to, words[word + 1]!, true);
+        target.setInt32(to + 4, words[word + 2]!, true);
+        target.setInt32(to + 8, words[word + 3]!, true);
+      }
+      slot++;
+      continue;
     }
+    if (!span || slot >= span.endSlot) span = spanFrom(headers, slot, count);
+    const address = addressAt(headers, slot);
+    // Strings often follow each other without a gap, and one copy then moves them all.
+    do slot++;
+    while (
+      slot < span.endSlot &&
+      lengthAt(headers, slot) > MAX_INLINE_LENGTH &&
+      addressAt(headers, slot) === address + offsets[slot]! - to
+    );
+    copy(span.view, address - span.start, target, to, offsets[slot]! - to);
   }
-  return target;
 }
 
 /** A native call costs far more than copying a string, so one call serves all the next strings that lie together. */
@@ -83,7 +102,9 @@ function addressAt(headers: DataView, slot: number): number {
 
 function copy(source: DataView, from: number, target: DataView, to: number, length: number): void {
   if (length >= BULK_COPY_BYTES) {
-    new Uint8Array(target.buffer, to).set(new Uint8Array(source.buffer, source.byteOffset + from, length));
+    new Uint8Array(target.buffer, target.byteOffset + to).set(
+      new Uint8Array(source.buffer, source.byteOffset + from, length),
+    );
     return;
   }
   let done = 0;

@@ -3,11 +3,17 @@ import { DataType, Field } from 'apache-arrow';
 import { NunatakError } from '../../../../lib/errors.js';
 import { maskNulls, NULL_POSITION, type Selection } from './selection.js';
 
+/** Bytes that are put together in the message itself, which saves making them apart and copying them. */
+export interface LateBytes {
+  readonly byteLength: number;
+  write(target: DataView): void;
+}
+
 /** One column of a record batch, or one child of a column, with its buffers in the order of Arrow's layout. */
 export interface ArrowArray {
   readonly length: number;
   readonly nullCount: number;
-  readonly buffers: readonly ArrayBufferView[];
+  readonly buffers: readonly (ArrayBufferView | LateBytes)[];
   readonly children?: readonly ArrowArray[];
 }
 
@@ -15,7 +21,7 @@ export interface ArrowArray {
 export interface Encoder {
   readonly type: DataType;
   readonly metadata?: Map<string, string>;
-  /** Returns all that follows the validity bitmap, in memory of its own. Every NULL is marked in `selection`. */
+  /** Returns all that follows the validity bitmap. `LateBytes` need the vector until they are written. Every NULL is marked in `selection`. */
   encode(vector: Vector, selection: Selection): Pick<ArrowArray, 'buffers' | 'children'>;
 }
 

@@ -22,9 +22,10 @@ export function recordBatchMessage(rowCount: number, columns: readonly ArrowArra
   }
   const header = Message.from(new RecordBatch(rowCount, nodes, regions, null), bodyLength);
   const message = frame(Message.encode(header), bodyLength);
-  const body = message.subarray(message.length - bodyLength);
-  buffers.forEach(({ buffer, byteOffset, byteLength }, index) => {
-    body.set(new Uint8Array(buffer, byteOffset, byteLength), regions[index]!.offset);
+  buffers.forEach((bytes, index) => {
+    const offset = message.length - bodyLength + regions[index]!.offset;
+    if (!ArrayBuffer.isView(bytes)) bytes.write(new DataView(message.buffer, offset, bytes.byteLength));
+    else message.set(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength), offset);
   });
   return message;
 }

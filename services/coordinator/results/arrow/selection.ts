@@ -37,12 +37,12 @@ export function maskNulls(vector: Vector, selection: Selection): Selection {
 
 /** Copies the selected items, of `width` bytes each, out of DuckDB's memory. NULL slots are zero. */
 export function copyItems(vector: Vector, { size, positions, whole }: Selection, width: number): ArrayBuffer {
-  const bytes = new Uint8Array(positions.length * width);
-  if (size === 0) return bytes.buffer;
+  if (size === 0) return new ArrayBuffer(positions.length * width);
   const data = duckdb.vector_get_data(vector, size * width);
-  if (whole) {
-    bytes.set(data);
-  } else if (width < 4) {
+  // The bindings have made a copy already.
+  if (whole && data.byteLength === data.buffer.byteLength) return data.buffer as ArrayBuffer;
+  const bytes = new Uint8Array(positions.length * width);
+  if (width < 4) {
     gather(data, bytes, positions, width);
   } else {
     const words = new Int32Array(data.buffer, data.byteOffset, data.length / 4);
