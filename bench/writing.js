@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { program } from 'commander';
 import { haveSameRows, openDuckDb } from './support/duckdb.js';
-import { cpuMs, diskBytes, median, megabytes, printTable } from './support/measures.js';
+import { cpuOfAll, diskBytes, median, megabytes, printTable } from './support/measures.js';
 import { FOLDER_HELP, rowsFrom } from './support/query-file.js';
 import { SETUPS, startServer } from './support/server.js';
 
@@ -17,7 +17,6 @@ const { runs, table, limit } = program
   .opts();
 const source = resolve(program.args[0], 'lake');
 const digestOf = (name) => `SELECT count(*), sum(hash(COLUMNS(*))) FROM ${name}`;
-const cpuOf = async ({ pids }) => (await Promise.all(pids.map(cpuMs))).reduce((a, b) => a + b);
 
 const folder = await mkdtemp(join(tmpdir(), 'nunatak-bench-'));
 const servers = [];
@@ -44,9 +43,9 @@ try {
 
   for (let round = 0; round < runs; round++) {
     for (const writer of writers) {
-      const [cpuBefore, began] = [await cpuOf(writer), performance.now()];
+      const [cpuBefore, began] = [await cpuOfAll(writer.pids), performance.now()];
       await writer.write();
-      writer.runs.push({ time: performance.now() - began, cpu: (await cpuOf(writer)) - cpuBefore });
+      writer.runs.push({ time: performance.now() - began, cpu: (await cpuOfAll(writer.pids)) - cpuBefore });
       writer.bytes = diskBytes(writer.path);
       await writer.undo();
     }

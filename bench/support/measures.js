@@ -17,6 +17,8 @@ export async function cpuMs(pid) {
   return (Number(fields[11]) + Number(fields[12])) * TICK_MS;
 }
 
+export const cpuOfAll = async (pids) => (await Promise.all(pids.map(cpuMs))).reduce((a, b) => a + b);
+
 /** The space that the files below a path take, without their holes. Files may come and go meanwhile. */
 export function diskBytes(path) {
   try {

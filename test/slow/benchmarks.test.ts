@@ -20,6 +20,7 @@ describeWithProgram(TPC_DATA, existsSync(TPC_DATA) ? TPC_DATA : undefined, 'a sm
     ['bench', 'TPCH --runs 1'],
     ['bench:adaptive', '--rows 400000 --only skew,filter'],
     ['bench:admission', '--small'],
+    ['bench:arrow', '--rows 200000 --runs 1'],
     ['bench:cache', 'TPCH --runs 1 --rows 200000 --only scaling,disk'],
     ['bench:dictionaries', '--rows 200000 --runs 1'],
     ['bench:fairness', '--small'],
