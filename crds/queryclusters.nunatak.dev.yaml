@@ -88,6 +88,94 @@ spec:
                         maxLength: 2048
                         pattern: ^(s3[an]?:\/\/[^/\s]|\/)[^\r\n]*$
                         description: A folder, a file, a glob or an Iceberg metadata file.
+                      options:
+                        description: How to read its CSV or JSON files.
+                        type: object
+                        properties:
+                          format:
+                            description: In place of what the files' endings say.
+                            type: string
+                            enum:
+                              - csv
+                              - tsv
+                              - jsonl
+                              - parquet
+                          encoding:
+                            description: Such as windows-1252 or utf-16le. The default is utf-8.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          delimiter:
+                            description: The character between fields, or tab.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          quote:
+                            description: The character around a field, or none. The default is a double quote.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          escape:
+                            description: The character before a quote inside a field. By default that is doubled.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          header:
+                            description: Whether the first row holds the columns' names.
+                            type: boolean
+                          skipRows:
+                            description: Lines above the header, blank ones included.
+                            type: integer
+                            minimum: 0
+                            maximum: 10000
+                          skipLastRows:
+                            description: Rows at the end that are no data, such as totals.
+                            type: integer
+                            minimum: 0
+                            maximum: 10000
+                          blankRows:
+                            description: Whether a row without any value is a row of NULLs.
+                            type: string
+                            enum:
+                              - skip
+                              - keep
+                          padRows:
+                            description: Whether a row with too few fields is filled up with NULLs.
+                            type: boolean
+                          trim:
+                            description: Whether spaces around text without quotes are removed.
+                            type: boolean
+                          nullText:
+                            description: Text that stands for NULL in every column.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          decimalSeparator:
+                            description: The other of the two then parts thousands.
+                            type: string
+                            enum:
+                              - "."
+                              - ","
+                          dateFormat:
+                            description: Such as %d/%m/%Y.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          timestampFormat:
+                            description: Such as %d/%m/%Y %H.%M.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          columns:
+                            description: The columns' names, in order and with commas between.
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
+                          types:
+                            description: "Types for some columns, as in: zip VARCHAR, price DECIMAL(10,2)."
+                            type: string
+                            maxLength: 8192
+                            pattern: ^[^\r\n]+$
                     required:
                       - name
                       - location

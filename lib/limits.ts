@@ -54,4 +54,13 @@ export const LIMITS = {
   /** That one statement adds rows to. */
   writtenPartitions: 20_000,
   footerBytes: 256 * 1024 * 1024,
+  /** In a row of a CSV or JSON file. */
+  textRowCharacters: 16 * 1024 * 1024,
+  textColumns: 4096,
+  /** In one load: its files as they are sent, and their text when it is unpacked. */
+  loadFiles: 100,
+  loadBytes: 2 * 1024 ** 3,
+  unpackedLoadBytes: 16 * 1024 ** 3,
+  /** That one coordinator receives at once. */
+  uploads: 8,
 } as const;

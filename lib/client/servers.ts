@@ -20,7 +20,8 @@ export interface Call<T> {
   readonly path: string;
   readonly method?: string;
   readonly headers?: Readonly<Record<string, string>>;
-  readonly body?: string;
+  /** A stream is opened anew for each attempt, and silence counts from its latest bytes. */
+  readonly body?: string | (() => AsyncIterable<Uint8Array>);
   /** How long the server may take by right. */
   readonly waitSeconds?: number;
   /** It must not take effect twice, so it is repeated only where it cannot have arrived. */
@@ -106,12 +107,28 @@ export class Servers {
     const send = await (this.fetcher ??= fetchTrusting(ca));
     const silent = new AbortController();
     const timer = setTimeout(() => silent.abort(), (waitSeconds + silenceSeconds) * 1000);
+    let ownFault: { readonly error: unknown } | undefined;
+    async function* watched(open: () => AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+      try {
+        for await (const chunk of open()) {
+          timer.refresh();
+          yield chunk;
+        }
+      } catch (error) {
+        ownFault = { error };
+        throw error;
+      }
+    }
+    // To be able to follow a redirect, fetch would keep all of a stream in memory.
+    const sent =
+      typeof body === 'function' ? ({ body: watched(body), duplex: 'half', redirect: 'error' } as const) : { body };
     try {
-      const init = { method, headers, body, signal: AbortSignal.any([signal, silent.signal]) };
+      const init = { method, headers, ...sent, signal: AbortSignal.any([signal, silent.signal]) } as RequestInit;
       return await this.judge(base, call, await send(new URL(path, base), init));
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof NunatakError) throw error;
+      if (ownFault) throw ownFault.error;
       const unreachable = `Cannot reach Nunatak at ${base.origin}`;
       if (silent.signal.aborted) return { kind: 'silent', message: `${unreachable}: it does not answer` };
       const cause = (error as Error).cause ?? error;

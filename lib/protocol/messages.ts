@@ -158,6 +158,11 @@ export function runOfJob(job: string, epoch: number, number: number): string {
   return `${job}_${epoch}_${number}`;
 }
 
+/** Holds the files that were uploaded for a job. It comes before the job's record, and lasts through a change of leader. */
+export function uploadRunOf(job: string): string {
+  return `${job}_upload`;
+}
+
 export function jobOfRun(run: string): string {
-  return run.replace(/_\d+_\d+$/, '');
+  return run.replace(/_(\d+_\d+|upload)$/, '');
 }

@@ -13,7 +13,7 @@ export interface FileRead {
   readonly values?: readonly (string | null)[];
 }
 
-/** Parquet files with the same columns. */
+/** Files with the same columns. */
 export interface FileGroup<File = FileRead> {
   /** How many columns each file has. */
   readonly width: number;
@@ -23,6 +23,8 @@ export interface FileGroup<File = FileRead> {
   readonly select: readonly string[];
   /** INT96 timestamps are read as nanoseconds, and not as microseconds. */
   readonly keepsNanoseconds?: boolean;
+  /** For files that are not Parquet: the call of DuckDB's reader for a list of paths. Their rows have no `ROW_NUMBER`. */
+  readonly reader?: (paths: string) => string;
   readonly files: readonly File[];
 }
 
@@ -78,9 +80,9 @@ function scan(group: FileGroup, files: readonly [FileRead, ...FileRead[]]): stri
   const paths = quoteList(files.map(({ path }) => escapeGlob(path)));
   // Most writers leave NaN out of a column's bounds, and without `can_have_nan` DuckDB would skip such rows.
   const options = `hive_partitioning = false, can_have_nan = true${group.keepsNanoseconds ? ", int96_as = 'timestamp_ns'" : ''}`;
-  const source = `read_parquet(${paths}, ${options}) f(${names.join(', ')})`;
+  const source = `${group.reader?.(paths) ?? `read_parquet(${paths}, ${options})`} f(${names.join(', ')})`;
   const { rows } = files[0];
-  const from = rows ? `${source} WHERE ${ROW_NUMBER} >= ${rows[0]} AND ${ROW_NUMBER} < ${rows[1]}` : source;
+  const from = rows ? confined(source, rows, group.reader === undefined) : source;
   const constants = group.constants.map((type, position) => {
     const values = files.map((file) => file.values?.[position] ?? null);
     const same = values.every((value) => value === values[0]);
@@ -90,4 +92,9 @@ function scan(group: FileGroup, files: readonly [FileRead, ...FileRead[]]): stri
   if (constants.length === 0) return from;
   const rowNumber = group.select.some((sql) => sql.includes(ROW_NUMBER)) ? `, ${ROW_NUMBER}` : '';
   return `(SELECT *${rowNumber}${constants.join('')} FROM ${from})`;
+}
+
+function confined(source: string, [from, to]: readonly [number, number], hasRowNumbers: boolean): string {
+  if (hasRowNumbers) return `${source} WHERE ${ROW_NUMBER} >= ${from} AND ${ROW_NUMBER} < ${to}`;
+  return `(FROM ${source} LIMIT ${to - from} OFFSET ${from})`;
 }

@@ -71,20 +71,22 @@ function applyKey(command: Command, key: string, value: unknown, fromFile: (loca
   const option = command.options.find((it) => it.attributeName() === flag);
   if (!option || value === '') return;
   if (Array.isArray(option.defaultValue)) {
-    const pairs =
-      key === 'tables'
-        ? tablesSchema.parse(value).map(({ name, location }): Pair => [name, location])
-        : readPairs(flag, value);
-    const own = pairs.map(([name, item]): Pair => [
-      name,
-      flag === 'table' || flag === 'pathMap' ? fromFile(item) : item,
-    ]);
-    const merged = [...new Map([...own, ...(command.getOptionValue(flag) as Pair[])])];
-    command.setOptionValueWithSource(
+    const tables = key === 'tables' ? tablesSchema.parse(value) : undefined;
+    const pairs = tables?.map(({ name, location }): Pair => [name, location]) ?? readPairs(flag, value);
+    const isLocation = flag === 'table' || flag === 'pathMap';
+    // A table that a flag puts elsewhere is another table.
+    const replaced = new Set((command.getOptionValue(flag) as Pair[]).map(([name]) => name));
+    addPairs(
+      command,
       flag,
-      merged,
-      isGiven(flag) ? (command.getOptionValueSource(flag) ?? '') : 'config',
+      pairs.map(([name, item]) => [name, isLocation ? fromFile(item) : item]),
     );
+    for (const { name, options = {} } of tables?.filter((it) => !replaced.has(it.name)) ?? [])
+      addPairs(
+        command,
+        'tableOption',
+        Object.entries(options).map(([key, item]) => [`${name}.${key}`, item]),
+      );
   } else if (!isGiven(flag)) {
     const item = LIST_FLAGS.includes(flag) ? listSchema.parse(value) : text.parse(value);
     const parsed = option.parseArg?.(item, undefined) ?? (PATH_FLAGS.includes(flag) ? fromFile(item) : item);
@@ -92,8 +94,16 @@ function applyKey(command: Command, key: string, value: unknown, fromFile: (loca
   }
 }
 
+/** Those that the command has already come first. */
+function addPairs(command: Command, flag: Flag, pairs: readonly Pair[]): void {
+  const source = command.getOptionValueSource(flag) ?? '';
+  const merged = [...new Map([...pairs, ...((command.getOptionValue(flag) ?? []) as Pair[])])];
+  command.setOptionValueWithSource(flag, merged, /^(cli|env)$/.test(source) ? source : 'config');
+}
+
 function flagOf(key: string): Flag {
-  const flag = FLAGS.find((it) => it !== 'config' && [it, keyFor(it)].includes(key === 'tables' ? 'table' : key));
+  const name = /^table(s|Options)$/.test(key) ? key.slice(0, -1) : key;
+  const flag = FLAGS.find((it) => it !== 'config' && [it, keyFor(it)].includes(name));
   if (flag) return flag;
   const keys = ['tables', ...[...LONG_FORMS, ...SECRETS, ...FLAGS].map(keyFor)];
   throw new Error(`there is no such key.${didYouMean(key, keys)}`);

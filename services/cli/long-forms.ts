@@ -1,7 +1,7 @@
 /** The lists of the config file. Every scalar arrives as text. */
 import { z } from 'zod';
-import { messageOf } from '../../lib/errors.js';
 import { isS3 } from '../../lib/storage/locations.js';
+import { parsedText as parsed } from '../../lib/tables/files/table-options.js';
 import { shareName, size, whole } from './flag-values.js';
 
 export const text = z.string('expected one value');
@@ -62,18 +62,6 @@ function distinct<T>(what: string, keyOf: (item: T) => string): [(items: T[]) =>
   return [(items) => new Set(items.map(keyOf)).size === items.length, `two entries have the same ${what}`];
 }
 
-/** A value that is read as a flag's would be. */
-function parsed<T>(parse: (text: string) => T): z.ZodType<T> {
-  return text.transform((value, context) => {
-    try {
-      return parse(value);
-    } catch (error) {
-      context.addIssue(messageOf(error));
-      return z.NEVER;
-    }
-  });
-}
-
 export const poolsSchema: z.ZodType<PoolEntry[]> = z
   .array(
     entry({
@@ -105,7 +93,10 @@ export const reservationsSchema: z.ZodType<ReservationEntry[]> = z
   )
   .refine(...distinct<ReservationEntry>('name', ({ name }) => name));
 
-export const tablesSchema = z.array(entry({ name: filled, location: filled }), 'expected a list of {name, location}');
+export const tablesSchema = z.array(
+  entry({ name: filled, location: filled, options: optional(z.record(z.string(), text, 'expected names and values')) }),
+  'expected a list of {name, location, options}',
+);
 
 export function catalogsSchema(toPath: ToPath): z.ZodType<CatalogEntry[]> {
   const properties = z

@@ -5,7 +5,7 @@ import { type Flag, optionFor, type Options } from './options.js';
 import { printable } from './render.js';
 import { settleOptions } from './settle-options.js';
 
-const DATA: Flag[] = ['lake', 'table', 'catalog', 'pathMap', 'metadataCacheSize'];
+const DATA: Flag[] = ['lake', 'table', 'tableOption', 'catalog', 'pathMap', 'metadataCacheSize'];
 const TLS: Flag[] = ['tlsCert', 'tlsKey'];
 const SERVER: Flag[] = ['host', 'port', ...TLS, 'allowUnauthenticated', 'stateDir', 'scratchDir', 'logLevel'];
 const API: Flag[] = [
@@ -49,12 +49,12 @@ function define(
   usage: string,
   summary: string,
   flags: Flag[],
-  run: (options: Options, argument?: string) => Promise<void>,
+  run: (options: Options, ...args: string[]) => Promise<void>,
   parent = program,
 ): void {
   const command = parent.command(usage).description(summary).showHelpAfterError('(add --help for the flags)');
   for (const flag of [...flags, 'config' as const]) command.addOption(optionFor(flag));
-  command.action(async () => run(await settleOptions(command), command.args[0]));
+  command.action(async () => run(await settleOptions(command), ...command.args));
 }
 
 define(
@@ -67,10 +67,16 @@ define(
   'query [sql]',
   'run statements, in this process or on a server',
   [...CLIENT, 'file', 'format', 'output'],
-  async (options, sql) => (await import('./query.js')).runQueryCommand(sql, options),
+  async (options, sql?: string) => (await import('./query.js')).runQueryCommand(sql, options),
 );
 define('shell', 'type statements, and see their results', [...CLIENT, 'format'], async (options) =>
   (await import('./shell/shell.js')).runShell(options),
+);
+define(
+  'load <table> <files...>',
+  'create a table of local CSV, TSV, JSON Lines or Parquet files, or append them to it',
+  [...CLIENT.filter((flag) => flag !== 'set'), 'option'],
+  async (options, ...args) => (await import('./load.js')).runLoadCommand(args, options),
 );
 define(
   'serve',

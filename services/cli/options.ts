@@ -22,6 +22,8 @@ export interface Options {
   config?: string;
   lake?: string;
   table: [string, string][];
+  tableOption?: [string, string][];
+  option?: [string, string][];
   catalog?: [string, string][];
   pathMap?: [string, string][];
   catalogs?: readonly CatalogEntry[];
@@ -149,6 +151,17 @@ const DEFINITIONS: Readonly<Record<Flag, () => Option>> = {
       '--table <name=location>',
       'one more table: a folder, a file, a glob or an Iceberg metadata file; repeats',
     )
+      .argParser(pairs)
+      .default([], 'none'),
+  tableOption: () =>
+    new Option(
+      '--table-option <table.option=value>',
+      "how to read a table's CSV or JSON files, such as sales.skipRows=2; repeats",
+    )
+      .argParser(pairs)
+      .default([], 'none'),
+  option: () =>
+    new Option('--option <name=value>', 'a table option for the files, such as skipRows=2; repeats')
       .argParser(pairs)
       .default([], 'none'),
   catalog: () =>

@@ -34,7 +34,10 @@ function chooseSecrets(command: Command): void {
 
 /** A server has its own tables. One config file may name both, for `serve` and for its clients. */
 function chooseServerOrData(command: Command): void {
-  const [server, data] = [rankOf(command, 'server'), rankOf(command, 'lake', 'table', 'catalog', 'catalogs')];
+  const [server, data] = [
+    rankOf(command, 'server'),
+    rankOf(command, 'lake', 'table', 'tableOption', 'catalog', 'catalogs'),
+  ];
   if (server < 0 || data < server) return;
   if (data > server) command.setOptionValue('server', undefined);
   else if (command.getOptionValueSource('server') === 'cli') {

@@ -19,6 +19,7 @@ import { Lake } from '../../lib/tables/catalogs/lake.js';
 import { DEFAULT_SCHEMA, memoize } from '../../lib/tables/catalogs/names.js';
 import { checkLocations } from '../../lib/tables/check-locations.js';
 import { FileTables } from '../../lib/tables/files/file-table.js';
+import { optionsByTable } from '../../lib/tables/files/table-options.js';
 import type { IcebergOptions } from '../../lib/tables/iceberg/iceberg-tables.js';
 import type { Authenticator } from './access/authenticator.js';
 import { jobReporter } from './jobs/job-metrics.js';
@@ -26,6 +27,7 @@ import { JobStore } from './jobs/job-store.js';
 import { Jobs } from './jobs/jobs.js';
 import { tableDigests } from './jobs/table-digests.js';
 import { Leadership } from './leadership/leadership.js';
+import type { Uploads } from './loading/uploads.js';
 import { Nodes } from './scheduling/nodes.js';
 import type { BackgroundSorter } from './optimizing/background-sorter.js';
 import { Preparer } from './planning/preparer.js';
@@ -69,6 +71,8 @@ export interface CoordinatorOptions {
 
 export interface Coordinator {
   readonly jobs: Jobs;
+  /** What takes the files that are to be loaded. */
+  uploads(): Promise<Uploads>;
   isReady(): boolean;
   status(): ClusterStatus;
   /** Resolves when the queries that it is running now have ended. */
@@ -129,7 +133,14 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
       lake: await files.lakeFolder(),
     });
   });
-  const files = new FileTables(storage, schemas, supplies, memory, options.catalog.lake);
+  const files = new FileTables({
+    store: storage,
+    engines: schemas,
+    supplies,
+    memory,
+    lake: options.catalog.lake,
+    tableOptions: optionsByTable(options.catalog.tableOptions),
+  });
   const catalogs: Catalog[] = [new Lake(options.catalog, storage, { files, iceberg })];
   if (options.catalog.catalogs?.length) {
     const { remoteCatalogs } = await import('../../lib/tables/catalogs/remote-catalogs.js');
@@ -185,6 +196,7 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     },
     services: {
       catalogs,
+      files,
       preparer: new Preparer(planning, standIns, (table) => statistics.inform(table)),
       statistics,
       resultCache: new ResultCache(memory, shuffle, options.cachedResultBytes),
@@ -202,6 +214,10 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
 
   return {
     jobs,
+    uploads: memoize(async () => {
+      const { Uploads } = await import('./loading/uploads.js');
+      return new Uploads({ ...context, jobs, catalogs, shuffle, pickShuffle: () => nodes.pickShuffle() });
+    }),
     isReady: () => jobs.isOpen && bus.isConnected && (isManaged || nodes.canRunTasks),
     status: () => ({ isLeader: leadership.isLeader, pools: leadership.pools, lakeError: lakeWatch.latestError() }),
     finishQueries: () => Promise.allSettled([...(leadership.jobs?.active.values() ?? [])].map(({ done }) => done)),

@@ -41,6 +41,7 @@ export class GuessingRunner {
   }
 
   get changesThings(): boolean {
+    if (this.request.load) return true;
     const statement = this.services.preparer.statement(this.request.sql);
     return statement.kind === 'write' && !statement.explain;
   }

@@ -18,6 +18,7 @@ import { callerOf, identifyCaller } from './access/caller.js';
 import { tokenRoutes } from './access/token-routes.js';
 import type { Coordinator } from './coordinator.js';
 import type { Jobs } from './jobs/jobs.js';
+import { loadRoutes } from './loading/load-routes.js';
 
 const waitSchema = z.object({
   wait: z.coerce
@@ -43,9 +44,17 @@ const FORMATS = new Map<string, DownloadFormat>([
 ]);
 
 /** The HTTP API. A caller is identified before any of its request's body is read. */
-export function apiRoutes(coordinator: Pick<Coordinator, 'jobs' | 'status'>, authenticator: Authenticator): Router {
+export function apiRoutes(
+  coordinator: Pick<Coordinator, 'jobs' | 'status' | 'uploads'>,
+  authenticator: Authenticator,
+): Router {
   return Router()
-    .use(identifyCaller(authenticator), jobRoutes(coordinator.jobs), tokenRoutes(authenticator))
+    .use(
+      identifyCaller(authenticator),
+      jobRoutes(coordinator.jobs),
+      loadRoutes(coordinator),
+      tokenRoutes(authenticator),
+    )
     .get(STATUS_PATH, (request, response) => {
       if (!isAdmin(callerOf(request)))
         throw new NunatakError('FORBIDDEN', "Only an admin of everything may see the cluster's status");

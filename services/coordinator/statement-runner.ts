@@ -12,7 +12,9 @@ import type { Guesses } from '../../lib/storage/recall.js';
 import { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
 import type { Catalog } from '../../lib/tables/catalogs/catalog.js';
 import { DEFAULT_SCHEMA } from '../../lib/tables/catalogs/names.js';
+import type { FileTables } from '../../lib/tables/files/file-table.js';
 import { cacheSelect } from './caching/cache-select.js';
+import type { LoadOrder } from './loading/load-order.js';
 import type { Prepared, Preparer } from './planning/preparer.js';
 import { QueryRunner, type Request } from './running/query-runner.js';
 import { type ResultReader, type StoredResult, storedResult } from './results/result-reader.js';
@@ -30,6 +32,7 @@ import type { WriteTools } from './writing/statements/write-tools.js';
 export interface Collaborators {
   readonly cluster: Cluster;
   readonly catalogs: readonly Catalog[];
+  readonly files: FileTables;
   readonly preparer: Preparer;
   readonly results: ResultReader;
   readonly jobs: JobControl;
@@ -48,7 +51,7 @@ export interface StatementTools {
   readonly catalogs: CatalogSet;
 }
 
-export type JobRequest = Request & Pick<WriteTools, 'decisively'>;
+export type JobRequest = Request & Pick<WriteTools, 'decisively'> & { readonly load?: LoadOrder };
 
 export interface Outcome {
   readonly result: StoredResult;
@@ -81,8 +84,13 @@ export class StatementRunner {
   }
 
   async run(): Promise<Outcome> {
-    const { sql, settings, parameters } = this.request;
+    const { sql, settings, parameters, load } = this.request;
     const began = performance.now();
+    if (load) {
+      const { runLoad } = await import('./loading/run-load.js');
+      const schema = await this.catalogs.current(settings);
+      return runLoad(load, (composer) => this.writeTools(composer, schema, began));
+    }
     const statement = this.services.preparer.statement(sql);
     switch (statement.kind) {
       case 'set':

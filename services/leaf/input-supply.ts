@@ -7,12 +7,11 @@ import { type Range, RangeSet, totalLength } from '../../lib/ranges.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import type { FileRef, ObjectStore } from '../../lib/storage/object-store.js';
 import type { Supply } from '../../lib/storage/supply.js';
+import type { ReadTraits } from '../../lib/tables/reading/table-read.js';
 
-export interface InputFiles extends Pick<TaskInput, 'grant' | 'remote' | 'scan'> {
+export interface InputFiles extends Pick<TaskInput, 'grant' | 'remote' | 'scan'>, ReadTraits {
   /** In the order of `remote.passes`. */
   readonly files: readonly FileRef[];
-  readonly deletes?: readonly FileRef[];
-  readonly tableId?: string;
 }
 
 /** Where one input of a task gets the bytes of its files, and the count of where they came from. */
@@ -24,7 +23,7 @@ export class InputSupply {
   private readonly needed = new Map<string, RangeSet>();
 
   constructor(
-    readonly store: ObjectStore,
+    readonly store: Pick<ObjectStore, 'file' | 'read'>,
     { grant, remote, scan, files, deletes = [], tableId }: InputFiles,
     tier?: CacheTier,
     /** What fetched for the same input before its task began. */

@@ -5,11 +5,13 @@ import { allOrNone } from '../../lib/all-or-none.js';
 import type { CacheTier } from '../../lib/cache/cache-tier.js';
 import { present } from '../../lib/collections.js';
 import { vendorOf } from '../../lib/protocol/grants.js';
+import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { QuerySpec, TaskInput } from '../../lib/protocol/task-spec.js';
 import type { ServiceContext } from '../../lib/service/context.js';
 import { removeTree } from '../../lib/service/scratch.js';
 import { Mirror } from '../../lib/storage/mirror.js';
 import type { Stores } from '../../lib/storage/stores.js';
+import { UploadStore } from '../../lib/storage/upload.js';
 import { filesOf, type TableRead, tableReadSql, traitsOf } from '../../lib/tables/reading/table-read.js';
 import { type Fetch, FetchingAhead } from './fetching-ahead.js';
 import { type InputFiles, InputSupply } from './input-supply.js';
@@ -23,6 +25,7 @@ import { Warming } from './warming.js';
 
 export interface TableOptions {
   readonly stores: Stores;
+  readonly shuffle: ShuffleClient;
   /** The most of the process's disk budget that its copies of remote files may take. */
   readonly mirrorBytes: number;
   readonly cache?: CacheTier;
@@ -62,6 +65,7 @@ export class LeafTables {
   }
 
   supplyOf(files: InputFiles, ahead?: InputSupply): InputSupply {
+    if (files.upload) return new InputSupply(new UploadStore(this.options.shuffle, files.upload), files);
     const store = this.options.stores.for(files.grant && vendorOf(this.context.bus, files.grant));
     return new InputSupply(store, files, this.options.cache, ahead);
   }
@@ -109,8 +113,12 @@ export class LeafTables {
   }
 }
 
+/** Those that are worth keeping in a cache, which an upload is not. */
 function remoteInputs(inputs: readonly TaskInput[]): TableInput[] {
-  return inputs.filter((input): input is TableInput => input.remote !== undefined && input.read.kind !== 'parts');
+  return inputs.filter(
+    (input): input is TableInput =>
+      input.remote !== undefined && input.read.kind !== 'parts' && !traitsOf(input.read).upload,
+  );
 }
 
 function filesIn(input: TableInput): InputFiles {

@@ -33,6 +33,8 @@ export interface Keeper {
   touch(supply: Supply, file: FileRef): void;
   read(input: InputSupply, file: FileRef, kind: BlockKind, range: Range, signal: AbortSignal): Promise<Buffer>;
   add(input: InputSupply, chosen: Chosen): FileRead[];
+  /** As `add`, for a file that is not Parquet, and that is local at `path` already. */
+  addLocal(location: string, path: string, bytes: number): void;
   scratchPath(): string;
 }
 
@@ -67,6 +69,15 @@ export class TableFiles implements TaskFiles {
 
   read(file: FileRef, offset: number, length: number): Promise<Buffer> {
     return this.atTrueSize(file, (found) => this.rangesOf(found)(offset, length));
+  }
+
+  readData(file: FileRef, range: Range): Promise<Buffer> {
+    return this.requests(() => this.keeper.read(this.input, file, 'data', range, this.signal));
+  }
+
+  noteScan(file: FileRef, path: string, bytes: number): void {
+    this.keeper.touch(this.input.of(file, 'data'), file);
+    this.keeper.addLocal(file.location, path, bytes);
   }
 
   scratchPath(): string {

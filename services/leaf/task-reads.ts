@@ -12,6 +12,7 @@ import { isRemote } from '../../lib/storage/locations.js';
 import type { Mirror, MirrorNeed } from '../../lib/storage/mirror.js';
 import type { FileRef } from '../../lib/storage/object-store.js';
 import { keyOfFile, type Supply } from '../../lib/storage/supply.js';
+import { isUploaded } from '../../lib/storage/upload.js';
 import type { SchemaNode } from '../../lib/tables/files/parquet-footer.js';
 import type { InputSupply } from './input-supply.js';
 import type { LayoutCache } from './layout-cache.js';
@@ -24,7 +25,7 @@ export interface ReadsOptions {
   readonly folder: string;
 }
 
-/** What the task's SQL reads of one Parquet file. */
+/** What the task's SQL reads of one file. Of any but a Parquet file, only the names are known. */
 export interface Scan {
   readonly location: string;
   readonly path: string;
@@ -84,6 +85,11 @@ export class TaskReads implements Keeper {
     return reads;
   }
 
+  addLocal(location: string, path: string, bytes: number): void {
+    this.scans.push({ location, path, schema: [], columns: [], reads: [] });
+    this.bytesScanned += bytes;
+  }
+
   /** Adds the local files that lie outside. An engine serves one sandbox, so it is the same one if there are none. */
   widen({ directories, files }: Sandbox): Sandbox {
     const folders = [...directories, this.folder].map((directory) => join(directory, sep));
@@ -110,6 +116,12 @@ export class TaskReads implements Keeper {
   localFiles(): FileRef[] {
     const files = [...this.touched.values()].map(({ file }) => file);
     return files.filter(({ location, version }) => version !== undefined && !isRemote(location));
+  }
+
+  /** Nothing reads an upload a second time, and no copy of it should outlast its load. */
+  forgetUploads(): void {
+    for (const { supply, file } of this.touched.values())
+      if (isUploaded(file.location)) this.options.mirror.forget(supply, file);
   }
 
   /** Drops what is cached of a file that the error blames, so that the next query sees whether it has been mended. */

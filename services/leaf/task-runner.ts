@@ -14,7 +14,6 @@ import {
   taskSpecSchema,
 } from '../../lib/protocol/task-spec.js';
 import { PartRows } from '../../lib/protocol/part-rows.js';
-import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../lib/service/context.js';
 import { removeTree } from '../../lib/service/scratch.js';
 import { EnginePool } from '../../lib/sql/engine-pool.js';
@@ -34,7 +33,6 @@ export interface RunnerOptions extends TableOptions {
   readonly slots: number;
   /** For all its slots together. */
   readonly memoryBytes: number;
-  readonly shuffle: ShuffleClient;
 }
 
 /** The slots that tasks may hold at once. The leader takes a lent slot back by starting a task beside its holder. */
@@ -107,6 +105,7 @@ export class TaskRunner {
       });
       throw error;
     } finally {
+      reads.forgetUploads();
       await removeTree(folder);
     }
   }

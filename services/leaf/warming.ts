@@ -69,6 +69,10 @@ export class Warming implements Keeper {
     return selection.runs.map((rows) => ({ path: file.location, rows }));
   }
 
+  addLocal(_location: string, _path: string, bytes: number): void {
+    this.bytesScanned += bytes;
+  }
+
   /** Loads all that was added. */
   finish(signal: AbortSignal): Promise<void> {
     return this.load(this.loads.splice(0), signal);

@@ -51,6 +51,11 @@ export class CatalogChanges {
     return table;
   }
 
+  /** As `openTable`. Where there is none, it gives nothing, and fails unless the user could create one of that name. */
+  async openOrMakeRoom(path: Path): Promise<WritableTable | undefined> {
+    return (await this.toCreate(path)).existing && this.openTable(path);
+  }
+
   /** A table that comes to be, or takes another's place, at its first commit. Nothing when one exists and is kept. */
   async stageTable(
     path: Path,

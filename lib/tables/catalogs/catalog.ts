@@ -9,6 +9,8 @@ import type { ViewNote } from './view-notes.js';
 export interface CatalogConfig {
   readonly lake?: string;
   readonly tables: readonly { readonly name: string; readonly location: string }[];
+  /** Each as `TABLE.OPTION`, for a table of the lake or one of `tables`. */
+  readonly tableOptions?: Readonly<Record<string, string>>;
   readonly catalogs?: readonly RemoteCatalogConfig[];
 }
 

@@ -98,7 +98,7 @@ function plainRelation(table: Table, signal: AbortSignal): Relation {
       const lacked = lookup ? `$${lookup} table` : 'earlier versions';
       throw new NunatakError(
         'UNSUPPORTED',
-        `${name.name} is not an Iceberg table, and Parquet tables have no ${lacked}`,
+        `${name.name} is not an Iceberg table, and tables of plain files have no ${lacked}`,
       );
     },
   };

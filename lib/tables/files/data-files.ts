@@ -4,11 +4,23 @@ import { NunatakError } from '../../errors.js';
 import { childOf } from '../../storage/locations.js';
 import type { Child, ObjectStore, StoredObject } from '../../storage/object-store.js';
 
-const PARQUET = /\.(parquet|parq|pq)$/i;
+const ENDINGS = {
+  parquet: /\.(parquet|parq|pq)$/i,
+  csv: /\.(csv|tsv)(\.gz)?$/i,
+  json: /\.(jsonl?|ndjson)(\.gz)?$/i,
+};
 const OTHER_DATA = /\.(csv|tsv|jsonl?|ndjson|orc|avro)(\.gz)?$/i;
-/** Among Parquet files, such a file may hold rows of the table. Other JSON is taken for a schema or a manifest. */
-const OTHER_ROWS = /(\.(csv|tsv|jsonl|ndjson|orc|avro)|(^|\/)part-[^/]*\.json)(\.gz)?$/i;
 const UNFINISHED = /\.(tmp|inprogress|crc|part|crdownload|bak)$|_COPYING_$|~$/i;
+
+export type FormatName = keyof typeof ENDINGS;
+
+export function formatByEnding(path: string): FormatName | undefined {
+  return (Object.keys(ENDINGS) as FormatName[]).find((format) => ENDINGS[format].test(path));
+}
+
+export function isUnfinished(path: string): boolean {
+  return UNFINISHED.test(path);
+}
 
 /** Markers and unfinished work, as Hive and Spark name them. A partition's column may begin with `_`. */
 export function isHidden(name: string): boolean {
@@ -51,24 +63,4 @@ export function listFolder(store: ObjectStore, folder: string, signal?: AbortSig
     return isHidden(name) || (UNFINISHED.test(name) && !name.includes('='));
   };
   return store.list(folder, skip, signal);
-}
-
-/** Hive and Trino write Parquet files without an ending, so a file with an unknown one is judged by its first bytes. */
-export async function isDataFile(store: ObjectStore, file: StoredObject, signal: AbortSignal): Promise<boolean> {
-  if (PARQUET.test(file.path)) return true;
-  if (OTHER_ROWS.test(file.path)) throw unsupportedFile(file);
-  if (OTHER_DATA.test(file.path) || UNFINISHED.test(file.path)) return false;
-  const magic = (await store.read(file.location, 0, 4, { version: file.version, signal })).toString('latin1');
-  if (magic.startsWith('ORC') || magic === 'Obj\x01') throw unsupportedFile(file);
-  return magic === 'PAR1' || magic === 'PARE';
-}
-
-export function noDataFiles(location: string, others: readonly StoredObject[]): NunatakError {
-  const other = others.find(({ path }) => OTHER_DATA.test(path));
-  return other ? unsupportedFile(other) : new NunatakError('BAD_DATA', `There is no Parquet file in ${location}`);
-}
-
-function unsupportedFile({ location }: StoredObject): NunatakError {
-  const advice = "To leave it out of a folder's table, move it or use a glob: --table 'NAME=FOLDER/**/*.parquet'.";
-  return new NunatakError('UNSUPPORTED', `${location} is not a Parquet file, and only those are supported. ${advice}`);
 }

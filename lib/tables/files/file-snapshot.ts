@@ -1,36 +1,26 @@
 import { groupBy, present, sum, unique } from '../../collections.js';
-import { NunatakError } from '../../errors.js';
-import { type Engine, EngineError } from '../../sql/engine.js';
-import { escapeGlob, foldName, quoteList } from '../../sql/quote.js';
+import type { Engine } from '../../sql/engine.js';
+import { foldName } from '../../sql/quote.js';
 import { fileColumn, fileConstant } from '../../sql/read-files.js';
 import { type Bounds, isInteger, mergeBounds, parseValue } from '../bounds.js';
 import { mayMatch } from '../predicate.js';
 import type { Lineage, Listing, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from '../table.js';
-import { describeFilesRead, type FileLayout, type PlainFile } from './files-read.js';
-import type { ParquetFile, Sample } from './footer-copies.js';
+import type { Column, Examined, FileSchema, StoredColumn, Stretch } from './file-format.js';
+import type { FileLayout, PlainFile } from './files-read.js';
 import { checkPartitions, inferPartitionType, type PartitionColumn } from './hive-partitions.js';
 import { partitionsOf, partitionValue } from './hive-partitions.js';
-import { boundsOfChunk } from './parquet-bounds.js';
-import type { Footer } from './parquet-footer.js';
-
-type Column = Pick<TableColumn, 'name' | 'type'>;
 
 /** Where each column of the table comes from: a file's column, a folder's name, or nowhere. */
-type Origins = readonly ({ position: number; type: string } | { partition: number } | undefined)[];
+type Origins = readonly (StoredColumn | { partition: number } | undefined)[];
 
 type CountedRowGroup = Split & { readonly file: PlainFile; readonly distinct: readonly (number | undefined)[] };
 
-/** Makes one table of Parquet files. Their columns are matched by name, and `key=value` folders add columns. */
+/** Makes one table of plain files. Their columns are matched by name, and `key=value` folders add columns. */
 export async function snapshotOfFiles(
   engine: Engine,
   { place, ...identity }: Pick<Snapshot, 'name' | 'version' | 'access'> & Pick<Lineage, 'place'>,
-  files: readonly ParquetFile[],
-  samples: readonly Sample[],
+  { files, columns: stored, describeRead }: Examined,
 ): Promise<Snapshot> {
-  const schemas = new Map<string, Column[]>();
-  for (const sample of samples) schemas.set(sample.footer.schemaId, await describe(engine, [sample]));
-  const stored = samples.length === 1 ? [...schemas.values()].flat() : await describe(engine, samples);
-
   const folders = files.map(({ object }) => partitionsOf(object));
   const byKey = groupBy(
     folders.flatMap((each) => [...each.values()]),
@@ -45,15 +35,14 @@ export async function snapshotOfFiles(
   const columns = [...new Map([...stored, ...partitions].map((column) => [foldName(column.name), column])).values()];
 
   const layouts = new Map<string, { origins: Origins; layout: FileLayout }>();
-  const rowGroups = files.flatMap(({ object, footer }, index) => {
+  const rowGroups = files.flatMap(({ object, schema, stretches }, index) => {
     const found = partitions.map(({ name }) => folders[index]?.get(foldName(name)));
-    const key = footer.schemaId + found.map((it) => Number(it !== undefined)).join('');
-    const schema = present(schemas.get(footer.schemaId), 'a schema');
+    const key = schema.id + found.map((it) => Number(it !== undefined)).join('');
     const { origins, layout } = layouts.get(key) ?? layOut(columns, schema, partitions, found.map(Boolean));
     layouts.set(key, { origins, layout });
     const { location, size, version } = object;
     const values = partitions.map(({ type }, slot) => partitionValue(found[slot], type));
-    return rowGroupsOf({ position: index, location, size, version, layout, values }, footer, columns, origins);
+    return rowGroupsOf({ position: index, location, size, version, layout, values }, stretches, columns, origins);
   });
 
   // Where a file has the column but no folder for it, the folder's value says nothing about its rows.
@@ -93,7 +82,7 @@ export async function snapshotOfFiles(
       const remaining = new Set<Split>(groups.filter((_, index) => wanted[index]).flat());
       return listingOf(kept.filter((group) => remaining.has(group)));
     },
-    describeRead: describeFilesRead,
+    describeRead,
   };
 }
 
@@ -103,27 +92,13 @@ function listingOf(splits: readonly Split[]): Listing {
   return { atMost: { files, rows: sum(splits, ({ rows }) => rows), bytes }, batches: [splits] };
 }
 
-async function describe(engine: Engine, samples: readonly Sample[]): Promise<Column[]> {
-  const paths = samples.map(({ path }) => escapeGlob(path));
-  const source = `read_parquet(${quoteList(paths)}, hive_partitioning = false, union_by_name = true)`;
-  try {
-    const rows = (await engine.read(`DESCRIBE FROM ${source}`)).getRows() as [string, string][];
-    return rows.map(([name, type]) => ({ name, type }));
-  } catch (error) {
-    if (!(error instanceof EngineError)) throw error;
-    const locations = samples.slice(0, 5).map(({ object }) => object.location);
-    const why = samples.reduce((text, { path, object }) => text.split(path).join(object.location), error.message);
-    throw new NunatakError('BAD_DATA', `Cannot read the columns of ${locations.join(', ')}: ${why}`);
-  }
-}
-
 function layOut(
   columns: readonly Column[],
-  schema: readonly Column[],
+  schema: FileSchema,
   partitions: readonly PartitionColumn[],
   hasFolder: readonly boolean[],
 ): { origins: Origins; layout: FileLayout } {
-  const positions = new Map(schema.map(({ name, type }, position) => [foldName(name), { position, type }]));
+  const positions = new Map(schema.columns.map((column) => [foldName(column.name), column]));
   const origins = columns.map((column) => {
     const partition = partitions.indexOf(column);
     return hasFolder[partition] ? { partition } : positions.get(foldName(column.name));
@@ -132,7 +107,8 @@ function layOut(
     const origin = origins[index];
     if (!origin) return `CAST(NULL AS ${type})`;
     if ('partition' in origin) return fileConstant(origin.partition);
-    return origin.type === type ? fileColumn(origin.position) : `CAST(${fileColumn(origin.position)} AS ${type})`;
+    const value = origin.sql ?? fileColumn(origin.position);
+    return origin.type === type ? value : `CAST(${value} AS ${type})`;
   });
   const stored = columns.map(({ type }, index) => {
     const origin = origins[index];
@@ -140,24 +116,30 @@ function layOut(
     const hasSameValues = origin.type === type || (isInteger(origin.type) && isInteger(type));
     return { position: origin.position, type: hasSameValues ? origin.type : undefined };
   });
-  return { origins, layout: { width: schema.length, constants: partitions.map(({ type }) => type), select, stored } };
+  return { origins, layout: { width: schema.width, constants: partitions.map(({ type }) => type), select, stored } };
 }
 
-function rowGroupsOf(file: PlainFile, footer: Footer, columns: readonly Column[], origins: Origins): CountedRowGroup[] {
+function rowGroupsOf(
+  file: PlainFile,
+  stretches: readonly Stretch[],
+  columns: readonly Column[],
+  origins: Origins,
+): CountedRowGroup[] {
   let nextRow = 0;
-  return footer.rowGroups.flatMap(({ rows, chunks }) => {
+  return stretches.flatMap((stretch) => {
+    const { rows } = stretch;
     const firstRow = nextRow;
     nextRow += rows;
-    const own = origins.map((origin) => (origin && 'position' in origin ? chunks[origin.position] : undefined));
+    const own = origins.map((origin) => (origin && 'position' in origin ? stretch.sizeOf(origin.position) : undefined));
     const bounds = columns.map(({ type }, index): Bounds | undefined => {
-      const [origin, chunk] = [origins[index], own[index]];
+      const origin = origins[index];
       if (!origin) return { nulls: rows };
       if ('partition' in origin) {
         const text = file.values[origin.partition] ?? null;
         return text === null ? { nulls: rows } : { min: parseValue(type, text), max: parseValue(type, text), nulls: 0 };
       }
       const stored = file.layout.stored[index]?.type;
-      return chunk && stored ? boundsOfChunk(chunk, footer.columns[origin.position] ?? {}, stored) : undefined;
+      return stored ? stretch.boundsOf?.(origin.position, stored) : undefined;
     });
     const [columnBytes, distinct] = [own.map((chunk) => chunk?.bytes ?? 0), own.map((chunk) => chunk?.distinct)];
     return rows > 0 ? [{ file, firstRow, rows, bounds, columnBytes, distinct }] : [];

@@ -1,61 +1,72 @@
 import { createHash } from 'node:crypto';
 import { sep } from 'node:path';
-import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
 import type { BudgetedCache, MemoryBudget } from '../../budget/memory-budget.js';
 import type { MetadataSupplies } from '../../cache/metadata-supplies.js';
-import { groupBy, sum } from '../../collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import { type EnginePool, NO_FILES } from '../../sql/engine-pool.js';
 import type { Sandbox } from '../../sql/engine.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
-import type { Supply } from '../../storage/supply.js';
+import { fromOrigin } from '../../storage/supply.js';
+import type { UploadStore } from '../../storage/upload.js';
+import { DEFAULT_SCHEMA } from '../catalogs/names.js';
 import type { Snapshot, Table } from '../table.js';
-import { isDataFile, listFolder, noDataFiles } from './data-files.js';
+import { chooseFiles, type Listed } from './choose-files.js';
+import { type FormatName, listFolder } from './data-files.js';
+import type { Examination, FileFormat } from './file-format.js';
 import { snapshotOfFiles } from './file-snapshot.js';
-import { FooterCopies, type ParquetFile } from './footer-copies.js';
 import { listGlob } from './glob.js';
-import type { Footer } from './parquet-footer.js';
+import { ParquetFiles } from './parquet-files.js';
+import { type TableOptions, withOptionHint } from './table-options.js';
 
-const DISK_READS = 16;
-/** For each table, so that a store that has stalled holds up no other. */
-const REMOTE_READS = 32;
-/** Roughly what the statistics of one column chunk take in memory. */
-const CHUNK_BYTES = 200;
-
-interface Listing {
+interface Listing extends Listed {
   readonly folder?: string;
-  readonly objects: readonly StoredObject[];
 }
 
-/** Tables that are just Parquet files. Each query lists them anew, and reads only the footers that it has not seen. */
+/** A table's files, and the way to their bytes. */
+interface Source extends Omit<Examination, 'useEngine'> {
+  readonly store: Pick<ObjectStore, 'read'>;
+  readonly listing: Listing;
+}
+
+export interface FileTablesOptions {
+  readonly store: ObjectStore;
+  /** They read files' schemas, and never run a user's SQL. */
+  readonly engines: EnginePool;
+  readonly supplies: MetadataSupplies;
+  readonly memory: MemoryBudget;
+  /** The folder that most tables lie in. Giving all of them the same access lets one engine serve them in turn. */
+  readonly lake?: string;
+  /** As `optionsByTable` gives them. */
+  readonly tableOptions: ReadonlyMap<string, TableOptions>;
+}
+
+/** Tables that are just files. Each query lists them anew, and examines only the files that it has not seen. */
 export class FileTables {
-  private readonly diskReads = pLimit(DISK_READS);
-  private readonly copies: FooterCopies;
-  private readonly footers: BudgetedCache<Footer>;
+  private readonly parquet: ParquetFiles;
+  private readonly textFormats: Partial<Record<FormatName, FileFormat>> = {};
   private readonly snapshots: BudgetedCache<Snapshot>;
 
-  /**
-   * `engines` read files' schemas, and never run a user's SQL. `lake` is the folder that most tables lie in: giving all of
-   * them the same access lets one engine serve them in turn.
-   */
-  constructor(
-    private readonly store: ObjectStore,
-    private readonly engines: EnginePool,
-    private readonly supplies: MetadataSupplies,
-    memory: MemoryBudget,
-    private readonly lake?: string,
-  ) {
-    this.copies = new FooterCopies(engines.scratch);
-    this.footers = memory.cache('footers');
-    this.snapshots = memory.cache('file_tables');
+  constructor(private readonly options: FileTablesOptions) {
+    this.parquet = new ParquetFiles(options.engines.scratch, options.memory);
+    this.snapshots = options.memory.cache('file_tables');
+  }
+
+  /** All of the uploaded files, as one table that no catalog has. */
+  async uploaded(
+    name: TableName,
+    store: UploadStore,
+    examination: Omit<Examination, 'useEngine' | 'supplyOf'>,
+  ): Promise<Snapshot> {
+    const listing = { location: 'the upload', objects: store.objects, isNamed: true };
+    const source = { ...examination, store, listing, supplyOf: () => fromOrigin(store) };
+    return { ...(await this.examine(name, versionOf(name, listing), source)).snapshot, lineage: undefined };
   }
 
   /** `lister` is the way to the store by which its files are found. */
-  open(name: TableName, location: string, lister = this.store): Table {
-    return this.tableOf(name, location, (signal) => listFiles(lister, location, signal));
+  open(name: TableName, location: string, lister = this.options.store): Table {
+    return this.tableOf(name, (signal) => listFiles(lister, location, signal));
   }
 
   /**
@@ -70,75 +81,75 @@ export class FileTables {
       return unreadable(`table ${name.name}`)(error);
     });
     if (objects.length > 0 && !objects.some(({ path }) => path.startsWith('metadata/')))
-      return this.tableOf(name, folder, () => Promise.resolve({ folder, objects }));
+      return this.tableOf(name, () => Promise.resolve({ location: folder, folder, objects, isNamed: false }));
     this.snapshots.delete(key);
     return undefined;
   }
 
-  private tableOf(name: TableName, location: string, list: (signal: AbortSignal) => Promise<Listing>): Table {
+  private tableOf(name: TableName, list: (signal: AbortSignal) => Promise<Listing>): Table {
     return {
       name,
       snapshot: ({ signal }) =>
         list(signal)
-          .then((listing) => this.snapshot(name, location, listing, signal))
+          .then((listing) => this.snapshot(name, listing, signal))
           .catch(unreadable(`table ${name.name}`)),
     };
   }
 
-  private async snapshot(
-    name: TableName,
-    location: string,
-    { folder, objects }: Listing,
-    signal: AbortSignal,
-  ): Promise<Snapshot> {
-    const hash = createHash('sha256').update(JSON.stringify(name));
-    for (const object of objects) hash.update(`${object.location}\0${object.path}\0${object.version}\0`);
-    const version = hash.digest('base64');
-    const key = JSON.stringify(name);
+  private async snapshot(name: TableName, listing: Listing, signal: AbortSignal): Promise<Snapshot> {
+    const { store, supplies, tableOptions } = this.options;
+    const path = name.schema === DEFAULT_SCHEMA ? name.name : `${name.schema}.${name.name}`;
+    const options = {
+      ...tableOptions.get(`${name.schema}.${name.name}`.toLowerCase()),
+      ...tableOptions.get(path.toLowerCase()),
+    };
+    const [key, version] = [JSON.stringify(name), versionOf(name, listing, options)];
     const known = this.snapshots.get(key);
     if (known?.version === version) return known;
 
-    const limit = isRemote(location) ? pLimit(REMOTE_READS) : this.diskReads;
-    const supply = this.supplies.of(this.store, 'footer', name);
-    const read = await allOrNone(objects, signal, (object, stop) => limit(() => this.readFile(supply, object, stop)));
-    const files = read.filter((file) => file !== undefined);
-    if (files.length === 0) throw noDataFiles(location, objects);
-    const access = isRemote(location) ? NO_FILES : await this.accessTo(files, folder);
-    const firsts = [...groupBy(files, ({ footer }) => footer.schemaId).values()].flatMap((same) => same.slice(0, 1));
-    const snapshot = await this.copies.withSamples(supply, firsts, signal, (samples) =>
-      this.engines.use(access, signal, (engine) =>
-        snapshotOfFiles(engine, { name, version, access, place: folder ?? location }, files, samples),
-      ),
+    const source: Source = { store, listing, options, signal, supplyOf: (kind) => supplies.of(store, kind, name) };
+    const { snapshot, memoryBytes } = await this.examine(name, version, source).catch(
+      withOptionHint(`--table-option ${path}.OPTION=VALUE`),
     );
-    this.snapshots.set(
-      key,
-      snapshot,
-      sum(files, ({ footer }) => memoryOf(footer)),
-    );
+    this.snapshots.set(key, snapshot, memoryBytes);
     return snapshot;
   }
 
-  private async readFile(supply: Supply, object: StoredObject, signal: AbortSignal): Promise<ParquetFile | undefined> {
-    signal.throwIfAborted();
-    const key = `${object.location}\0${object.version}`;
-    let footer = this.footers.get(key);
-    if (!footer) {
-      if (!(await isDataFile(this.store, object, signal))) return undefined;
-      footer = await this.copies.read(supply, object, signal);
-      this.footers.set(key, footer, memoryOf(footer));
-    }
-    return { object, footer };
+  private async examine(
+    name: TableName,
+    version: string,
+    { store, listing, ...examination }: Source,
+  ): Promise<{ snapshot: Snapshot; memoryBytes: number }> {
+    const { options, signal } = examination;
+    const isKnownParquet = (object: StoredObject): boolean => this.parquet.hasRead(object);
+    const { format, objects } = await chooseFiles(listing, options, { store, signal, isKnownParquet });
+    const access = objects.some(({ location }) => isRemote(location))
+      ? NO_FILES
+      : await this.accessTo(objects, listing.folder);
+    const useEngine: Examination['useEngine'] = (work) => this.options.engines.use(access, signal, work);
+    const examined = await (await this.formatNamed(format)).examine(objects, { ...examination, useEngine });
+    const identity = { name, version, access, place: listing.folder ?? listing.location };
+    const snapshot = await useEngine((engine) => snapshotOfFiles(engine, identity, examined));
+    return { snapshot, memoryBytes: examined.memoryBytes };
+  }
+
+  /** Code is loaded when it is first needed. */
+  private async formatNamed(name: FormatName): Promise<FileFormat> {
+    if (name === 'parquet') return this.parquet;
+    const { TextFiles } = await import('../text/text-files.js');
+    return (this.textFormats[name] ??= new TextFiles(name, this.options.memory));
   }
 
   /** Nothing if the lake is not on a local disk. */
   async lakeFolder(): Promise<string | undefined> {
-    const lake = this.lake === undefined || isRemote(this.lake) ? undefined : await this.store.stat(this.lake);
-    return lake && 'folder' in lake ? lake.folder : undefined;
+    const { lake, store } = this.options;
+    const found = lake === undefined || isRemote(lake) ? undefined : await store.stat(lake);
+    return found && 'folder' in found ? found.folder : undefined;
   }
 
-  private async accessTo(files: readonly ParquetFile[], folder: string | undefined): Promise<Sandbox> {
+  private async accessTo(files: readonly StoredObject[], folder: string | undefined): Promise<Sandbox> {
     const directories: string[] = [];
-    let outside = files.map(({ object }) => object.location);
+    let outside = files.map(({ location }) => location);
     for (const directory of [await this.lakeFolder(), folder]) {
       const rest = outside.filter((location) => directory === undefined || !location.startsWith(directory + sep));
       if (directory !== undefined && rest.length < outside.length) directories.push(directory);
@@ -150,12 +161,16 @@ export class FileTables {
 
 async function listFiles(store: ObjectStore, location: string, signal: AbortSignal): Promise<Listing> {
   const found = await store.stat(location, signal);
-  if (found && 'folder' in found) return { ...found, objects: await listFolder(store, found.folder, signal) };
+  if (found && 'folder' in found)
+    return { ...found, location, objects: await listFolder(store, found.folder, signal), isNamed: false };
   const listed = found ? { objects: [found] } : await listGlob(store, location, signal);
   if (!listed) throw new NunatakError('BAD_DATA', `${location} does not exist`);
-  return listed;
+  return { ...listed, location, isNamed: found !== undefined };
 }
 
-function memoryOf(footer: Footer): number {
-  return CHUNK_BYTES * (5 + footer.rowGroups.length * footer.columns.length);
+function versionOf(name: TableName, { objects }: Listed, options: TableOptions = {}): string {
+  const hash = createHash('sha256').update(JSON.stringify(name));
+  if (Object.keys(options).length > 0) hash.update(JSON.stringify(options));
+  for (const object of objects) hash.update(`${object.location}\0${object.path}\0${object.version}\0`);
+  return hash.digest('base64');
 }

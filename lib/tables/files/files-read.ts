@@ -11,6 +11,7 @@ import {
   rowRangeSchema,
 } from '../../sql/read-files.js';
 import { fileRefSchema, type FileRef } from '../../storage/object-store.js';
+import { uploadSchema } from '../../storage/upload.js';
 import { decodePredicate, encodePredicate } from '../predicate.js';
 import type { TaskFiles } from '../reading/task-files.js';
 import type { DataFile, FileShare, ReadRequest } from '../table.js';
@@ -34,6 +35,7 @@ const strings = z.array(z.string()).readonly();
 
 export const filesReadSchema = z.object({
   kind: z.literal('files'),
+  upload: uploadSchema.optional(),
   predicate: z.string(),
   /** The positions in the table of the wanted columns. */
   columns: z.array(z.number()).readonly(),

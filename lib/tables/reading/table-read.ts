@@ -2,12 +2,19 @@
 import { z } from 'zod';
 import type { OutputColumn } from '../../sql/read-files.js';
 import type { FileRef } from '../../storage/object-store.js';
+import type { Upload } from '../../storage/upload.js';
 import { filesReadSchema, filesReadSql } from '../files/files-read.js';
 import { icebergReadSchema } from '../iceberg/iceberg-read.js';
 import { rowsReadSchema, rowsReadSql } from '../lookup-table.js';
+import { textReadSchema } from '../text/text-read.js';
 import type { TaskFiles } from './task-files.js';
 
-export const tableReadSchema = z.discriminatedUnion('kind', [filesReadSchema, icebergReadSchema, rowsReadSchema]);
+export const tableReadSchema = z.discriminatedUnion('kind', [
+  filesReadSchema,
+  icebergReadSchema,
+  rowsReadSchema,
+  textReadSchema,
+]);
 
 export type TableRead = z.infer<typeof tableReadSchema>;
 
@@ -20,16 +27,28 @@ export function tableReadSql(read: TableRead, columns: readonly OutputColumn[], 
       return import('../iceberg/reader/read-sql.js').then((it) => it.icebergReadSql(read, columns, files));
     case 'rows':
       return rowsReadSql(read, columns, files);
+    case 'text':
+      return import('../text/read-sql.js').then((it) => it.textReadSql(read, columns, files));
   }
 }
 
 /** Every file that a read names: its data files in order, and then its delete files. */
 export function filesOf(read: TableRead): FileRef[] {
   if (read.kind === 'rows') return [];
-  return read.kind === 'files' ? read.groups.flatMap(({ files }) => files) : [...read.files, ...read.deletes];
+  return read.kind === 'iceberg'
+    ? [...read.files, ...read.deletes]
+    : read.groups.flatMap<FileRef>(({ files }) => files);
 }
 
-/** What caches need to know of a read's files, beside their references. */
-export function traitsOf(read: TableRead): { readonly deletes?: readonly FileRef[]; readonly tableId?: string } {
-  return read.kind === 'iceberg' ? { deletes: read.deletes, tableId: read.tableId } : {};
+export interface ReadTraits {
+  readonly deletes?: readonly FileRef[];
+  readonly tableId?: string;
+  /** Where the files are, if they are in no store. */
+  readonly upload?: Upload;
+}
+
+/** What stores and caches need to know of a read's files, beside their references. */
+export function traitsOf(read: TableRead): ReadTraits {
+  if (read.kind === 'rows') return {};
+  return read.kind === 'iceberg' ? { deletes: read.deletes, tableId: read.tableId } : { upload: read.upload };
 }

@@ -1,3 +1,4 @@
+import type { Range } from '../../ranges.js';
 import type { FileRead } from '../../sql/read-files.js';
 import type { FileRef } from '../../storage/object-store.js';
 import type { Bounds } from '../bounds.js';
@@ -41,6 +42,10 @@ export interface TaskFiles {
   want(file: FileRef, wish: Wish): Promise<FileRead[]>;
   /** Exactly these bytes, now. */
   read(file: FileRef, offset: number, length: number): Promise<Buffer>;
+  /** As `read`, for the rows of a file that is not Parquet. */
+  readData(file: FileRef, range: Range): Promise<Buffer>;
+  /** Says that the SQL will read so many bytes of such a file at `path`, which is its own location or a scratch path. */
+  noteScan(file: FileRef, path: string, bytes: number): void;
   /** A new path that the task's SQL can read, and that is removed with the task. */
   scratchPath(): string;
 }

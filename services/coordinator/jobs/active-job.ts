@@ -4,7 +4,8 @@ import type { Logger } from 'pino';
 import { abortable } from '../../../lib/abortable.js';
 import { BusyError } from '../../../lib/busy-error.js';
 import { hasErrorCode, NunatakError } from '../../../lib/errors.js';
-import { shortErrorBody } from '../../../lib/protocol/job.js';
+import { hasEnded, shortErrorBody } from '../../../lib/protocol/job.js';
+import { RUNS } from '../../../lib/protocol/messages.js';
 import { parseSettings, type Settings } from '../../../lib/protocol/settings.js';
 import { GuessingRunner, type Services } from '../guessing-runner.js';
 import type { Adoption } from './adoption.js';
@@ -64,7 +65,8 @@ export class ActiveJob {
   }
 
   get runIds(): string[] {
-    return this.runner?.runIds ?? [];
+    const { upload } = this.live;
+    return [...(this.runner?.runIds ?? []), ...(upload === undefined ? [] : [upload])];
   }
 
   async save(): Promise<void> {
@@ -105,7 +107,15 @@ export class ActiveJob {
     // A write that was not answered may have landed, and its result has to stay.
     const standing = this.writer.last ?? (wasSent ? outcome : undefined);
     this.runner?.release(standing?.result, standing ? resultMsLeft(standing, Date.now()) : 0);
+    this.freeUpload();
     return this.writer.last;
+  }
+
+  /** Only once the job has ended for good, since another leader would run it again. */
+  private freeUpload(): void {
+    const [{ upload: run }, { last }] = [this.live, this.writer];
+    if (run !== undefined && last && hasEnded(last.job))
+      this.surroundings.services.cluster.bus.publish(RUNS, { kind: 'ended', run, keep: [], keepMs: 0 });
   }
 
   private get progress(): string {
@@ -153,12 +163,13 @@ export class ActiveJob {
   }
 
   private newRunner(settings: Settings): GuessingRunner {
-    const { id: jobId, principal, request } = this.submission;
+    const { id: jobId, principal, request, load } = this.submission;
     const { job } = this.live;
     return new GuessingRunner(this.surroundings.services, {
       jobId,
       principal,
       sql: request.sql,
+      load,
       parameters: Object.keys(request.params ?? []).length > 0 ? (request.params ?? undefined) : undefined,
       settings,
       stats: job.stats,

@@ -27,12 +27,12 @@ export class IdempotencyKeys {
    * Ties a key to a submission, unless it is tied to an earlier one, and returns the id that it is tied to. That job may have
    * no record yet, since its coordinator can have died just after this.
    */
-  async claim(key: string, { id, principal, request }: Submission, now: number): Promise<string> {
+  async claim(key: string, { id, principal, request, load }: Submission, now: number): Promise<string> {
     const name = digest([principal.user, key]);
     const named = [request.params, request.settings].map((values) =>
       Object.entries(values ?? {}).sort(([one], [other]) => (one < other ? -1 : 1)),
     );
-    const claim = { jobId: id, request: digest([request.sql, ...named]) };
+    const claim = { jobId: id, request: digest(load ? { load: load.digest } : [request.sql, ...named]) };
     for (let expected = 0; !(await this.claims.put(name, claim, expected));) {
       const first = await this.claims.get(name);
       expected = first?.revision ?? 0;

@@ -12,6 +12,8 @@ export const jobRecordSchema = z.object({
   priority: z.string(),
   usage: z.array(tableUsageSchema).readonly(),
   result: storedResultSchema.optional(),
+  /** The run in the shuffle service that holds the files which it loads. */
+  upload: z.string().optional(),
   /** The leader that has taken the job on. */
   owner: z.object({ leader: z.string(), epoch: z.number() }).optional(),
   /** Its owner keeps moving this on while the job runs. */
@@ -52,7 +54,7 @@ export function shortened(text: string, characters: number): string {
   return text.length > characters ? structuredClone(text.slice(0, characters)) : text;
 }
 
-export function firstRecord({ id, request, principal, reservation }: Submission): JobRecord {
+export function firstRecord({ id, request, principal, reservation, load }: Submission): JobRecord {
   const job = {
     id,
     state: 'queued' as const,
@@ -68,7 +70,7 @@ export function firstRecord({ id, request, principal, reservation }: Submission)
     stats: { ...emptyStats(), reservation },
   };
   const priority = `${request.settings?.priority ?? 'interactive'}`;
-  return { job, priority, usage: [], savedAt: timeOfJob(id), crashes: 0 };
+  return { job, priority, usage: [], savedAt: timeOfJob(id), crashes: 0, ...(load && { upload: load.upload.run }) };
 }
 
 export function ended(record: JobRecord, now: number, state: JobState, error: ErrorBody | null = null): JobRecord {

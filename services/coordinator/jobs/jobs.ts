@@ -69,10 +69,16 @@ export class Jobs implements JobControl {
     return new UserJobs(this, principal, this.options.results, this.options.log);
   }
 
-  /** Returns the job when it has ended, or as it is after the wait. */
-  async submit(principal: Principal, request: QueryRequest, seconds: number, key?: string): Promise<JobRecord> {
+  /** Returns the job when it has ended, or as it is after the wait. A load brings the id that its upload is named after. */
+  async submit(
+    principal: Principal,
+    request: QueryRequest,
+    seconds: number,
+    key?: string,
+    { id: fresh, load }: Pick<Submission, 'id' | 'load'> = { id: newJobId(Date.now()) },
+  ): Promise<JobRecord> {
     const { led } = this.options;
-    const id = await this.start(newJobId(Date.now()), principal, request, key, Math.min(GRACE_MS, seconds * 1000));
+    const id = await this.start(fresh, principal, request, key, Math.min(GRACE_MS, seconds * 1000), load);
     // A refusal is told even to a client that does not wait.
     const record = await this.wait(
       principal,
@@ -85,12 +91,19 @@ export class Jobs implements JobControl {
   }
 
   /** Resolves once the job has a record, with its id, which is an earlier job's if `key` has been used. */
-  async start(id: string, principal: Principal, request: QueryRequest, key?: string, graceMs = 0): Promise<string> {
+  async start(
+    id: string,
+    principal: Principal,
+    request: QueryRequest,
+    key?: string,
+    graceMs = 0,
+    load?: Submission['load'],
+  ): Promise<string> {
     const { sharing, tables } = this.options;
     checkSqlSize(request.sql);
     const reservation = chooseReservation(parseSettings(request.settings ?? {}).reservation, principal, sharing);
     if (this.stopping) throw stoppingError();
-    const arrival = this.record({ id, principal, request, reservation, tables }, key, graceMs);
+    const arrival = this.record({ id, principal, request, load, reservation, tables }, key, graceMs);
     this.arrivals.add(arrival);
     return arrival.finally(() => this.arrivals.delete(arrival));
   }

@@ -1,6 +1,6 @@
 import { unique } from '../../../lib/collections.js';
 import { hasEnded } from '../../../lib/protocol/job.js';
-import type { RunNotice } from '../../../lib/protocol/messages.js';
+import { jobOfRun, type RunNotice, uploadRunOf } from '../../../lib/protocol/messages.js';
 import { type JobRecord, resultMsLeft } from './job-record.js';
 
 /**
@@ -13,6 +13,8 @@ export function endOfRun(
   epoch: number,
   now: number,
 ): RunNotice | undefined {
+  if (run === uploadRunOf(jobOfRun(run)))
+    return record && hasEnded(record.job) ? { kind: 'ended', run, keep: [], keepMs: 0 } : undefined;
   const runEpoch = Number(run.split('_').at(-2));
   if (runEpoch > epoch) return undefined;
   // The run's own leader can write the record until a later one has.

@@ -4,6 +4,7 @@ import { principalSchema } from '../../../lib/access/principal.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { queryRequestSchema } from '../../../lib/protocol/job.js';
 import { Records, type StateStore } from '../../../lib/state/store.js';
+import { loadOrderSchema } from '../loading/load-order.js';
 import { timeOfJob } from './job-record.js';
 import { YOUNG_MS } from './job-records.js';
 
@@ -11,6 +12,8 @@ const submissionSchema = z.object({
   id: z.string(),
   principal: principalSchema,
   request: queryRequestSchema,
+  /** With it, the request's SQL only describes the job. */
+  load: loadOrderSchema.optional(),
   reservation: z.string(),
   /** How the coordinator that took the request is configured. */
   tables: z.record(z.string(), z.string()),

@@ -5,15 +5,19 @@ import type { CatalogConfig } from '../../../lib/tables/catalogs/catalog.js';
 import type { IcebergOptions } from '../../../lib/tables/iceberg/iceberg-tables.js';
 import type { Submission } from './submissions.js';
 
-/** A digest of where each name leads, under `--lake`, `--path-map`, `--table NAME` or `--catalog NAME`. It covers no secret. */
+/**
+ * A digest of where each name leads, under `--lake`, `--path-map`, `--table NAME` or `--catalog NAME`, and of each
+ * `--table-option`. It covers no secret.
+ */
 export type TableDigests = Submission['tables'];
 
 export function tableDigests(config: CatalogConfig, pathMap: IcebergOptions['pathMap']): TableDigests {
-  const { lake, tables, catalogs = [] } = config;
+  const { lake, tables, catalogs = [], tableOptions = {} } = config;
   const place = (location: string): string => absolute(location).replace(/\/+$/, '');
   const entries: [string, unknown][] = [
     ['--lake', lake ? place(lake) : null],
     ['--path-map', pathMap ?? []],
+    ...Object.entries(tableOptions).map(([key, value]): [string, unknown] => [`--table-option ${key}`, value]),
     ...tables.map(({ name, location }): [string, unknown] => [`--table ${name.toLowerCase()}`, place(location)]),
     ...catalogs.map(({ name, url, properties }): [string, unknown] => [
       `--catalog ${name.toLowerCase()}`,
@@ -37,6 +41,7 @@ export function differingFlag(
   const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? [];
   const values = [request.params, request.settings].flatMap((each) => Object.values<unknown>({ ...each }));
   const words = new Set(wordsOf([request.sql, ...values].join(' ')));
-  const mayName = (flag: string): boolean => wordsOf(flag.replace(/^\S+/, '')).every((word) => words.has(word));
+  const mayName = (flag: string): boolean =>
+    wordsOf(flag.replace(/^--table-option (.*)\.\w+$|^\S+/s, '$1')).every((word) => words.has(word));
   return differing.find((flag) => (flag in theirs && flag in ours) || mayName(flag));
 }

@@ -27,10 +27,14 @@ export function coordinators(cluster: Cluster): KubeObject[] {
     );
     return { name, url, properties: { ...properties, ...Object.fromEntries(files) } };
   });
+  const tableOptions = (spec.tables ?? []).flatMap(({ name, options = {} }) =>
+    Object.entries(options).map(([option, value]) => `${name}.${option}=${value}`),
+  );
   wiring.secretFlag('admin-token', nameOf(cluster, 'admin'), 'token').flags({
     managed: true,
     lake: spec.lake,
     table: spec.tables?.map(({ name, location }) => `${name}=${location}`).join('\n'),
+    'table-option': tableOptions.join('\n') || undefined,
     catalogs,
     // Their slots are left out, so that scaling a pool restarts no coordinator.
     pools: spec.pools?.map(({ name, routeAboveBytes }) => ({ name, routeAboveBytes })),

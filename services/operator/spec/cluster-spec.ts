@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { count, httpUrl, keyedList, objectName, opaque, size, text, withRules } from './fields.js';
 import { podSettingsSchema } from './pod-settings.js';
+import { tableOptionsSpec } from './table-options.js';
 
 const MOST_SLOTS = 100_000;
 
@@ -162,6 +163,7 @@ const tableSchema = z.object({
     .regex(/^[^=\r\n]+$/)
     .describe('In the schema lake.main.'),
   location: location.describe('A folder, a file, a glob or an Iceberg metadata file.'),
+  options: tableOptionsSpec.optional().describe('How to read its CSV or JSON files.'),
 });
 
 const reservationSchema = z.object({

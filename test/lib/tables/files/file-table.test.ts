@@ -76,7 +76,7 @@ describe('a folder', () => {
 
   test('without data files is named', async () => {
     lake.put('bare/_SUCCESS');
-    await expectFailure(lake.query('FROM bare'), 'BAD_DATA', `no Parquet file in ${lake.at('bare')}`);
+    await expectFailure(lake.query('FROM bare'), 'BAD_DATA', `no Parquet, CSV or JSON file in ${lake.at('bare')}`);
   });
 
   test('of files without rows is a table without rows', async () => {
@@ -142,8 +142,8 @@ describe('other formats are refused by name', () => {
   });
 
   test('as a child of the lake', async () => {
-    lake.put('sheet.csv', 'a\n1\n');
-    await expectFailure(lake.query('FROM sheet'), 'UNSUPPORTED', 'sheet.csv is not a Parquet file');
+    lake.put('sheet.orc', 'ORC');
+    await expectFailure(lake.query('FROM sheet'), 'UNSUPPORTED', 'sheet.orc is not a Parquet, CSV or JSON file');
   });
 });
 

@@ -73,6 +73,8 @@ export function useReads() {
     signal: new AbortController().signal,
     scratchPath: newPath,
     read: async ({ location }, offset, length) => readFileSync(location).subarray(offset, offset + length),
+    readData: (file, [from, to]) => files.read(file, from, to - from),
+    noteScan: () => undefined,
     footer: (file) => readFooter(file.location, file.size, (offset, length) => files.read(file, offset, length)),
     async want(file, wish) {
       wishes.push({ ...wish, location: file.location });

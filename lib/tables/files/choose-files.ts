@@ -1,0 +1,108 @@
+/** Which format a table of plain files has, and which of the files that were listed are its data. */
+import pLimit from 'p-limit';
+import { allOrNone } from '../../all-or-none.js';
+import { NunatakError } from '../../errors.js';
+import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
+import { formatByEnding, type FormatName, isUnfinished } from './data-files.js';
+import type { TableOptions } from './table-options.js';
+
+const CONCURRENT_READS = 32;
+const TITLES: Readonly<Record<FormatName, string>> = { parquet: 'Parquet', csv: 'CSV', json: 'JSON' };
+const UNREAD_FORMAT = /\.(orc|avro)(\.gz)?$/i;
+/** Beside text files, such a file may hold rows of the table. */
+const PACKED_TEXT = /\.(csv|tsv|jsonl?|ndjson)\.(zst|zstd|bz2|xz|lz4|snappy|deflate|zip|gzip)$/i;
+/** Beside other data it is taken for a schema or a manifest, unless it is named as Spark names its output. */
+const LOOSE_JSON = /(^|\/)(?!part-)[^/]*\.json(\.gz)?$/i;
+/** In a folder it is taken for a note. */
+const LOOSE_TEXT = /\.(txt|tab)(\.gz)?$/i;
+
+export interface Listed {
+  /** The folder, glob or file, for messages. */
+  readonly location: string;
+  readonly objects: readonly StoredObject[];
+  /** Each of the files was asked for by name, so none may be left out. */
+  readonly isNamed: boolean;
+}
+
+export interface Choosing {
+  readonly store: Pick<ObjectStore, 'read'>;
+  readonly signal: AbortSignal;
+  /** Spares a look at its first bytes. */
+  isKnownParquet(object: StoredObject): boolean;
+}
+
+export async function chooseFiles(
+  listed: Listed,
+  { format: given }: TableOptions,
+  tools: Choosing,
+): Promise<{ format: FormatName; objects: readonly StoredObject[] }> {
+  const { objects, isNamed, location } = listed;
+  if (given) return filesOfFormat(listed, given === 'tsv' ? 'csv' : given === 'jsonl' ? 'json' : given);
+  const limit = pLimit(CONCURRENT_READS);
+  const formats = await allOrNone(objects, tools.signal, (object, signal) =>
+    limit(() => formatOf(object, { ...tools, signal })),
+  );
+  const all = objects.map((object, at) => ({
+    object,
+    format: formats[at] ?? (isNamed && LOOSE_TEXT.test(object.path) ? ('csv' as const) : undefined),
+  }));
+  const known = all.filter(({ format }) => format);
+  const firm = known.filter(({ object }) => !LOOSE_JSON.test(object.path));
+  const format = (firm.find((it) => it.format === 'parquet') ?? firm[0] ?? known[0])?.format;
+  const unknown = isNamed ? all.find((it) => !it.format)?.object : undefined;
+  if (!format || unknown) {
+    const what = isNamed ? `${unknown?.location} is no` : `There is no`;
+    const advice = 'If it is one under another name, set the table option format to csv, tsv or jsonl.';
+    throw new NunatakError(
+      'BAD_DATA',
+      `${what} Parquet, CSV or JSON file${isNamed ? '' : ` in ${location}`}. ${advice}`,
+    );
+  }
+  const stranger =
+    (isNamed ? known : firm).find((it) => it.format !== format)?.object ??
+    objects.find(({ path }) => format !== 'parquet' && PACKED_TEXT.test(path));
+  if (stranger) throw mixed(stranger, format, isNamed);
+  return { format, objects: known.filter((it) => it.format === format).map(({ object }) => object) };
+}
+
+/** Those with the format's endings, or if there are none, those that have no other format's. */
+function filesOfFormat(
+  { objects, isNamed, location }: Listed,
+  format: FormatName,
+): { format: FormatName; objects: readonly StoredObject[] } {
+  if (isNamed) return { format, objects };
+  const own = objects.filter(({ path }) => formatByEnding(path) === format);
+  const plain = objects.filter(({ path }) => !formatByEnding(path) && !UNREAD_FORMAT.test(path) && !isUnfinished(path));
+  if (own.length + plain.length === 0)
+    throw new NunatakError('BAD_DATA', `There is no ${TITLES[format]} file in ${location}`);
+  return { format, objects: own.length > 0 ? own : plain };
+}
+
+/** Hive and Trino write Parquet files without an ending, so a file with an unknown one is judged by its first bytes. */
+async function formatOf(file: StoredObject, { store, signal, ...tools }: Choosing): Promise<FormatName | undefined> {
+  const format = formatByEnding(file.path) ?? (tools.isKnownParquet(file) ? 'parquet' : undefined);
+  if (format ?? isUnfinished(file.path)) return format;
+  if (UNREAD_FORMAT.test(file.path)) throw unread(file);
+  if (file.size === 0) return undefined;
+  const magic = (await store.read(file.location, 0, 4, { version: file.version, signal })).toString('latin1');
+  if (!LOOSE_TEXT.test(file.path) && (magic.startsWith('ORC') || magic === 'Obj\x01')) throw unread(file);
+  return magic === 'PAR1' || magic === 'PARE' ? 'parquet' : undefined;
+}
+
+function leavingOut(ending: string): string {
+  return `To leave it out of a folder's table, move it or use a glob: --table 'NAME=FOLDER/**/*.${ending}'.`;
+}
+
+function unread({ location }: StoredObject): NunatakError {
+  const message = `${location} is not a Parquet, CSV or JSON file, and only those are supported. ${leavingOut('parquet')}`;
+  return new NunatakError('UNSUPPORTED', message);
+}
+
+function mixed({ location }: StoredObject, format: FormatName, isNamed: boolean): NunatakError {
+  const advice = isNamed ? 'Load each format by itself.' : leavingOut(format === 'json' ? 'jsonl' : format);
+  const packed = format === 'parquet' ? '' : ', plain or gzipped';
+  return new NunatakError(
+    'UNSUPPORTED',
+    `${location} is not a ${TITLES[format]} file${packed}, as the others are. ${advice}`,
+  );
+}

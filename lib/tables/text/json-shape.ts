@@ -1,0 +1,87 @@
+/** The type that holds every one of some JSON values unchanged. Where no other does, it is JSON. */
+import { LosslessNumber } from 'lossless-json';
+import { foldName, quoteName } from '../../sql/quote.js';
+import { numberReadings } from './number-readings.js';
+import { isReadable, type Reading } from './reading.js';
+
+/** An object with more keys is more likely a map, whose keys are data. */
+const MOST_FIELDS = 200;
+const MOST_DEPTH = 8;
+/** In one column, however they nest. */
+const MOST_PARTS = 2000;
+const [NUMBER] = numberReadings({ separator: '.' }) as [Reading];
+
+type Kind = 'BOOLEAN' | 'VARCHAR' | 'JSON' | 'number' | 'list' | 'struct';
+
+export class JsonShape {
+  private kind: Kind | undefined;
+  private verdict = 0;
+  /** A list's element has the empty name. */
+  private readonly parts = new Map<string, JsonShape>();
+
+  constructor(
+    private readonly depth = 0,
+    private readonly budget = { parts: 0 },
+  ) {}
+
+  get size(): number {
+    return this.budget.parts;
+  }
+
+  add(value: unknown): void {
+    if (value === null || this.kind === 'JSON') return;
+    const number = numberText(value);
+    if (number !== undefined) this.addNumber(NUMBER.judge(number));
+    else if (typeof value !== 'object') this.become(typeof value === 'string' ? 'VARCHAR' : 'BOOLEAN');
+    else if (Array.isArray(value)) {
+      if (this.become('list')) for (const item of value) this.part('')?.add(item);
+    } else if (this.become('struct')) for (const [key, item] of Object.entries(value)) this.part(key)?.add(item);
+  }
+
+  merge(other: JsonShape): void {
+    if (other.kind === 'number') this.addNumber(other.verdict);
+    else if (other.kind && this.become(other.kind)) for (const [key, part] of other.parts) this.part(key)?.merge(part);
+  }
+
+  get type(): string {
+    const { kind = 'VARCHAR', parts } = this;
+    if (kind === 'number') return NUMBER.typeFor(this.verdict);
+    if (kind === 'list') return `${parts.get('')?.type ?? 'VARCHAR'}[]`;
+    if (kind !== 'struct') return kind;
+    const keys = [...parts.keys()];
+    if (keys.length === 0 || !keys.every(isName) || new Set(keys.map(foldName)).size < keys.length) return 'JSON';
+    return `STRUCT(${[...parts].map(([key, { type }]) => `${quoteName(key)} ${type}`).join(', ')})`;
+  }
+
+  private addNumber(verdict: number): void {
+    this.verdict |= verdict;
+    this.become(verdict !== 0 && isReadable(this.verdict) ? 'number' : 'JSON');
+  }
+
+  private become(kind: Kind): boolean {
+    this.kind = (this.kind ?? kind) === kind ? kind : 'JSON';
+    if (this.kind === 'JSON') this.parts.clear();
+    return this.kind !== 'JSON';
+  }
+
+  private part(key: string): JsonShape | undefined {
+    const known = this.parts.get(key);
+    if (known ?? this.kind === 'JSON') return known;
+    if (this.depth >= MOST_DEPTH || this.parts.size >= MOST_FIELDS || this.budget.parts >= MOST_PARTS)
+      return void this.become('JSON');
+    const part = new JsonShape(this.depth + 1, this.budget);
+    this.budget.parts++;
+    this.parts.set(key, part);
+    return part;
+  }
+}
+
+/** Nothing for a value that is no number. An exponent gets its sign, without which it would be taken for a code. */
+export function numberText(value: unknown): string | undefined {
+  if (typeof value === 'number') return `${value}`;
+  return value instanceof LosslessNumber ? value.value.replace(/[eE](?=\d)/, 'e+') : undefined;
+}
+
+export function isName(key: string): boolean {
+  return key !== '' && !key.includes('\0');
+}
