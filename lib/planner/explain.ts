@@ -4,6 +4,7 @@ import { type Defined, inputsOf, nodesOf, type Plan, type Share } from '../sql/p
 import { printOrder } from '../sql/print-expression.js';
 import { ColumnNames, isRenaming } from './column-names.js';
 import { type Facts, factsOf } from './facts.js';
+import { aggregatePhase } from './stage-purpose.js';
 import type { Stage } from './stage.js';
 
 const LONGEST_LINE = 200;
@@ -80,9 +81,9 @@ class Writer {
       case 'window':
         return `Window ${this.definitions(node.calls)}`;
       case 'aggregate': {
-        const isPartial = node.calls.some(({ expression }) => expression.exportState);
-        const isMerge = node.calls.some(({ expression }) => expression.name === 'combine_aggr');
-        const title = isPartial ? 'Partial aggregate' : isMerge ? 'Merge aggregate' : 'Aggregate';
+        const phase = aggregatePhase(node);
+        const isMerge = phase === 'merge';
+        const title = phase === 'partial' ? 'Partial aggregate' : isMerge ? 'Merge aggregate' : 'Aggregate';
         return `${title}${by(node.keys)}${node.calls.length > 0 && !isMerge ? `: ${this.definitions(node.calls)}` : ''}`;
       }
       case 'distinct':

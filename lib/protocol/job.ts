@@ -35,6 +35,15 @@ export type RetryCause = (typeof RETRY_CAUSES)[number];
 
 const stageStatsSchema = z.object({
   id: z.number(),
+  /** The stages whose rows, samples or runtime filters it uses. Ids repeat in a job of several queries: the latest before it is meant. */
+  inputs: z.array(z.number()).default(() => []),
+  /** What it does, such as `scan`, `join` and `partial aggregate`. */
+  steps: z.array(z.string()).default(() => []),
+  /** The full names of the first 16 tables that it scans. */
+  tables: z.array(z.string()).default(() => []),
+  startedAt: z.string().nullable().default(null),
+  /** Null while it runs, and if it was stopped. */
+  endedAt: z.string().nullable().default(null),
   tasks: z.number(),
   tasksDone: z.number(),
   attempts: z.number(),
@@ -147,6 +156,8 @@ export const LONGEST_WAIT_SECONDS = 120;
 
 export const MEDIA_TYPES = {
   csv: 'text/csv',
+  /** CSV with a byte order mark, in which no text can be taken for a formula. */
+  spreadsheet: 'text/csv; profile=spreadsheet',
   arrow: 'application/vnd.apache.arrow.stream',
   parquet: 'application/vnd.apache.parquet',
 } as const;

@@ -1,6 +1,7 @@
 import type { CacheTier } from '../../../lib/cache/cache-tier.js';
 import { present, sum } from '../../../lib/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
+import { tableLabel } from '../../../lib/planner/stage-purpose.js';
 import type { JobStats } from '../../../lib/protocol/job.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
@@ -43,7 +44,8 @@ export async function warmTable(prepared: Prepared, scans: QueryScans, options: 
       }
     }
   }
-  await run.stage({ id: 1, isResult: false, isRepeatable: true }, tasks(), slots);
+  const purpose = { inputs: [], steps: ['load the cache'], tables: [tableLabel(table)] };
+  await run.stage({ id: 1, isResult: false, isRepeatable: true, purpose }, tasks(), slots);
   const isLocal = stats.filesScanned === 0 && hasLocalFiles(table);
   if (!isLocal) requireNodes(cache);
   const { catalog, schema, name } = table.name;

@@ -8,6 +8,7 @@ import type { Policy } from '../../../lib/planner/policy.js';
 import { hasAsofJoin, type RuntimeFilter, scansOf } from '../../../lib/planner/rules/filter-at-run-time.js';
 import { countTotals, skipUnderEmpty } from '../../../lib/planner/rules/skip-under-empty.js';
 import type { StagePlanner } from '../../../lib/planner/stage-planner.js';
+import { purposeOf, type StagePurpose, tableLabel } from '../../../lib/planner/stage-purpose.js';
 import type { SealedStage, Stage } from '../../../lib/planner/stage.js';
 import { hasStreamedScan } from '../../../lib/planner/streamed-scans.js';
 import type { Part } from '../../../lib/protocol/task-spec.js';
@@ -31,6 +32,8 @@ export class Execution {
   readonly changes = new Map<number, string[]>();
   readonly inputs: Inputs<Part>;
   private readonly sealed = new Map<number, SealedStage<Part>>();
+  /** The runtime filters that have been applied. */
+  private readonly filters: { readonly stage: number; readonly scans: readonly Scan[] }[] = [];
   private readonly specs: TaskSpecs;
   /** Pruning may have left part of a group, which only the plan's scans filter out. */
   private hasPrunedGroups = false;
@@ -63,7 +66,10 @@ export class Execution {
     }
     const needsPlan = !isOwnSql || this.hasPrunedGroups;
     const tasks = stage && needsPlan ? this.specs.ofStage(stage).tasks : [this.specs.wholeQuery()];
-    return this.run.stage({ id, isResult: true }, tasks);
+    const purpose = stage
+      ? this.purposeOf(stage)
+      : { inputs: [], steps: ['whole query'], tables: unique(this.prepared.tables.map(tableLabel)) };
+    return this.run.stage({ id, isResult: true, purpose }, tasks);
   }
 
   async inStages(planner: StagePlanner): Promise<Part[]> {
@@ -102,6 +108,8 @@ export class Execution {
     );
     for (const { filter, parts, summary } of summaries) {
       this.changes.get(filter.stage.id)?.push(...(await this.apply(filter, summary)));
+      const scans = summary.count === 0 ? filter.dependents : filter.targets.map(({ scan }) => scan);
+      this.filters.push({ stage: filter.stage.id, scans });
       planner.seal(filter.stage.id, parts);
     }
   }
@@ -118,10 +126,22 @@ export class Execution {
     this.stages.push(stage);
     this.changes.set(stage.id, [...changesIn(stage.plan), ...changes]);
     return this.run.stage(
-      { ...stage, needless, isRepeatable: !stage.samples && isRepeatable(stage.plan, this.inputs) },
+      {
+        ...stage,
+        needless,
+        purpose: this.purposeOf(stage),
+        isRepeatable: !stage.samples && isRepeatable(stage.plan, this.inputs),
+      },
       tasks,
       policy.slots,
     );
+  }
+
+  private purposeOf(stage: Stage): StagePurpose {
+    const purpose = purposeOf(stage, this.inputs);
+    const own = new Set(scansOf(stage.plan).map(({ id }) => id));
+    const filters = this.filters.filter(({ scans }) => scans.some(({ id }) => own.has(id)));
+    return { ...purpose, inputs: unique([...purpose.inputs, ...filters.map((filter) => filter.stage)]) };
   }
 
   /** The one value in a part that is meant for the coordinator. */

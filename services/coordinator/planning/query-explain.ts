@@ -1,5 +1,6 @@
 import { SOURCES } from '../../../lib/cache/blocks.js';
 import { explainStages } from '../../../lib/planner/explain.js';
+import { tableLabel } from '../../../lib/planner/stage-purpose.js';
 import type { Stage } from '../../../lib/planner/stage.js';
 import {
   type JobStats,
@@ -84,7 +85,7 @@ function summaryOfRun(stats: JobStats): string[] {
 
 /** The result of EXPLAIN ESTIMATE. */
 export function estimateColumns(estimates: readonly TableEstimate[]): GivenColumn[] {
-  const names = estimates.map(({ table: { name } }) => `${name.catalog}.${name.schema}.${name.name}`);
+  const names = estimates.map(({ table }) => tableLabel(table));
   return [
     { name: 'table', type: 'VARCHAR', values: names },
     ...(['files', 'rows', 'bytes'] as const).map((name) => ({

@@ -9,10 +9,13 @@ import { EngineError } from '../../../lib/sql/engine.js';
 import { forParquetFile } from '../../../lib/sql/parquet-export.js';
 import { quoteText } from '../../../lib/sql/quote.js';
 import { fileColumn } from '../../../lib/sql/read-files.js';
+import { inertCell, inertText } from '../../../lib/sql/spreadsheet-text.js';
 import type { Extent, ResultReader, StoredResult } from './result-reader.js';
 
 const WINDOW: Extent = { rows: 1_000_000, bytes: 16 * 1024 * 1024 };
 const ALL_ROWS: Extent = { rows: Infinity, bytes: Infinity };
+/** Without it, Excel reads the text in a local code page. */
+const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 const SEND_BUFFER_BYTES = 256 * 1024;
 
 export async function* download(
@@ -21,20 +24,46 @@ export async function* download(
   format: DownloadFormat,
   signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
-  if (result.columns.length > 0) yield* { csv, parquet, arrow }[format](reader, result, signal);
+  if (result.columns.length > 0) yield* { csv, spreadsheet, parquet, arrow }[format](reader, result, signal);
   reader.markRead(result);
 }
 
-async function* csv(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+function csv(reader: ResultReader, result: StoredResult, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+  const names = result.columns.map(({ name }) => quoteText(name));
+  return csvOf(reader, result, { names, cells: ['CAST(COLUMNS(*) AS VARCHAR)'] }, signal);
+}
+
+async function* spreadsheet(
+  reader: ResultReader,
+  result: StoredResult,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  const names = result.columns.map(({ name }) => inertText(quoteText(name)));
+  const cells = result.columns.map(({ type }, position) => inertCell(fileColumn(position), type));
+  // The mark waits for the first rows, so that a result that is lost gets an error reply.
+  let isFirst = true;
+  for await (const piece of csvOf(reader, result, { names, cells }, signal)) {
+    yield isFirst ? Buffer.concat([BYTE_ORDER_MARK, piece]) : piece;
+    isFirst = false;
+  }
+}
+
+/** `names` and `cells` are SQL for text. */
+async function* csvOf(
+  reader: ResultReader,
+  result: StoredResult,
+  { names, cells }: { readonly names: readonly string[]; readonly cells: readonly string[] },
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
   // DuckDB's own header would rename columns that share a name.
-  const names = `SELECT ${result.columns.map(({ name }) => quoteText(name)).join(', ')}`;
+  const header = `SELECT ${names.join(', ')} UNION ALL `;
   let offset = 0;
   do {
     yield* sendFile(reader, (path) =>
       reader.window(result, offset, WINDOW, signal, async (engine, sql, rows) => {
-        const text = `SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (${sql})`;
+        const text = `SELECT ${cells.join(', ')} FROM (${sql})`;
         await engine.read(
-          `COPY (${offset === 0 ? `${names} UNION ALL ${text}` : sql}) TO ${quoteText(path)} (FORMAT csv, HEADER false)`,
+          `COPY (${offset === 0 ? header : ''}${text}) TO ${quoteText(path)} (FORMAT csv, HEADER false)`,
         );
         offset += rows;
       }),

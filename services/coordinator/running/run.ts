@@ -1,5 +1,6 @@
 import type { Passes } from '../../../lib/access/passes.js';
 import type { CacheTier } from '../../../lib/cache/cache-tier.js';
+import type { StagePurpose } from '../../../lib/planner/stage-purpose.js';
 import type { Stage } from '../../../lib/planner/stage.js';
 import type { Bus } from '../../../lib/protocol/bus.js';
 import type { Grants } from '../../../lib/protocol/grants.js';
@@ -48,6 +49,8 @@ export interface Task {
 }
 
 export interface StageOrder extends Pick<Stage, 'id' | 'isResult' | 'enoughRows'> {
+  /** For the job's stats. */
+  readonly purpose?: StagePurpose;
   /** Whether each task gives the same rows whenever it runs, in whatever order. */
   readonly isRepeatable?: boolean;
   /** Aborts when the plan no longer needs the stage. Its tasks stop, and `stage` rejects with the reason. */

@@ -6,6 +6,9 @@ import type { StageOrder, Task } from './run.js';
 import { ScanBytes } from './scan-bytes.js';
 import { Pace } from './stragglers.js';
 
+/** A job's record has to fit in a message. */
+const MOST_TABLES = 16;
+
 /** Keeps one stage's figures in its job's stats. */
 export class StageProgress {
   readonly pace = new Pace();
@@ -20,8 +23,14 @@ export class StageProgress {
     private readonly job: JobStats,
     earlier?: StageStats,
   ) {
+    const { inputs = [], steps = [], tables = [] } = order.purpose ?? {};
     this.stats = {
       id: order.id,
+      inputs: [...inputs],
+      steps: [...steps],
+      tables: tables.slice(0, MOST_TABLES),
+      startedAt: new Date().toISOString(),
+      endedAt: null,
       tasks: 0,
       tasksDone: 0,
       attempts: earlier?.attempts ?? 0,
@@ -73,5 +82,6 @@ export class StageProgress {
 
   seal(): void {
     this.stats.medianTaskRowsIn = median(this.taskRows);
+    this.stats.endedAt = new Date().toISOString();
   }
 }

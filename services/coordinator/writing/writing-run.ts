@@ -34,6 +34,9 @@ export interface WriteContext {
   readonly onReport: (report: Part) => void;
 }
 
+const NO_PURPOSE = { inputs: [], steps: [], tables: [] };
+
+type WritingStage = Pick<StageOrder, 'id' | 'purpose'>;
 type Tasks = readonly Task[] | AsyncIterable<Task>;
 type TaskSink = NonNullable<QuerySpec['sink']>;
 
@@ -83,10 +86,10 @@ export class WritingRun implements Run {
     const sink = { ...this.sink, leastFileBytes: isOneTask ? 0 : SMALL_FILE * this.fileBytes };
     const direct = (spec: QuerySpec): QuerySpec => ({ ...spec, sql: this.rows.sql(spec.sql), sink });
     // Two halves of a task would each write a part of a group, or of a data file's deletes.
-    const parts = await this.write(stage.id, rewrite(tasks, direct, !sink.deletes && !sink.arranged), slots);
+    const parts = await this.write(stage, rewrite(tasks, direct, !sink.deletes && !sink.arranged), slots);
     const reports = parts.filter(({ partition }) => partition === REPORT);
     const leftovers = parts.filter(({ partition }) => partition === LEFTOVERS);
-    return leftovers.length > 0 ? [...reports, ...(await this.joinLeftovers(stage.id + 1, leftovers))] : reports;
+    return leftovers.length > 0 ? [...reports, ...(await this.joinLeftovers(stageAfter(stage), leftovers))] : reports;
   }
 
   read(part: Part): Promise<Buffer> {
@@ -97,11 +100,11 @@ export class WritingRun implements Run {
     return this.run.grantFor(vendor);
   }
 
-  private joinLeftovers(id: number, parts: readonly Part[]): Promise<Part[]> {
+  private joinLeftovers(stage: WritingStage, parts: readonly Part[]): Promise<Part[]> {
     const names = this.sink.layout.fields.map((_, at) => SINK_COLUMNS.value(at));
     const sizes = { taskBytes: this.fileBytes, sliceBytes: this.fileBytes, maySlice: (): boolean => true };
     const taskOf = this.writerOf(names, `*, true AS ${SINK_COLUMNS.isCounted}`, sizes, () => this.sink);
-    return this.write(id, packWriters(parts, sizes).map(taskOf));
+    return this.write(stage, packWriters(parts, sizes).map(taskOf));
   }
 
   private async throughBuckets(stage: StageOrder, tasks: Tasks, slots?: number): Promise<Part[]> {
@@ -130,7 +133,7 @@ export class WritingRun implements Run {
       mostPartitions: Math.ceil(this.sink.mostPartitions * (order.arranged ? 1 : Math.min(1, (2 * own) / buckets))),
     });
     const taskOf = this.writerOf(this.rows.names, '*', sizes, sinkOf);
-    return this.write(stage.id + 1, packWriters(parts, sizes).map(taskOf));
+    return this.write(stageAfter(stage), packWriters(parts, sizes).map(taskOf));
   }
 
   /** Makes the task that writes some parts, whose columns have these names. `sinkOf` is told how many buckets it has. */
@@ -156,11 +159,20 @@ export class WritingRun implements Run {
   }
 
   /** Each attempt writes files of its own, so one output can never stand in for another. */
-  private write(id: number, tasks: Tasks, slots = this.context.slots): Promise<Part[]> {
+  private write(
+    { id, purpose: own = NO_PURPOSE }: WritingStage,
+    tasks: Tasks,
+    slots = this.context.slots,
+  ): Promise<Part[]> {
     const onOutput = (parts: readonly Part[]): void =>
       parts.filter(({ partition }) => partition === REPORT).forEach(this.context.onReport);
-    return this.run.stage({ id, isResult: true, isRepeatable: false, onOutput }, tasks, slots);
+    const purpose = { ...own, steps: [...own.steps, 'write'] };
+    return this.run.stage({ id, purpose, isResult: true, isRepeatable: false, onOutput }, tasks, slots);
   }
+}
+
+function stageAfter({ id }: StageOrder): WritingStage {
+  return { id: id + 1, purpose: { ...NO_PURPOSE, inputs: [id] } };
 }
 
 function rewrite(tasks: Tasks, change: (spec: QuerySpec) => QuerySpec, maySplit: boolean): Tasks {

@@ -1,0 +1,9 @@
+/** What can be told from DuckDB's name for a type. */
+
+export function isExactNumberType(type: string): boolean {
+  return /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|DECIMAL\([\d, ]+\))$/.test(type);
+}
+
+export function isFloatType(type: string): boolean {
+  return type === 'FLOAT' || type === 'DOUBLE';
+}
