@@ -9,6 +9,7 @@ import type { Registry } from 'prom-client';
 import { z } from 'zod';
 import { abortable } from '../abortable.js';
 import type { Certificate } from '../access/certificate.js';
+import { hasForeignOrigin, isCrossSiteFetch } from '../access/cross-origin.js';
 import { isLocalName } from '../access/loopback.js';
 import { BusyError } from '../busy-error.js';
 import { type ErrorBody, errorBody, type ErrorCode, hasErrorCode, messageOf, NunatakError } from '../errors.js';
@@ -89,6 +90,8 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
         `This server is open, so it does not answer to ${request.hostname}. ${advice}`,
       );
     }
+    if (isCrossSiteFetch(request) || (options.reliesOnLoopback?.() && hasForeignOrigin(request)))
+      throw new NunatakError('FORBIDDEN', 'This server does not answer a web page on another origin');
     next();
   });
   if (routes) app.use(routes);
@@ -102,7 +105,8 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
       log.error({ err: error, path: request.path }, 'request failed');
     // Cutting the connection is the only way left to say that a body is incomplete.
     if (response.headersSent) return void response.destroy();
-    response.status(STATUS[body.code]);
+    // A browser would save the error as the file that it asked for.
+    response.status(STATUS[body.code]).removeHeader('content-disposition');
     if (body.code === 'UNAUTHENTICATED') response.set('www-authenticate', 'Bearer realm="nunatak"');
     if (error instanceof BusyError) response.status(429).set('retry-after', `${error.retryAfterSeconds}`);
     response.type('json').json({ error: body });
