@@ -20,7 +20,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['lib/**/*.ts', 'services/**/*.ts'],
+    files: ['lib/**/*.ts', 'services/**/*.ts', 'console/**/*.{ts,tsx}'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -29,6 +29,7 @@ export default defineConfig(
     },
   },
   { files: ['test/**/*.ts', 'deploy/**/*.ts', '*.ts'], extends: [tseslint.configs.recommended] },
+  forbid(['console/**/*.{ts,tsx}'], { regex: '/services/|^node:', message: 'The console runs in a browser.' }),
   forbid(['lib/**'], noServices, noSyntax),
   forbid(['lib/planner/**'], noServices, {
     regex:

@@ -77,7 +77,8 @@ try {
   const { arch = process.arch } = parseArgs({ options: { arch: { type: 'string' } } }).values;
   const cpu = NPM_CPUS.get(arch);
   if (!cpu) throw new Error(`--arch must be amd64 or arm64, not ${arch}`);
-  if (!existsSync(join(root, 'dist/services/cli/main.js'))) throw new Error('dist is missing. Run: npm run build');
+  for (const built of ['dist/services/cli/main.js', 'dist/console/index.html'])
+    if (!existsSync(join(root, built))) throw new Error(`${built} is missing. Run: npm run build`);
   // In the image root owns the files, and another user reads them.
   process.umask(0o022);
   stageDependencies(cpu);

@@ -9,7 +9,12 @@ import { FLAGS, optionFor } from '../services/cli/options.js';
 import { startWarehouse, temporaryFolder, type Warehouse } from './support/warehouse.js';
 
 const root = resolve(import.meta.dirname, '..');
-const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)];
+const pages = [
+  'README.md',
+  ...readdirSync(join(root, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
 const read = (page: string) => readFileSync(join(root, page), 'utf8');
 
 const blocks = (language: string) =>

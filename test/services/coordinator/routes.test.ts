@@ -234,7 +234,7 @@ describe('a bad request', () => {
     ['GET', '/v1/queries/a%2Fb/result'],
     ['DELETE', '/v1/queries/nothing'],
     ['PUT', '/v1/queries'],
-    ['GET', '/'],
+    ['GET', '/nothing'],
   ])('to %s %s finds nothing', async (method, path) => {
     expect(await call(path, { method })).toEqual(failure(404, 'NOT_FOUND'));
   });

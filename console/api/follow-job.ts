@@ -1,0 +1,35 @@
+import { hasErrorCode } from '../../lib/errors.js';
+import type { Job, JobSummary } from '../../lib/protocol/job.js';
+import type { Api } from './api.js';
+import { pause } from './pause.js';
+
+/** How often a running job is looked at. */
+export const PROGRESS_SECONDS = 0.3;
+/** A job outlives its coordinator, so a break is waited out for this long. */
+const PATIENCE_MS = 30_000;
+const RETRY_MS = 1000;
+
+/** As `hasEnded` of the protocol, whose module would bring all the schemas into the bundle. */
+export function isActive({ state }: Pick<JobSummary, 'state'>): boolean {
+  return state === 'queued' || state === 'running';
+}
+
+/** Tells of each state of a job until it has ended. An abort stops the looking, and not the job. */
+export async function followJob(
+  api: Api,
+  first: Job,
+  signal: AbortSignal,
+  onChange?: (job: Job) => void,
+): Promise<Job> {
+  let [job, heardAt] = [first, performance.now()];
+  for (onChange?.(job); isActive(job); onChange?.(job)) {
+    try {
+      job = await api.get(job.id, PROGRESS_SECONDS, signal);
+      heardAt = performance.now();
+    } catch (error) {
+      if (!hasErrorCode(error, 'UNAVAILABLE') || performance.now() - heardAt > PATIENCE_MS) throw error;
+      await pause(RETRY_MS, signal);
+    }
+  }
+  return job;
+}

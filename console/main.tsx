@@ -1,0 +1,7 @@
+import { render } from 'preact';
+import { present } from '../lib/collections.js';
+import { App } from './app.js';
+import { applyTheme, currentTheme } from './session/theme.js';
+
+applyTheme(currentTheme());
+render(<App />, present(document.getElementById('app'), 'the root element'));
