@@ -128,6 +128,11 @@ spec:
                             type: integer
                             minimum: 0
                             maximum: 10000
+                          skipFirstRows:
+                            description: Rows below the header that are no data, such as units.
+                            type: integer
+                            minimum: 0
+                            maximum: 20
                           skipLastRows:
                             description: Rows at the end that are no data, such as totals.
                             type: integer

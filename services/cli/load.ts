@@ -1,4 +1,5 @@
 import { tmpdir } from 'node:os';
+import { readAuthorities } from '../../lib/access/certificate.js';
 import { ANONYMOUS } from '../../lib/access/principal.js';
 import { localFiles, runLoad, submitLoad } from '../../lib/client/load.js';
 import { Servers } from '../../lib/client/servers.js';
@@ -6,7 +7,6 @@ import type { JobApi } from '../../lib/protocol/job.js';
 import type { LoadApi } from '../../lib/protocol/load.js';
 import { formatCount } from '../../lib/sizes.js';
 import { withOptionHint } from '../../lib/tables/files/table-options.js';
-import { readAuthorities } from '../../lib/access/certificate.js';
 import { Host, stopSignal } from './host.js';
 import type { Options } from './options.js';
 import { Progress } from './progress.js';
@@ -21,7 +21,7 @@ export async function runLoadCommand([table = '', ...paths]: readonly string[], 
   await Host.with({ ...options, logLevel: 'silent', scratchDir: options.scratchDir ?? tmpdir() }, async (host) => {
     const { jobs, loader } = await (options.server === undefined
       ? embedded(host, options, signal)
-      : remote(options.server, options));
+      : remote(host, options.server, options));
     const progress = new Progress(process.stderr);
     const job = await runLoad(jobs, loader, request, { signal, onProgress: progress.update })
       .catch(withOptionHint('--option NAME=VALUE'))
@@ -41,11 +41,14 @@ async function embedded(host: Host, options: Options, signal: AbortSignal): Prom
   return { jobs: coordinator.jobs.as(ANONYMOUS), loader: (await coordinator.uploads()).as(ANONYMOUS) };
 }
 
-async function remote(urls: string, options: Options): Promise<Services> {
+async function remote(host: Host, urls: string, options: Options): Promise<Services> {
+  // A request to a server that has stalled must not keep the process alive.
+  const ended = new AbortController();
+  host.onStop(() => ended.abort());
   const ca = options.tlsCa && (await readAuthorities(options.tlsCa));
-  const servers = new Servers(urls, { token: secretOf(options, 'token'), ca });
+  const servers = new Servers(urls, { token: secretOf(options, 'token'), ca, signal: ended.signal });
   return {
-    jobs: await clientOf(urls, options, new AbortController().signal),
+    jobs: await clientOf(urls, options, ended.signal),
     loader: { load: (request, submitting) => submitLoad(servers, request, submitting) },
   };
 }

@@ -5,7 +5,7 @@ import type { StoredObject } from '../../storage/object-store.js';
 import type { Supply } from '../../storage/supply.js';
 import type { Bounds } from '../bounds.js';
 import type { Snapshot, TableColumn } from '../table.js';
-import type { TableOptions } from './table-options.js';
+import type { TableOptionName, TableOptions } from './table-options.js';
 
 export type Column = Pick<TableColumn, 'name' | 'type'>;
 
@@ -63,6 +63,8 @@ export interface Examination {
 }
 
 export interface FileFormat {
+  /** Those beside `format` that mean something for its files. Any other is refused. */
+  readonly optionNames: readonly TableOptionName[];
   /** Fails with `BAD_DATA`, and names the file, rather than leave out a file or a row. It may remember a file by its version. */
   examine(objects: readonly StoredObject[], examination: Examination): Promise<Examined>;
 }

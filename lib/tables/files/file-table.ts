@@ -127,7 +127,14 @@ export class FileTables {
       ? NO_FILES
       : await this.accessTo(objects, listing.folder);
     const useEngine: Examination['useEngine'] = (work) => this.options.engines.use(access, signal, work);
-    const examined = await (await this.formatNamed(format)).examine(objects, { ...examination, useEngine });
+    const reader = await this.formatNamed(format);
+    const stray = Object.keys(options).find((it) => !['format', ...reader.optionNames].includes(it));
+    if (stray !== undefined)
+      throw new NunatakError(
+        'INVALID_QUERY',
+        `The table option ${stray} does not apply to a file such as ${objects[0]?.location}`,
+      );
+    const examined = await reader.examine(objects, { ...examination, useEngine });
     const identity = { name, version, access, place: listing.folder ?? listing.location };
     const snapshot = await useEngine((engine) => snapshotOfFiles(engine, identity, examined));
     return { snapshot, memoryBytes: examined.memoryBytes };

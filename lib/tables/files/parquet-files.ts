@@ -22,6 +22,7 @@ const CHUNK_BYTES = 200;
 
 /** Reads only the footers that it has not seen. */
 export class ParquetFiles implements FileFormat {
+  readonly optionNames = [];
   private readonly diskReads = pLimit(DISK_READS);
   private readonly copies: FooterCopies;
   private readonly footers: BudgetedCache<Footer>;

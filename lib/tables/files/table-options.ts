@@ -6,6 +6,8 @@ import { compileFormat } from '../text/date-format.js';
 import { parseNames, parseTypes } from './column-list.js';
 
 export const MOST_SKIPPED_ROWS = 10_000;
+/** They must be among the lines from which a file's layout is found. */
+export const MOST_FIRST_ROWS = 20;
 const NAMED_CHARACTERS = new Map([
   ['tab', '\t'],
   ['\\t', '\t'],
@@ -15,9 +17,11 @@ const NAMED_CHARACTERS = new Map([
 
 const text = z.string('expected one value');
 const yesOrNo = z.stringbool('expected true or false');
-const rowCount = text
-  .refine((it) => /^\d+$/.test(it) && Number(it) <= MOST_SKIPPED_ROWS, `expected a number up to ${MOST_SKIPPED_ROWS}`)
-  .transform(Number);
+function rowCount(most: number): z.ZodType<number, string> {
+  return text
+    .refine((it) => /^\d+$/.test(it) && Number(it) <= most, `expected a number up to ${most}`)
+    .transform(Number);
+}
 
 function character(expected: string, isNeeded = false): z.ZodType<string, string> {
   return text
@@ -49,8 +53,9 @@ export const tableOptionsSchema = z
     quote: character('none').describe('The character around a field, or none. The default is a double quote.'),
     escape: character('none').describe('The character before a quote inside a field. By default that is doubled.'),
     header: yesOrNo.describe("Whether the first row holds the columns' names."),
-    skipRows: rowCount.describe('Lines above the header, blank ones included.'),
-    skipLastRows: rowCount.describe('Rows at the end that are no data, such as totals.'),
+    skipRows: rowCount(MOST_SKIPPED_ROWS).describe('Lines above the header, blank ones included.'),
+    skipFirstRows: rowCount(MOST_FIRST_ROWS).describe('Rows below the header that are no data, such as units.'),
+    skipLastRows: rowCount(MOST_SKIPPED_ROWS).describe('Rows at the end that are no data, such as totals.'),
     blankRows: z.enum(['skip', 'keep']).describe('Whether a row without any value is a row of NULLs.'),
     padRows: yesOrNo.describe('Whether a row with too few fields is filled up with NULLs.'),
     trim: yesOrNo.describe('Whether spaces around text without quotes are removed.'),

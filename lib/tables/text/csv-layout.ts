@@ -51,15 +51,19 @@ export function findLayout(head: Piece, options: TableOptions, usual: string): C
   if (first.fields.length > LIMITS.textColumns)
     throw new LineFault(first.line, `has more than ${LIMITS.textColumns} fields`);
 
-  const header = hasHeader(first, rows.slice(at + 1), options) ? first : undefined;
+  const below = rows.slice(at + 1);
+  const header = hasHeader(first, below, options) ? first : undefined;
   const names = namesOf(first, header !== undefined, options);
+  if (header && options.skipFirstRows === undefined) checkUnits(below, options);
+  const above = header && rows.slice(at, at + 1 + (options.skipFirstRows ?? 0)).at(-1);
   const trims = options.trim ?? isSpacedOut(first, delimiter);
   return {
     dialect: { delimiter, quote, escape, trims, width: names.length, keepsBlankRows: options.blankRows === 'keep' },
-    beginning: header ? { start: header.end, line: header.nextLine } : from,
+    beginning: above ? { start: above.end, line: above.nextLine } : from,
     names,
     header,
-    isBare: (header ?? from).start === top.start && (!header || (!header.isOdd && header.nextLine === 2)),
+    isBare:
+      above === header && (header ?? from).start === top.start && (!header || (!header.isOdd && header.nextLine === 2)),
   };
 }
 
@@ -187,6 +191,20 @@ function hasHeader(first: CsvRecord, below: readonly CsvRecord[], options: Table
   if (isNamed === false && !headsValues(first, below, options))
     throw new LineFault(first.line, `may be a header that the option columns replaces, or a row of data. ${choice}`);
   return true;
+}
+
+/** As a row, it would turn columns of numbers into text. */
+function checkUnits([second, ...rest]: readonly CsvRecord[], options: TableOptions): void {
+  if (!second || rest.length < 2 || !isAllText(second, options)) return;
+  const together = typedFields(second, [second, ...rest], options);
+  const spoiled = typedFields(second, rest, options).filter((isTyped, at) => isTyped && !together[at]);
+  if (spoiled.length < 2) return;
+  const choice = 'Set the table option skipFirstRows to 1 to leave it out, or to 0 if it is data.';
+  const other = `If it is the header, set skipRows to ${second.line - 1}.`;
+  throw new LineFault(
+    second.line,
+    `may be a row of units, since it has text above columns of values. ${choice} ${other}`,
+  );
 }
 
 /** An empty one stands for a field that the header does not name. */

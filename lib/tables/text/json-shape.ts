@@ -1,4 +1,4 @@
-/** The type that holds every one of some JSON values unchanged. Where no other does, it is JSON. */
+/** The type that holds every one of some JSON values unchanged. Where no other does, they stay JSON text. */
 import { LosslessNumber } from 'lossless-json';
 import { foldName, quoteName } from '../../sql/quote.js';
 import { numberReadings } from './number-readings.js';
@@ -43,14 +43,15 @@ export class JsonShape {
     else if (other.kind && this.become(other.kind)) for (const [key, part] of other.parts) this.part(key)?.merge(part);
   }
 
-  get type(): string {
+  /** DuckDB's reader is asked for `JSON`. A table has `VARCHAR` there, as it would in Iceberg. */
+  typeWith(json: 'JSON' | 'VARCHAR'): string {
     const { kind = 'VARCHAR', parts } = this;
     if (kind === 'number') return NUMBER.typeFor(this.verdict);
-    if (kind === 'list') return `${parts.get('')?.type ?? 'VARCHAR'}[]`;
-    if (kind !== 'struct') return kind;
+    if (kind === 'list') return `${parts.get('')?.typeWith(json) ?? 'VARCHAR'}[]`;
+    if (kind !== 'struct') return kind === 'JSON' ? json : kind;
     const keys = [...parts.keys()];
-    if (keys.length === 0 || !keys.every(isName) || new Set(keys.map(foldName)).size < keys.length) return 'JSON';
-    return `STRUCT(${[...parts].map(([key, { type }]) => `${quoteName(key)} ${type}`).join(', ')})`;
+    if (keys.length === 0 || !keys.every(isName) || new Set(keys.map(foldName)).size < keys.length) return json;
+    return `STRUCT(${[...parts].map(([key, part]) => `${quoteName(key)} ${part.typeWith(json)}`).join(', ')})`;
   }
 
   private addNumber(verdict: number): void {

@@ -10,13 +10,18 @@ export interface NumberHabits {
   readonly type?: string;
 }
 
-const GROUPED = OWN;
+const [GROUPED, TYPESET] = [OWN, OWN << 1];
 const PATTERNS = {
   '.': /^([+-]?)(\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?([eE][+-]?\d+)?$/,
   ',': /^([+-]?)(\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?([eE][+-]?\d+)?$/,
 };
+/** A true minus sign, or spaces or apostrophes between thousands. Three groups with plain spaces may be a telephone number. */
+const TYPESET_NUMBER =
+  /^[+\u2212-]?(?:\d+|[1-9]\d{0,2}(?:(?:[\u00a0\u202f'\u2019]\d{3})+| \d{3}|(?: \d{3})+(?=[.,])))(?:[.,]\d+)?$/;
+const TYPESET_MARKS = /[ \u00a0\u202f'\u2019]/g;
 /** As 1.234 and 1,234 do, or as an IP address does. */
 const IN_DOUBT = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$|^\d{1,3}(\.[12]\d\d){3}$/;
+const PLAIN_INTEGER = /^-?(?:0|[1-9]\d{0,14})$/;
 const NOT_FINITE = /^(NaN|nan|-?(inf|Inf|Infinity))$/;
 const INTEGER_BITS = new Map([
   ['INTEGER', 32],
@@ -44,8 +49,15 @@ function numberReading(separator: DecimalSeparator, { separator: given, isCommaT
     convention: { own: separator, rival: other },
     doubt:
       'in which a point or a comma may part decimals, thousands or neither. Set the table option decimalSeparator to "." or ","',
-    judge(text) {
-      const [, sign = '', grouped = '', fraction = '', exponent = ''] = pattern.exec(text) ?? [];
+    judge: function judge(text: string): number {
+      if (type === undefined && PLAIN_INTEGER.test(text)) return FITS;
+      const found = pattern.exec(text);
+      if (!found && TYPESET_NUMBER.test(text)) {
+        const plain = text.replace(TYPESET_MARKS, '').replace('\u2212', '-');
+        const verdict = plain === text ? 0 : judge(plain);
+        return verdict && verdict | TYPESET;
+      }
+      const [, sign = '', grouped = '', fraction = '', exponent = ''] = found ?? [];
       if (grouped === '' && fraction === '')
         return NOT_FINITE.test(text) && (type ?? 'DOUBLE') in SAFE_DIGITS ? FITS | WIDE : 0;
       const isGrouped = grouped.includes(other);
@@ -55,7 +67,8 @@ function numberReading(separator: DecimalSeparator, { separator: given, isCommaT
       return verdict | (isGrouped ? GROUPED : 0) | (isDoubtful && !given ? DOUBTFUL : TELLING);
     },
     typeFor,
-    sqlFor(text, verdict) {
+    sqlFor(written, verdict) {
+      const text = verdict & TYPESET ? `translate(${written}, '\u2212 \u00a0\u202f''\u2019', '-')` : written;
       const bare = verdict & GROUPED ? `replace(${text}, '${other}', '')` : text;
       return `CAST(${separator === ',' ? `replace(${bare}, ',', '.')` : bare} AS ${typeFor(verdict)})`;
     },

@@ -110,7 +110,8 @@ function readerSql(paths: string, { syntax, way, hasHeader, rowBytes, keys }: Te
     `delim = ${quoteText(delimiter)}`,
     `quote = ${quoteText(quote)}`,
     `escape = ${quoteText(quote)}`,
-    `new_line = '${way !== 'rewritten' && syntax.newline === '\r\n' ? '\\r\\n' : '\\n'}'`,
+    // Told of CRLF, DuckDB finds no row's end at all. Left alone, it goes by the first line break, which is then a row's.
+    ...(way !== 'rewritten' && syntax.newline === '\r\n' ? [] : ["new_line = '\\n'"]),
     `max_line_size = ${rowBytes}`,
     `buffer_size = ${2 * rowBytes}`,
     // Threads guess where a row begins, which a line break inside a field can mislead.

@@ -41,8 +41,11 @@ export function settleTypes(
       const { name } = present(same[0], 'a column');
       const declared = typeOf(name);
       if (same.some(({ nested }) => nested)) {
-        const type = filled.length > 0 ? 'JSON' : nestedType(same);
-        return [key, { name, type, storedType: type }];
+        const shape = new JsonShape();
+        for (const { nested } of same) if (nested) shape.merge(nested);
+        const [type, storedType] =
+          filled.length > 0 ? ['VARCHAR', 'JSON'] : [shape.typeWith('VARCHAR'), shape.typeWith('JSON')];
+        return [key, { name, type, storedType }];
       }
       const choice = choose(name, shared, conventions, declared);
       if (!choice && filled.length > 0 && (declared ?? 'VARCHAR') !== 'VARCHAR') throw misfit(filled, `${declared}`);
@@ -83,12 +86,6 @@ function choose(
   const { location, sighting } = open.doubt;
   const asText = declared ? '' : `, or types to ${JSON.stringify(`${name} VARCHAR`)} to keep it as text`;
   throw new LineFault(sighting.line, `has ${sighting.value} in ${name}, ${open.reading.doubt}${asText}.`).in(location);
-}
-
-function nestedType(same: readonly FoundColumn[]): string {
-  const shape = new JsonShape();
-  for (const { nested } of same) if (nested) shape.merge(nested);
-  return shape.type;
 }
 
 function misfit(filled: readonly FoundColumn[], type: string): NunatakError {

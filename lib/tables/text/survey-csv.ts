@@ -11,6 +11,8 @@ import { recordsOf } from './records.js';
 import { RowMarks, type Survey, type SurveyRequest } from './survey.js';
 import { countLines, lookAhead } from './text-stream.js';
 
+const TOTALS = /^((grand |sub)?totals?|sum|summe|gesamt|totaal|totale):?$/i;
+
 /** Nothing for a file that has no header and no row. */
 export async function surveyCsv(texts: AsyncIterable<string>, request: SurveyRequest): Promise<Survey | undefined> {
   const { options, signal } = request;
@@ -35,6 +37,7 @@ class CsvSurvey {
   private readonly profiles: ColumnProfile[];
   /** The rows that may turn out to be the last, which `skipLastRows` leaves out. */
   private readonly held: CsvRecord[] = [];
+  private last: CsvRecord | undefined;
   private newline: string | undefined;
   private hasLineBreaks = false;
   private isRegular = true;
@@ -73,10 +76,12 @@ class CsvSurvey {
   }
 
   finish(): Survey {
+    if (this.last && this.options.skipLastRows === undefined) checkTotals(this.last);
     const { dialect, header, isBare } = this.layout;
     const { newline = '\n', hasLineBreaks } = this;
     const isOrdinary = /^[\t!-~]$/.test(dialect.delimiter) && /^[!-~]?$/.test(dialect.quote);
-    const isRegular = this.isRegular && isOrdinary && !dialect.keepsBlankRows && newline !== '\r';
+    const endsPlainly = newline === '\n' || (newline === '\r\n' && !hasLineBreaks);
+    const isRegular = this.isRegular && isOrdinary && endsPlainly && !dialect.keepsBlankRows;
     const isHeaderAlike = !header || (header.ending === newline && header.fields.length === dialect.width);
     const isWhole = isRegular && isBare && isHeaderAlike && this.blankLine === undefined && this.held.length === 0;
     const columns = this.profiles
@@ -105,6 +110,7 @@ class CsvSurvey {
       if (field && field !== nullText) this.profiles[at]?.addText(field, line);
     }
     this.marks.add(record);
+    this.last = record;
   }
 
   private checkWidth({ fields, line }: CsvRecord): void {
@@ -132,6 +138,14 @@ class CsvSurvey {
     const advice = 'Keep files that were joined apart, or set the table option header to true if it is a row of data.';
     throw new LineFault(line, `repeats the header. ${advice}`);
   }
+}
+
+/** As a row, it would double every sum. */
+function checkTotals({ fields, line }: CsvRecord): void {
+  const [label = '', ...rest] = fields.map(withoutSpaces).filter(Boolean);
+  if (!TOTALS.test(label) || rest.length === 0 || !rest.every((field) => /^\P{L}+$/u.test(field))) return;
+  const choice = 'Set the table option skipLastRows to 1 to leave it out, or to 0 if it is data.';
+  throw new LineFault(line, `may be a row of totals, since it is the last and begins with ${shown(label)}. ${choice}`);
 }
 
 /** As in DuckDB, a field without a name is `column2`, and a second `a` is `a_1`. */

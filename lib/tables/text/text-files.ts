@@ -12,7 +12,7 @@ import type { StoredObject } from '../../storage/object-store.js';
 import { didYouMean } from '../../suggest.js';
 import { readableType } from '../files/column-list.js';
 import type { Examination, Examined, FileFormat, FileSchema } from '../files/file-format.js';
-import type { TableOptions } from '../files/table-options.js';
+import { TABLE_OPTION_NAMES, type TableOptionName, type TableOptions } from '../files/table-options.js';
 import { describeTextRead, type TextFile } from './describe-read.js';
 import { type SettledColumn, settleTypes } from './settle-types.js';
 import { type FileRequest, type SurveyedFile, surveyFile } from './survey-file.js';
@@ -21,6 +21,7 @@ import { storedBytes } from './text-stream.js';
 
 /** For each table. One thread parses them all, so more would only wait for a store together. */
 const CONCURRENT_FILES = 8;
+const JSON_OPTIONS = ['encoding', 'nullText', 'dateFormat', 'timestampFormat', 'types'] as const;
 /** Roughly what each takes in memory. */
 const [FILE_BYTES, COLUMN_BYTES, PART_BYTES, MARK_BYTES] = [2000, 1500, 300, 50];
 
@@ -29,6 +30,7 @@ const [FILE_BYTES, COLUMN_BYTES, PART_BYTES, MARK_BYTES] = [2000, 1500, 300, 50]
  * So each version of a file is read once in full here, and leaves then tell DuckDB's reader everything.
  */
 export class TextFiles implements FileFormat {
+  readonly optionNames: readonly TableOptionName[];
   private readonly surveys: BudgetedCache<SurveyedFile>;
   /** The surveys under way, which another query waits for. They never reject. */
   private readonly running = new Map<string, Promise<unknown>>();
@@ -37,6 +39,7 @@ export class TextFiles implements FileFormat {
     private readonly kind: FileSyntax['kind'],
     memory: MemoryBudget,
   ) {
+    this.optionNames = kind === 'csv' ? TABLE_OPTION_NAMES : JSON_OPTIONS;
     this.surveys = memory.cache('text_files');
   }
 
@@ -134,7 +137,7 @@ function schemaOf(
 ): FileSchema {
   const columns = settled.map(({ name, type, storedType, choice, own: { position, profile } }) => {
     const stored = fileColumn(position);
-    if (storedType !== 'VARCHAR') return { name, type, position };
+    if (storedType !== 'VARCHAR') return { name, type, position, sql: `CAST(${stored} AS ${type})` };
     const field = nullText === undefined ? stored : `nullif(${stored}, ${quoteText(nullText)})`;
     if (type === 'VARCHAR') return { name, type, position, sql: field };
     const sql = choice?.reading.sqlFor(profile.textSql(field), choice.verdict) ?? `CAST(NULL AS ${type})`;

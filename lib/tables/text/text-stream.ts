@@ -56,13 +56,16 @@ export async function* unpacked(bytes: Bytes, location: string): Bytes {
 /** A byte order mark stays in the text, so that offsets in UTF-8 are those in the file. */
 export async function* decoded(bytes: Bytes, encoding = 'utf-8'): AsyncIterable<string> {
   const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
+  let isFirst = true;
   const decode = (piece?: Buffer): string => {
     try {
-      return decoder.decode(piece, { stream: piece !== undefined });
+      const text = decoder.decode(piece, { stream: piece !== undefined });
+      isFirst = false;
+      return text;
     } catch {
       const text = new TextDecoder(encoding).decode(piece, { stream: true });
       // The piece may begin with the end of a character.
-      throw new EncodingFault(text.replace(/^\ufffd+(?=[^]*\ufffd)/, '').split('\ufffd', 1)[0] ?? '');
+      throw new EncodingFault(text.slice(0, Math.max(0, text.indexOf('\ufffd', isFirst ? 0 : 3))));
     }
   };
   for await (const chunk of bytes)

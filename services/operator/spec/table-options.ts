@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import {
+  MOST_FIRST_ROWS,
   MOST_SKIPPED_ROWS,
   type TableOptionName,
   tableOptionsSchema,
@@ -21,6 +22,7 @@ const FIELDS = {
   escape: line,
   header: z.boolean(),
   skipRows: count(0, MOST_SKIPPED_ROWS),
+  skipFirstRows: count(0, MOST_FIRST_ROWS),
   skipLastRows: count(0, MOST_SKIPPED_ROWS),
   blankRows: z.enum(shape.blankRows.unwrap().options),
   padRows: z.boolean(),
