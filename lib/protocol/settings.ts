@@ -36,17 +36,18 @@ const settingsSchema = z.object({
   pool: name.optional(),
 });
 
+export const SETTING_NAMES: readonly string[] = Object.keys(settingsSchema.shape);
+
 export type Settings = z.output<typeof settingsSchema>;
 
 /** As a client gives them. A null leaves a setting at its default. */
 export type SettingsInput = Readonly<Record<string, string | number | boolean | null>>;
 
 export function parseSettings(input: SettingsInput = {}): Settings {
-  const names = Object.keys(settingsSchema.shape);
-  const unknown = Object.keys(input).find((key) => !names.includes(key));
+  const unknown = Object.keys(input).find((key) => !SETTING_NAMES.includes(key));
   if (unknown !== undefined) {
     const message = `There is no setting ${unknown}, and DuckDB's own settings cannot be changed.`;
-    throw new NunatakError('INVALID_QUERY', message + didYouMean(unknown, names));
+    throw new NunatakError('INVALID_QUERY', message + didYouMean(unknown, SETTING_NAMES));
   }
   const parsed = settingsSchema.safeParse(
     Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null)),

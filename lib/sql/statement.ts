@@ -11,11 +11,13 @@ export interface Query {
   readonly origin: Origin;
 }
 
+export type ExplainMode = 'plan' | 'analyze' | 'estimate' | 'casts';
+
 export type Statement =
   | {
       readonly kind: 'query';
       readonly query: Query;
-      readonly explain?: 'plan' | 'analyze' | 'estimate';
+      readonly explain?: ExplainMode;
       readonly mayPivot: boolean;
       /** The names and numbers that follow a `$`. */
       readonly parameterNames: readonly string[];
@@ -27,7 +29,7 @@ export type Statement =
       readonly parameterNames: readonly string[];
     }
   /** It changes something. Its tokens, from the one after any EXPLAIN, are read when it runs. */
-  | { readonly kind: 'write'; readonly explain?: 'plan' | 'estimate'; readonly firstToken: number }
+  | { readonly kind: 'write'; readonly explain?: ExplainMode; readonly firstToken: number }
   | { readonly kind: 'dropCacheSchedule'; readonly id: string }
   | { readonly kind: 'set'; readonly settings: Readonly<Record<string, string | null>> }
   | { readonly kind: 'use' | 'showTables' | 'showSchemas'; readonly path: readonly string[] }
@@ -49,6 +51,8 @@ const OUTSIDE_SANDBOX = /^(ATTACH|CALL|CHECKPOINT|COPY|DETACH|EXPORT|FORCE|IMPOR
 const TRANSACTION = /^(ABORT|BEGIN|COMMIT|END|ROLLBACK|START)$/;
 const NOT_SUPPORTED = /^(COMMENT|DEALLOCATE|EXECUTE|PREPARE)$/;
 const WRITES = /^(ALTER|ANALY[SZ]E|CREATE|DELETE|DROP|INSERT|MERGE|OPTIMIZE|REFRESH|TRUNCATE|UNDROP|UPDATE|VACUUM)$/;
+
+const EXPLAIN_MODES: Readonly<Record<string, ExplainMode>> = { '': 'plan', ESTIMATE: 'estimate', CASTS: 'casts' };
 
 /** One that no user wrote, so that an error has nowhere to point. */
 export function generatedQuery(sql: string): Query {
@@ -131,12 +135,12 @@ export function readStatement(sql: string): Statement {
   if (/^SHOW (CATALOGS|DATABASES)$/.test(rest)) return { kind: 'showCatalogs' };
   if (/^(SHOW ALL( TABLES)?|DESCRIBE)$/.test(rest)) return readStatement(ALL_TABLES);
 
-  const explain = /^EXPLAIN( ESTIMATE| ANALY[SZ]E| \( ANALY[SZ]E \))?(?= |$)/.exec(rest);
+  const explain = /^EXPLAIN( ESTIMATE| CASTS| ANALY[SZ]E| \( ANALY[SZ]E \))?(?= |$)/.exec(rest);
   if (
     explain &&
     /^EXPLAIN (ANALY[SZ]E )?((?<!N )ESTIMATE\b|VERBOSE\b|\( (FORMAT\b|SQL\b|VERBOSE\b|ANALY[SZ]E [^)]))/.test(rest)
   ) {
-    throw new NunatakError('UNSUPPORTED', 'EXPLAIN takes no option other than ANALYZE or ESTIMATE');
+    throw new NunatakError('UNSUPPORTED', 'EXPLAIN takes no option other than ANALYZE, ESTIMATE or CASTS');
   }
   const inner = tokens.slice(explain?.[0].split(' ').length ?? 0);
   const [first] = inner;
@@ -150,7 +154,7 @@ export function readStatement(sql: string): Statement {
     throw new NunatakError('UNSUPPORTED', `${first.word} is not supported: each statement is a transaction of its own`);
   }
   if (NOT_SUPPORTED.test(first.word)) throw new NunatakError('UNSUPPORTED', `${first.word} is not supported`);
-  const mode = explain ? (explain[1] === ' ESTIMATE' ? 'estimate' : explain[1] ? 'analyze' : 'plan') : undefined;
+  const mode = explain ? (EXPLAIN_MODES[explain[1]?.trim() ?? ''] ?? 'analyze') : undefined;
   if (isWrite(inner)) {
     if (mode !== 'analyze') return { kind: 'write', explain: mode, firstToken: tokens.length - inner.length };
     throw new NunatakError('UNSUPPORTED', 'EXPLAIN ANALYZE would make the change. Run it, and see its stats.');

@@ -110,11 +110,14 @@ export async function runCluster(options: Options): Promise<void> {
       tlsCert: options.tlsCert,
       tlsKey: options.tlsKey,
     };
-    const ports = Array.from({ length: options.coordinators }, (_, index) => options.port && options.port + index);
+    const ports = Array.from({ length: options.coordinators }, (_, index) => ({
+      port: options.port && options.port + index,
+      pgPort: options.pgPort && options.pgPort + index,
+    }));
     // Coordinators come last, so that a cluster that answers has all its slots.
     const urls = await start(
       'coordinator',
-      ports.map((port) => ({ ...coordinator, port })),
+      ports.map((own) => ({ ...coordinator, ...own })),
     );
     const size = { leaves: leaves.length, slots: sum(leaves, (leaf) => leaf.slots) };
     host.log.info({ role: 'cluster', url: urls[0], coordinators: urls, ...size }, 'listening');
@@ -182,14 +185,14 @@ function launchRole(role: Role, config: ChildConfig): Launch<string> {
     });
     watch(child);
     child.stdin?.on('error', () => undefined).end(JSON.stringify(config));
-    const url = await new Promise<string>((resolve, reject) => {
-      child.once('message', (message: { url: string }) => resolve(message.url));
+    const { url, pgPort } = await new Promise<{ url: string; pgPort?: number }>((resolve, reject) => {
+      child.once('message', resolve);
       child
         .on('error', reject)
         .once('exit', () => reject(new NunatakError('UNAVAILABLE', `The ${role} did not start`)));
     });
-    // Clients know a coordinator by its port, so it keeps the one that it was first given.
-    if (role === 'coordinator') config.port ||= new URL(url).port;
+    // Clients know a coordinator by its ports, so it keeps those that it was first given.
+    if (role === 'coordinator') Object.assign(config, { port: config.port || new URL(url).port, pgPort });
     return url;
   };
 }

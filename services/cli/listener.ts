@@ -9,13 +9,15 @@ import type { HttpServer } from '../../lib/service/http-server.js';
 import type { Host } from './host.js';
 import type { Options } from './options.js';
 
-export type ListenerOptions = Pick<Options, 'host' | 'port' | 'tlsCert' | 'tlsKey' | 'allowUnauthenticated'>;
+export type ListenerOptions = Pick<Options, 'host' | 'port' | 'pgPort' | 'tlsCert' | 'tlsKey' | 'allowUnauthenticated'>;
 
 export interface Listener {
   readonly host: string;
   /** What `host` resolves to, if it is not an address itself. */
   readonly address?: string;
   readonly port: number;
+  /** For PostgreSQL's clients, whom only a coordinator serves. */
+  readonly pgPort?: number;
   readonly certificate?: Certificate;
   readonly allowsUnauthenticated?: boolean;
 }
@@ -31,6 +33,7 @@ const LACKS = {
 export async function listenerOf({
   host,
   port,
+  pgPort,
   tlsCert,
   tlsKey,
   allowUnauthenticated,
@@ -41,6 +44,7 @@ export async function listenerOf({
     host: unbracketed(host),
     address: await addressOf(host),
     port,
+    pgPort,
     certificate: tlsCert === undefined || tlsKey === undefined ? undefined : await Certificate.read(tlsCert, tlsKey),
     allowsUnauthenticated: allowUnauthenticated,
   };

@@ -9,6 +9,7 @@ import { FileStore } from '../../lib/state/file-store.js';
 import { Stores } from '../../lib/storage/stores.js';
 import type { Authenticator } from '../coordinator/access/authenticator.js';
 import { type Coordinator, type CoordinatorOptions, startCoordinator } from '../coordinator/coordinator.js';
+import type { PostgresServer } from '../coordinator/postgres/server.js';
 import { Leaf, type LeafOptions } from '../leaf/leaf.js';
 import { Shuffle } from '../shuffle/shuffle.js';
 import { addCache, type CacheFlags } from './caches.js';
@@ -101,13 +102,19 @@ export async function addCoordinator(
   return coordinator;
 }
 
+export interface JobServer extends HttpServer {
+  readonly pgPort?: number;
+}
+
 export async function serveJobs(
   host: Host,
   listener: Listener,
   coordinator: Coordinator,
   authenticator: Authenticator,
-): Promise<HttpServer> {
+): Promise<JobServer> {
   const { httpRoutes } = await import('../coordinator/http-routes.js');
+  // It listens first, so that a coordinator that is ready answers on both ports.
+  const postgres = await addPostgres(host, listener, coordinator, authenticator);
   const server = await addServer(host, listener, {
     routes: httpRoutes(coordinator, authenticator),
     isReady: () => coordinator.isReady(),
@@ -116,5 +123,27 @@ export async function serveJobs(
   coordinator.runSchedules(authenticator);
   // Clients that wait for a job hear what has become of it before their connections close.
   host.onStop(() => coordinator.jobs.stop());
+  const close = async (until?: AbortSignal): Promise<void> => {
+    await Promise.all([server.close(until), postgres?.close(until)]);
+  };
+  return { ...server, pgPort: postgres?.port, close };
+}
+
+async function addPostgres(
+  host: Host,
+  { host: name, address = name, pgPort: port, certificate }: Listener,
+  { bus, jobs, results, catalogsFor }: Coordinator,
+  authenticator: Authenticator,
+): Promise<PostgresServer | undefined> {
+  if (port === undefined) return undefined;
+  const { listenForPostgres } = await import('../coordinator/postgres/server.js');
+  const backend = { jobs, results, catalogsFor, authenticator };
+  const server = await listenForPostgres(await host.contextFor('postgres', bus), {
+    address,
+    port,
+    certificate,
+    backend,
+  });
+  host.onStop(() => server.close());
   return server;
 }

@@ -27,6 +27,7 @@ const NATS_WAIT_MS = 60_000;
 
 interface Started {
   readonly url: string;
+  readonly pgPort?: number;
   readonly drainer?: Drainer;
 }
 
@@ -52,7 +53,7 @@ const startCoordinator: Start = async (host, options, listener, signal) => {
   const coordinator = await addCoordinator(host, bus, options, links);
   await bus.checkPermissions();
   const server = await serveJobs(host, listener, coordinator, authenticator);
-  return { url: server.url, drainer: { bus, drain: (until) => drainCoordinator(coordinator, server, until) } };
+  return { ...server, drainer: { bus, drain: (until) => drainCoordinator(coordinator, server, until) } };
 };
 
 const startLeaf: Start = async (host, options, listener, signal) => {
@@ -129,8 +130,9 @@ export async function runServer(role: Role | 'all', options: Options): Promise<v
       if (role === 'all' || !stop.aborted) throw error;
     });
     if (!started) return;
-    host.log.info({ role, url: started.url, pool: options.pool }, 'listening');
-    if (process.connected) process.send?.({ url: started.url }, () => undefined);
+    const { url, pgPort } = started;
+    host.log.info({ role, url, pgPort, pool: options.pool }, 'listening');
+    if (process.connected) process.send?.({ url, pgPort }, () => undefined);
     if (!stop.aborted) await once(stop, 'abort');
     if (started.drainer && seconds !== undefined && !hurry.aborted) {
       host.log.info({ role, seconds }, 'draining');

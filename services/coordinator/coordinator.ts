@@ -2,6 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { objectsOf, type Passes } from '../../lib/access/passes.js';
+import type { Principal } from '../../lib/access/principal.js';
 import type { CacheTier } from '../../lib/cache/cache-tier.js';
 import { MemoryBudget } from '../../lib/budget/memory-budget.js';
 import { MetadataSupplies } from '../../lib/cache/metadata-supplies.js';
@@ -14,6 +15,7 @@ import type { StateStore } from '../../lib/state/store.js';
 import { Mirror } from '../../lib/storage/mirror.js';
 import { Recall } from '../../lib/storage/recall.js';
 import type { Stores } from '../../lib/storage/stores.js';
+import { CatalogSet } from '../../lib/tables/catalogs/catalog-set.js';
 import type { Catalog, CatalogConfig } from '../../lib/tables/catalogs/catalog.js';
 import { Lake } from '../../lib/tables/catalogs/lake.js';
 import { DEFAULT_SCHEMA, memoize } from '../../lib/tables/catalogs/names.js';
@@ -70,9 +72,13 @@ export interface CoordinatorOptions {
 }
 
 export interface Coordinator {
+  readonly bus: ServiceContext['bus'];
   readonly jobs: Jobs;
   /** What takes the files that are to be loaded. */
   uploads(): Promise<Uploads>;
+  readonly results: ResultReader;
+  /** The catalogs as a user sees them now, without `system`. */
+  readonly catalogsFor: (principal: Principal, signal: AbortSignal) => CatalogSet;
   isReady(): boolean;
   status(): ClusterStatus;
   /** Resolves when the queries that it is running now have ended. */
@@ -213,11 +219,14 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
   await bus.flush();
 
   return {
+    bus,
     jobs,
     uploads: memoize(async () => {
       const { Uploads } = await import('./loading/uploads.js');
       return new Uploads({ ...context, jobs, catalogs, shuffle, pickShuffle: () => nodes.pickShuffle() });
     }),
+    results,
+    catalogsFor: (principal, signal) => new CatalogSet(catalogs, principal, {}, signal),
     isReady: () => jobs.isOpen && bus.isConnected && (isManaged || nodes.canRunTasks),
     status: () => ({ isLeader: leadership.isLeader, pools: leadership.pools, lakeError: lakeWatch.latestError() }),
     finishQueries: () => Promise.allSettled([...(leadership.jobs?.active.values() ?? [])].map(({ done }) => done)),

@@ -6,6 +6,7 @@ import { ANONYMOUS } from '../../lib/access/principal.js';
 import { pagesOf, runQuery } from '../../lib/client/run-query.js';
 import type { JobApi, QueryRequest } from '../../lib/protocol/job.js';
 import { Host } from '../../services/cli/host.js';
+import type { Listener } from '../../services/cli/listener.js';
 import type { Options } from '../../services/cli/options.js';
 import { type EmbeddedOptions, serveJobs, startEmbedded } from '../../services/cli/roles.js';
 import { addAuthenticator, tokensInFolder } from '../../services/cli/token-source.js';
@@ -66,21 +67,21 @@ export async function startWarehouse(
     throw error;
   });
   const jobs = coordinator.jobs.as(ANONYMOUS);
+  const serve = async (listener: Partial<Listener> = {}) =>
+    serveJobs(
+      host,
+      { host: '127.0.0.1', port: 0, ...listener },
+      coordinator,
+      await addAuthenticator(host, {}, tokensInFolder(stateDir)),
+    );
   return {
     jobs,
     coordinator,
     scratch: host.scratch,
     query: (sql: string, settings?: QueryRequest['settings'], params?: QueryRequest['params']) =>
       queryAll(jobs, sql, settings, params),
-    listen: async () =>
-      (
-        await serveJobs(
-          host,
-          { host: '127.0.0.1', port: 0 },
-          coordinator,
-          await addAuthenticator(host, {}, tokensInFolder(stateDir)),
-        )
-      ).url,
+    serve,
+    listen: async () => (await serve()).url,
     /** The sum over all of a metric's labels. */
     metric: async (name: string) =>
       (await host.metrics.getSingleMetric(name)!.get()).values.reduce((total, { value }) => total + value, 0),

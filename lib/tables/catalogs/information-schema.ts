@@ -120,7 +120,7 @@ async function describe(catalogs: CatalogSet, kind: Kind, { catalog, schema, nam
 }
 
 /** A table that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */
-function leaveOut(error: unknown): never[] {
+export function leaveOut(error: unknown): never[] {
   if (error instanceof NunatakError && !['UNAVAILABLE', 'INTERNAL'].includes(error.code)) return [];
   throw error;
 }

@@ -1,4 +1,5 @@
 import { SOURCES } from '../../../lib/cache/blocks.js';
+import { NunatakError } from '../../../lib/errors.js';
 import { explainStages } from '../../../lib/planner/explain.js';
 import { tableLabel } from '../../../lib/planner/stage-purpose.js';
 import type { Stage } from '../../../lib/planner/stage.js';
@@ -11,6 +12,8 @@ import {
 } from '../../../lib/protocol/job.js';
 import { formatCount, formatSize } from '../../../lib/sizes.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
+import { textCastsOf } from '../../../lib/sql/text-casts.js';
+import type { Prepared } from './preparer.js';
 import type { QueryPlan } from './query-plan.js';
 import type { QueryScans, TableEstimate } from './query-scans.js';
 
@@ -94,4 +97,15 @@ export function estimateColumns(estimates: readonly TableEstimate[]): GivenColum
       values: estimates.map((each) => `${each[name]}`),
     })),
   ];
+}
+
+/** The result of EXPLAIN CASTS. */
+export function castColumns({ relation, fallback }: Prepared): GivenColumn[] {
+  if (!relation) throw new NunatakError('UNSUPPORTED', `The query has no plan that could show its casts: ${fallback}`);
+  const casts = textCastsOf(relation.plan);
+  return (['text', 'type'] as const).map((name) => ({
+    name,
+    type: 'VARCHAR',
+    values: casts.map((cast) => cast[name]),
+  }));
 }

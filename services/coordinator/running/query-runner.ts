@@ -17,7 +17,7 @@ import { type Warmed, warmTable } from '../caching/warm-table.js';
 import { emptyStats } from '../jobs/job-record.js';
 import { leafParsers } from './leaf-parsers.js';
 import type { Prepared, Preparer } from '../planning/preparer.js';
-import { estimateColumns, explainPlan } from '../planning/query-explain.js';
+import { castColumns, estimateColumns, explainPlan } from '../planning/query-explain.js';
 import { planQuery, type QueryPlan } from '../planning/query-plan.js';
 import { type QueryScanContext, QueryScans, type TouchedFiles } from '../planning/query-scans.js';
 import { type StoredResult, storedResult } from '../results/result-reader.js';
@@ -79,6 +79,7 @@ export class QueryRunner {
   run(prepared: Prepared, explain: Explain, began: number): Promise<StoredResult> {
     const { settings, stats } = this.request;
     const { notes = [], account } = prepared;
+    if (explain === 'casts') return this.table(castColumns(prepared));
     return this.withScans(prepared, async (scans) => {
       if (explain === 'estimate') {
         const columns = estimateColumns(await scans.estimate());

@@ -15,6 +15,7 @@ interface Tools extends StatementTools {
 }
 
 export async function runWithShortcuts(prepared: Prepared, explain: Explain, tools: Tools): Promise<StoredResult> {
+  if (explain === 'casts') return tools.queries.run(prepared, explain, tools.began);
   const { resultCache } = tools.services;
   const key = explain ? undefined : resultCache.keyOf(prepared, tools.request.settings);
   const cached = key === undefined ? undefined : await fromCache(key, prepared, tools);

@@ -32,6 +32,7 @@ export function coordinators(cluster: Cluster): KubeObject[] {
   );
   wiring.secretFlag('admin-token', nameOf(cluster, 'admin'), 'token').flags({
     managed: true,
+    'pg-port': PORTS.postgres,
     lake: spec.lake,
     table: spec.tables?.map(({ name, location }) => `${name}=${location}`).join('\n'),
     'table-option': tableOptions.join('\n') || undefined,
@@ -155,7 +156,10 @@ function containerOf(role: Component, scheme: 'http' | 'https' = 'http'): Worklo
   });
   return {
     args: [role],
-    ports: [{ name: scheme, containerPort: PORTS.http, protocol: 'TCP' }],
+    ports: [
+      { name: scheme, containerPort: PORTS.http, protocol: 'TCP' },
+      ...(role === 'coordinator' ? [{ name: 'postgres', containerPort: PORTS.postgres, protocol: 'TCP' }] : []),
+    ],
     startupProbe: probe('/healthz', 1, 300),
     // A coordinator's clients wait through a restart of NATS, and must not find the Service empty meanwhile.
     readinessProbe: probe('/readyz', 2, 10),

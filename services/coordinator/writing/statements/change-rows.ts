@@ -1,6 +1,7 @@
 import { NunatakError } from '../../../../lib/errors.js';
 import type { BoundQuery } from '../../../../lib/sql/query-text.js';
 import { quoteName } from '../../../../lib/sql/quote.js';
+import type { ExplainMode } from '../../../../lib/sql/statement.js';
 import { deleteQuery, updateQuery } from '../../../../lib/sql/writing/change-queries.js';
 import type { Piece } from '../../../../lib/sql/writing/composer.js';
 import { insertQuery, sourceQuery, valuesQuery } from '../../../../lib/sql/writing/insert-query.js';
@@ -19,7 +20,7 @@ import type { WriteTools } from './write-tools.js';
 export async function changeRows(
   statement: RowStatement,
   tools: WriteTools,
-  explain?: 'plan' | 'estimate',
+  explain?: ExplainMode,
 ): Promise<Outcome> {
   const { queries, request, began } = tools;
   const table = await openTarget(statement.table, tools);

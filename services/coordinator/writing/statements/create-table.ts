@@ -1,6 +1,7 @@
 import { present } from '../../../../lib/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
 import type { ResultColumn } from '../../../../lib/sql/optimize.js';
+import type { ExplainMode } from '../../../../lib/sql/statement.js';
 import { insertQuery, sourceQuery } from '../../../../lib/sql/writing/insert-query.js';
 import type { CreateTable } from '../../../../lib/sql/writing/write-statement.js';
 import { icebergType } from '../../../../lib/tables/iceberg/writing/iceberg-types.js';
@@ -16,7 +17,7 @@ import type { WriteTools } from './write-tools.js';
 export async function createTable(
   statement: CreateTable,
   tools: WriteTools,
-  explain?: 'plan' | 'estimate',
+  explain?: ExplainMode,
 ): Promise<Outcome> {
   const { name, query, hasData, partitionBy, properties, ifExists } = statement;
   const { queries, request, began } = tools;

@@ -1,0 +1,19 @@
+import { LIMITS } from '../../../lib/limits.js';
+
+/** `docs/postgres.md` lists these for users. */
+export const PG_LIMITS = {
+  connections: 1000,
+  /** Of a message from a client that has not signed in. */
+  startupBytes: 10_000,
+  startupMs: 30_000,
+  messageBytes: LIMITS.requestBytes,
+  /** Of one connection. */
+  statements: 10_000,
+  portals: 100,
+  savepoints: 1000,
+  /** What one connection's statements hold together, and likewise its portals, and the writes that wait for its Sync. */
+  heldBytes: 32 * 1024 * 1024,
+  /** Of a query of `pg_catalog`, which the coordinator runs itself. */
+  catalogMs: 120_000,
+  catalogRows: 1_000_000,
+} as const;
