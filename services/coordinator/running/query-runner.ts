@@ -77,9 +77,9 @@ export class QueryRunner {
 
   /** `began` is when planning began. */
   run(prepared: Prepared, explain: Explain, began: number): Promise<StoredResult> {
-    const { settings, stats } = this.request;
+    const { settings, stats, signal } = this.request;
     const { notes = [], account } = prepared;
-    if (explain === 'casts') return this.table(castColumns(prepared));
+    if (explain === 'casts') return castColumns(prepared, this.preparer, signal).then((columns) => this.table(columns));
     return this.withScans(prepared, async (scans) => {
       if (explain === 'estimate') {
         const columns = estimateColumns(await scans.estimate());

@@ -19,8 +19,8 @@ const MOST_PROBES = 16;
 const TEXT = typeNamed('text');
 
 export class ParameterTypes {
-  /** By number, for those that DuckDB would cast. Null if it made no plan that could show that. */
-  private inferred: ReadonlyMap<number, PgType> | null | undefined;
+  /** By number, for those that DuckDB would cast. Null for one of which that cannot be told. */
+  private inferred: ReadonlyMap<number, PgType | null> | undefined;
   /** Once told to the client, they hold. */
   private described: PgType[] | undefined;
 
@@ -82,16 +82,19 @@ export class ParameterTypes {
   /** `text` is null for bytes in the binary format. */
   private settle(number: number, bytes: Buffer | null, text: string | null): Argument {
     if (bytes === null || (text !== null && !needsItsType(text))) return untyped(text);
-    if (this.inferred === null)
-      throw new PgError('untypedParameter', `its type cannot be told here. Give it one, as in $${number}::DOUBLE`);
     const type = this.inferred?.get(number);
+    if (type === null)
+      throw new PgError('untypedParameter', `its type cannot be told here. Give it one, as in CAST($${number} AS DOUBLE)`);
     if (text === null) return readArgument(type ?? typeNamed('bytea'), bytes, true);
     // DuckDB has its own way to write a list or a struct.
     const isDuckDbs = (type?.element && !isArrayText(text)) || (type?.name === 'json' && !isJson(text));
     return isDuckDbs ? untyped(text) : readArgument(type ?? this.guess(number), bytes, false);
   }
 
-  /** Plans the statement with a mark for each parameter that is not `sure`, and sees what each mark is cast to. */
+  /**
+   * Plans the statement with a mark for each parameter, and sees what the marks of those that are not `sure` are cast to. A
+   * real value could let the optimiser drop the rest of a condition.
+   */
   private async infer(
     probe: Probe,
     sure: readonly (Argument | undefined)[],
@@ -100,34 +103,39 @@ export class ParameterTypes {
     if (this.inferred !== undefined) return;
     const prefix = `${randomUUID()}#`;
     const numberIn = (text: string): number => parseInt(text.split(prefix)[1] ?? '');
-    const marked = new Set(this.numbers.filter((number) => !sure[number - 1]));
+    const marked = new Set(this.numbers.filter((number) => !this.text.numerics.has(number)));
     const found = new Map<number, PgType>();
+    const argumentFor = (number: number): Argument => {
+      const [known, type] = [sure[number - 1], this.known(number) ?? found.get(number)];
+      if (marked.has(number)) return { ...(known ?? untyped(null)), value: `${prefix}${number}#` };
+      return type && (type.category === 'N' || !known) ? sampleOf(type) : (known ?? untyped(texts[number - 1] ?? null));
+    };
     const note = (number: number, duckType: string): void => {
       const { type } = columnOf('', duckType);
       if (!found.has(number)) found.set(number, (this.text.quantified.has(number) && arrayOf(type)) || type);
     };
     for (let probes = 1; ; probes++) {
       const parameters: Parameter[] = [];
-      const given = this.numbers.map(
-        (number) =>
-          sure[number - 1] ?? untyped(marked.has(number) ? `${prefix}${number}#` : (texts[number - 1] ?? null)),
-      );
+      const singles = new Set([...marked].filter((number) => !sure[number - 1]));
+      const sql = this.text.render(this.numbers.map(argumentFor), placeInList(parameters), singles);
+      const before = marked.size;
+      let unknown = [...marked];
       try {
-        for (const [text, type] of await probe(this.text.render(given, placeInList(parameters), marked), parameters))
-          if (marked.has(numberIn(String(text)))) note(numberIn(String(text)), String(type));
-        this.inferred = found;
-        return;
+        const rows = (await probe(sql, parameters)).map(([text, type]) => [numberIn(String(text)), type] as const);
+        for (const [number, type] of rows) if (typeof type === 'string') note(number, type);
+        unknown = rows.flatMap(([number, type]) => (type === null ? number : []));
+        // A mark that VALUES has to cast keeps DuckDB from making a plan.
+        for (const number of found.keys()) marked.delete(number);
       } catch (error) {
         // Some values are needed to bind the statement, such as a LIMIT's, and the error names the mark.
         const [first = ''] = messageOf(error).split('\n', 1);
-        if (marked.delete(numberIn(first)) && probes < MOST_PROBES) {
-          if (/ to INT(32|64)$/.test(first)) note(numberIn(first), 'BIGINT');
-          continue;
-        }
-        if (!hasErrorCode(error, 'UNSUPPORTED') && !first.includes(prefix)) throw error;
-        this.inferred = null;
-        return;
+        if (!marked.delete(numberIn(first)) && !hasErrorCode(error, 'UNSUPPORTED')) throw error;
+        if (/ to INT(32|64)$/.test(first)) note(numberIn(first), 'BIGINT');
       }
+      const left = unknown.filter((number) => marked.has(number) && !sure[number - 1]);
+      if (left.length > 0 && marked.size < before && probes < MOST_PROBES) continue;
+      this.inferred = new Map([...left.map((number) => [number, null] as const), ...found]);
+      return;
     }
   }
 }

@@ -35,7 +35,7 @@ public class JdbcChecks {
         meta.getExportedKeys(null, "main", "orders"), meta.getIndexInfo(null, "main", "orders", false, true),
         meta.getBestRowIdentifier(null, "main", "orders", 0, true), meta.getFunctions(null, "main", "%"),
         meta.getProcedures(null, "main", "%"), meta.getProcedureColumns(null, "main", "%", "%"), meta.getUDTs(null, "main", "%", null)))
-      print("none", none);
+      print("none", none, "none");
     print("owner", meta.getTablePrivileges(null, "main", "orders").next());
     List<String> types = new ArrayList<>();
     for (ResultSet rows = meta.getTypeInfo(); rows.next(); ) types.add(rows.getString("TYPE_NAME"));
