@@ -2,9 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { abortable } from '../../lib/abortable.js';
 import type { Bus } from '../../lib/protocol/bus.js';
-import type { HttpServer } from '../../lib/service/http-server.js';
 import type { Coordinator } from '../coordinator/coordinator.js';
-import type { Role } from './roles.js';
+import type { JobServer, Role } from './roles.js';
 
 /** A task that is handed back costs little, and a result that is dropped is lost. A coordinator drains only when told to. */
 export const DRAIN_SECONDS: Readonly<Partial<Record<Role, number>>> = { leaf: 25, shuffle: 300, cache: 25 };
@@ -33,13 +32,11 @@ export async function drainWithin(drainer: Drainer, seconds: number, hurry: Abor
 }
 
 /** It serves on until its clients have gone elsewhere and its queries have ended, and then finishes its downloads. */
-export async function drainCoordinator(
-  coordinator: Coordinator,
-  server: HttpServer,
-  until: AbortSignal,
-): Promise<void> {
+export async function drainCoordinator(coordinator: Coordinator, server: JobServer, until: AbortSignal): Promise<void> {
   server.turnAway();
-  const quiet = Promise.all([sleep(NOTICE_MS, undefined, { signal: until }), coordinator.finishQueries()]);
+  // A client of the PostgreSQL port cannot ask another coordinator about its job.
+  const noticed = sleep(NOTICE_MS, undefined, { signal: until }).then(() => server.postgres?.close(until));
+  const quiet = Promise.all([noticed, coordinator.finishQueries()]);
   await abortable(quiet, until).catch(() => undefined);
   await Promise.all([server.close(until.aborted ? undefined : until), coordinator.jobs.stop()]);
 }

@@ -103,7 +103,7 @@ export async function addCoordinator(
 }
 
 export interface JobServer extends HttpServer {
-  readonly pgPort?: number;
+  readonly postgres?: PostgresServer;
 }
 
 export async function serveJobs(
@@ -123,10 +123,7 @@ export async function serveJobs(
   coordinator.runSchedules(authenticator);
   // Clients that wait for a job hear what has become of it before their connections close.
   host.onStop(() => coordinator.jobs.stop());
-  const close = async (until?: AbortSignal): Promise<void> => {
-    await Promise.all([server.close(until), postgres?.close(until)]);
-  };
-  return { ...server, pgPort: postgres?.port, close };
+  return { ...server, postgres };
 }
 
 async function addPostgres(

@@ -27,7 +27,7 @@ const NATS_WAIT_MS = 60_000;
 
 interface Started {
   readonly url: string;
-  readonly pgPort?: number;
+  readonly postgres?: { readonly port: number };
   readonly drainer?: Drainer;
 }
 
@@ -130,7 +130,7 @@ export async function runServer(role: Role | 'all', options: Options): Promise<v
       if (role === 'all' || !stop.aborted) throw error;
     });
     if (!started) return;
-    const { url, pgPort } = started;
+    const [url, pgPort] = [started.url, started.postgres?.port];
     host.log.info({ role, url, pgPort, pool: options.pool }, 'listening');
     if (process.connected) process.send?.({ url, pgPort }, () => undefined);
     if (!stop.aborted) await once(stop, 'abort');

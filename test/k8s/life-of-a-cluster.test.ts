@@ -2,6 +2,7 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import type { ClusterStatus } from '../../lib/protocol/cluster-status.js';
@@ -78,6 +79,16 @@ describeWithNode('a QueryCluster', () => {
     firstJob = await client.check(0);
     expect(firstJob.stats.stages.length).toBeGreaterThan(1);
     expect(await home.kubectl('get qc analytics --no-headers')).toMatch(/^analytics +True +Serving +2 +2 /);
+  });
+
+  test("serves PostgreSQL's clients through its Service, with a token as the password", async () => {
+    const port = Number(new URL(await home.service('analytics', 5432)).port);
+    const analyst = new pg.Client({ host: '127.0.0.1', port, user: 'admin', password: await cluster.token() });
+    await analyst.connect();
+    const answer = await analyst
+      .query('SELECT (SELECT count(*) > 0 FROM sales) AS has_rows')
+      .finally(() => analyst.end());
+    expect(answer.rows).toEqual([{ has_rows: true }]);
   });
 
   test('is refused at apply when its spec is invalid, by the field at fault, and no example is', async () => {

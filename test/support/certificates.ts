@@ -1,15 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
+import { findOnPath } from '../infra/installed.js';
 import { describeWithProgram } from './programs.js';
 
-const OPENSSL = (process.env.PATH ?? '')
-  .split(delimiter)
-  .map((folder) => join(folder, 'openssl'))
-  .find((path) => existsSync(path));
-
 export function describeWithOpenssl(name: string, tests: () => void) {
-  describeWithProgram('openssl', OPENSSL, name, tests);
+  describeWithProgram('openssl', findOnPath('openssl'), name, tests);
 }
 
 interface Files {

@@ -14,6 +14,7 @@ export interface LogLine {
   queryId?: string;
   natsPid?: number;
   port?: number;
+  pgPort?: number;
   coordinators?: string[];
 }
 

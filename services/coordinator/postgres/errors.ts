@@ -26,6 +26,7 @@ export const STATES = {
   noDatabase: '3D000',
   noSchema: '3F000',
   conflict: '40001',
+  outcomeUnknown: '40003',
   invalidQuery: '42000',
   forbidden: '42501',
   syntax: '42601',

@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import pg from 'pg';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { NunatakClient } from '../../../lib/client/index.js';
 import { isRunning } from '../../../lib/service/scratch.js';
@@ -84,7 +86,7 @@ describeWithNats('a cluster', () => {
     ).reduce((a, b) => a + b);
 
   beforeAll(async () => {
-    cluster = await startCluster('shared', '--leaves', '2', '--shuffles', '2', '--coordinators', '2');
+    cluster = await startCluster('shared', '--leaves', '2', '--shuffles', '2', '--coordinators', '2', '--pg-port', '0');
     second = new NunatakClient(cluster.listeners('coordinator').find(({ url }) => url !== cluster.url)!.url);
   });
   afterAll(() => cluster.stop());
@@ -138,6 +140,25 @@ describeWithNats('a cluster', () => {
     await second.cancel(id);
     expect((await second.get(id, 60)).state).toBe('cancelled');
     await eventually(() => total('leaf', 'nunatak_leaf_slots_used')).toBe(0);
+  });
+
+  it("serves PostgreSQL's clients on each coordinator, and takes a cancel on either", async () => {
+    const ports = cluster.log.flatMap(({ msg, pgPort }) => (msg === 'listening' && pgPort) || []);
+    expect(ports).toHaveLength(2);
+    for (const [port, other] of [ports, ports.toReversed()]) {
+      const client = new pg.Client({ host: '127.0.0.1', port, user: 'analyst' });
+      await client.connect();
+      expect((await client.query('SELECT count(*) FROM t WHERE i >= $1', [0])).rows).toEqual([
+        { 'count_star()': '30000' },
+      ]);
+      const endless = client.query(ENDLESS_SQL).catch(({ code }) => code);
+      await eventually(async () => (await second.list({ state: 'running' })).queries).toHaveLength(1);
+      const { processID, secretKey } = client as unknown as Record<string, number>;
+      const request = Buffer.from(Int32Array.of(16, 80877102, processID!, secretKey!).buffer).swap32();
+      connect(other!, '127.0.0.1').end(request).resume();
+      expect(await endless).toBe('57014');
+      await client.end();
+    }
   });
 
   it('restarts a killed coordinator on its port, with its results', async () => {

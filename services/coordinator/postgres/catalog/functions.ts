@@ -81,6 +81,8 @@ export const FUNCTIONS: Readonly<Record<string, string | ((asker: Asker) => stri
   array_upper: '(x, y) AS nullif(len(x), 0)',
   array_lower: '(x, y) AS if(len(x) > 0, 1, NULL)',
   array_remove: '(x, y) AS list_filter(x, lambda item: item IS DISTINCT FROM y)',
+  // In a select list, DuckDB's own gives a list.
+  series_rows: '(x, y, z := 1) AS unnest(generate_series(x, y, z))',
   _pg_expandarray: '(a) AS unnest(list_transform(a, lambda item, place: {x: item, n: place}))',
 
   // A name is found whatever its case, as it is in a query.

@@ -68,6 +68,8 @@ export function translate(sql: string): Translated {
   /** Where each open bracket is in the output, and where the last operand that ended with one began. */
   const open: number[] = [];
   const openers = new Map<Piece, number>();
+  /** The clause that each depth of brackets is in. */
+  const clauses: string[] = [];
   let asksCatalog = false;
 
   /** Where the operand begins that the output ends with. */
@@ -106,6 +108,7 @@ export function translate(sql: string): Translated {
     const isCall = next === '(';
     const opener = open.at(-1) ?? 0;
     const endsCast = text === 'as' && output[opener - 1]?.text === 'cast';
+    if (/^(select|from|\()$/.test(text)) clauses[open.length + Number(text === '(')] = text;
     if (text === '::' || endsCast) {
       const [start, type] = [endsCast ? opener + 1 : operandStart(), unquote(next)];
       const made = textAt(at + 2) === '[' ? undefined : cast(output.slice(start), type);
@@ -121,6 +124,8 @@ export function translate(sql: string): Translated {
       asksCatalog = true;
       if (textAt(at + 3) === '(') at++;
       else output.push({ text: INFORMATION_SCHEMA, gap });
+    } else if (text === 'generate_series' && isCall && clauses[open.length] === 'select') {
+      output.push({ text: `${PREFIX}series_rows`, gap });
     } else if (text === 'pg_get_keywords' && isCall) {
       asksCatalog = true;
       output.push(piece);

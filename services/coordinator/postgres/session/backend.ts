@@ -3,7 +3,7 @@ import type { DuckDBDataChunk, DuckDBValue } from '@duckdb/node-api';
 import { abortable } from '../../../../lib/abortable.js';
 import type { Principal } from '../../../../lib/access/principal.js';
 import { present, sum } from '../../../../lib/collections.js';
-import { NunatakError } from '../../../../lib/errors.js';
+import { messageOf, NunatakError } from '../../../../lib/errors.js';
 import { hasEnded, type QueryRequest } from '../../../../lib/protocol/job.js';
 import { fileColumn } from '../../../../lib/sql/read-files.js';
 import type { Authenticator } from '../../access/authenticator.js';
@@ -37,12 +37,14 @@ export async function runJob(
   const id = await jobs.start(newJobId(Date.now()), principal, request, undefined, GRACE_MS);
   let record: JobRecord | undefined;
   while (!record || !hasEnded(record.job)) {
-    if (signal.aborted) await jobs.cancel(principal, id);
-    const waiting = jobs.get(principal, id, WAIT_SECONDS);
-    record = await abortable(waiting, signal.aborted ? undefined : signal).catch((error: unknown) => {
-      if (error !== signal.reason) throw error;
-      return undefined;
-    });
+    const wasCancelled = signal.aborted;
+    try {
+      if (wasCancelled) await jobs.cancel(principal, id);
+      record = await abortable(jobs.get(principal, id, WAIT_SECONDS), wasCancelled ? undefined : signal);
+    } catch (error) {
+      if (error === signal.reason) continue;
+      throw new PgError('outcomeUnknown', `${messageOf(error)}. Query ${id} may go on: see system.queries.`);
+    }
   }
   const { error, state } = record.job;
   if (error && record.wasRefused && error.code === 'LIMIT_EXCEEDED') throw new PgError('busy', error.message);

@@ -72,7 +72,7 @@ export class ParameterTypes {
   }
 
   private known(number: number): PgType | undefined {
-    return this.declared[number - 1] ?? (this.text.numerics.has(number) ? typeNamed('numeric') : undefined);
+    return this.declared[number - 1] ?? this.text.casts.get(number);
   }
 
   private guess(number: number): PgType {
@@ -84,7 +84,10 @@ export class ParameterTypes {
     if (bytes === null || (text !== null && !needsItsType(text))) return untyped(text);
     const type = this.inferred?.get(number);
     if (type === null)
-      throw new PgError('untypedParameter', `its type cannot be told here. Give it one, as in CAST($${number} AS DOUBLE)`);
+      throw new PgError(
+        'untypedParameter',
+        `its type cannot be told here. Give it one, as in CAST($${number} AS DOUBLE)`,
+      );
     if (text === null) return readArgument(type ?? typeNamed('bytea'), bytes, true);
     // DuckDB has its own way to write a list or a struct.
     const isDuckDbs = (type?.element && !isArrayText(text)) || (type?.name === 'json' && !isJson(text));

@@ -7,7 +7,7 @@ import { PgError } from '../errors.js';
 import { type Argument, readArgument, untyped } from '../values/arguments.js';
 import { isArrayText, readArray } from '../values/arrays.js';
 import { BYTES } from '../values/strings.js';
-import { typeNamed } from '../values/types.js';
+import { type PgType, typeNamed, TYPES } from '../values/types.js';
 
 /** Gives the SQL that stands for a value. */
 export type Placer = (value: Parameter) => string;
@@ -32,6 +32,8 @@ export class StatementText {
   readonly operands = new Set<number>();
   readonly numerics = new Set<number>();
   readonly quantified = new Set<number>();
+  /** The type that a parameter is first cast to, where it has PostgreSQL's own name. */
+  readonly casts = new Map<number, PgType>();
   private readonly pieces: (string | Slot)[] = [];
 
   constructor(readonly sql: string) {
@@ -69,6 +71,9 @@ export class StatementText {
       replace(first, at + (isNumeric ? 3 : 1), { number, isNumeric, quantifier });
       if (Object.hasOwn(CASTS, cast) && !bracket) replace(at + 3, at + 3, CASTS[cast] ?? cast);
       if (isNumeric) this.numerics.add(number);
+      const typeName = isNumeric ? 'numeric' : `${bracket === ' [' ? '_' : ''}${cast.toLowerCase()}`;
+      const type = TYPES.find(({ name }) => name === typeName);
+      if (type && !words(at + 4, at + 8).includes('WITH') && !this.casts.has(number)) this.casts.set(number, type);
       if (isQuantified) this.quantified.add(number);
       const isOperand = ARITHMETIC.test(words(at - 1, at)) || ARITHMETIC.test(words(at + 2, at + 3));
       if (isOperand && !cast && !/^- >/.test(words(at + 2, at + 4))) this.operands.add(number);

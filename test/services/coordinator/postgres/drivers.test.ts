@@ -25,7 +25,10 @@ describeWithProgram('psql', findOnPath('psql'), 'psql', () => {
 
   it('lists tables, views, schemas and databases', async () => {
     expect(await psql('\\dt')).toEqual(['main|orders|table|anonymous']);
-    expect(await psql('\\dt archive.*', '\\dv')).toEqual(['archive|Old Orders|table|anonymous', 'main|cheap|view|anonymous']);
+    expect(await psql('\\dt archive.*', '\\dv')).toEqual([
+      'archive|Old Orders|table|anonymous',
+      'main|cheap|view|anonymous',
+    ]);
     expect(await psql('\\dn')).toEqual(['archive|anonymous', 'main|anonymous']);
     expect(await psql('\\l')).toEqual(['lake|anonymous|UTF8|C|C||libc|']);
     expect(await psql('SET search_path TO archive', '\\d')).toEqual(['SET', 'archive|Old Orders|table|anonymous']);
@@ -55,12 +58,41 @@ describeWithProgram('psql', findOnPath('psql'), 'psql', () => {
   it('shows every type as PostgreSQL would', async () => {
     const [, row = '', nulls] = await psql("SET TIME ZONE 'Asia/Kolkata'", EVERY_TYPE_SQL);
     expect(row.split('|')).toEqual([
-      ...['t', '-128', '-32768', '2147483647', '9223372036854775807', `${2n ** 127n - 1n}`, '255', '65535', '4294967295'],
-      ...[`${2n ** 64n - 1n}`, `${2n ** 128n - 1n}`, `${-(10n ** 42n) - 1n}`, '-12345678901234567890.0120', '0.1', '1e-300'],
+      ...[
+        't',
+        '-128',
+        '-32768',
+        '2147483647',
+        '9223372036854775807',
+        `${2n ** 127n - 1n}`,
+        '255',
+        '65535',
+        '4294967295',
+      ],
+      ...[
+        `${2n ** 64n - 1n}`,
+        `${2n ** 128n - 1n}`,
+        `${-(10n ** 42n) - 1n}`,
+        '-12345678901234567890.0120',
+        '0.1',
+        '1e-300',
+      ],
       ...['é "雪" \\ 🏔', 'b', '\\x00ff5c', '101000001', 'f0e1d2c3-b4a5-4687-8899-aabbccddeeff', '1969-07-20'],
       ...['23:59:58.000125', '01:02:03.5', '10:00:00+05:30', '1969-12-31 23:59:59.999999', '2024-02-29 01:02:03'],
-      ...['2024-02-29 01:02:03.004', '2024-02-29 01:02:03.000004', '2024-07-01 17:30:00.25+05:30', '-3 days +04:05:06.5'],
-      ...['{"a":[1,null]}', '{"k":1.5}', 'POINT (1 2)', '{1,NULL,-3}', '{"a,b","NULL",NULL,"","\\"\\\\"}', '{2024-01-31}'],
+      ...[
+        '2024-02-29 01:02:03.004',
+        '2024-02-29 01:02:03.000004',
+        '2024-07-01 17:30:00.25+05:30',
+        '-3 days +04:05:06.5',
+      ],
+      ...[
+        '{"a":[1,null]}',
+        '{"k":1.5}',
+        'POINT (1 2)',
+        '{1,NULL,-3}',
+        '{"a,b","NULL",NULL,"","\\"\\\\"}',
+        '{2024-01-31}',
+      ],
       ...['{1.50,NULL}', '{}', '[[1],[],[2,3]]', '{"n":1,"s":"x","f":"NaN"}', '{"k":[1]}', '{"n":7}', ''],
     ]);
     expect(nulls).toBe('|'.repeat(Object.keys(EVERY_TYPE).length - 1));
@@ -90,49 +122,95 @@ describeWithInstalled(['python'], 'psycopg and SQLAlchemy', () => {
   });
 });
 
-describeWithProgram("Java with Debian's libpostgresql-jdbc-java", existsSync(JDBC_JAR) ? findOnPath('javac') : undefined, 'JDBC', () => {
-  it('browses tables, reads every type in both formats, binds, writes and cancels', async () => {
-    const flags = ['-Xshare:auto', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData', '-Duser.timezone=GMT+02:00', '-cp', JDBC_JAR];
-    const args = [...flags, script('JdbcChecks.java'), `${server.address.port}`, EVERY_TYPE_SQL];
-    const { stdout, stderr } = await runClient('java', args).ended;
-    const values = [
-      ...['bool true', 'int2 -128', 'int2 -32768', 'int4 2147483647', 'int8 9223372036854775807', `numeric ${2n ** 127n - 1n}`],
-      ...['int2 255', 'int4 65535', 'int8 4294967295', `numeric ${2n ** 64n - 1n}`, `numeric ${2n ** 128n - 1n}`],
-      ...[`numeric ${-(10n ** 42n) - 1n}`, 'numeric -12345678901234567890.0120', 'float4 0.1', 'float8 1.0E-300'],
-      ...['text é "雪" \\ 🏔', 'text b', 'bytea [0, -1, 92]', 'varbit 101000001', 'uuid f0e1d2c3-b4a5-4687-8899-aabbccddeeff'],
-      ...['date 1969-07-20', 'time 23:59:58.000125', 'time 01:02:03.500', 'timetz 10:00+05:30'],
-      ...['timestamp 1969-12-31T23:59:59.999999', 'timestamp 2024-02-29T01:02:03', 'timestamp 2024-02-29T01:02:03.004'],
-      ...['timestamp 2024-02-29T01:02:03.000004', 'timestamptz 2024-07-01T12:00:00.250Z'],
-      ...['interval 0 years 0 mons -3 days 4 hours 5 mins 6.5 secs', 'json {"a":[1,null]}', 'json {"k":1.5}', 'text POINT (1 2)'],
-      ...['_int4 [1, null, -3]', '_text [a,b, NULL, null, , "\\]', '_date [2024-01-31]', '_numeric [1.50, null]', '_float8 []'],
-      ...['json [[1],[],[2,3]]', 'json {"n":1,"s":"x","f":"NaN"}', 'json {"k":[1]}', 'json {"n":7}', 'text null'],
-    ].map((value, at) => `${Object.keys(EVERY_TYPE)[at]} ${value}`);
-    const columns = [
-      ...['id -5 int8 NO', 'item 12 text YES', 'price 2 numeric YES', 'units 4 int4 YES', 'day 91 date YES'],
-      ...['paid 93 timestamp YES', 'seen 93 timestamptz YES', 'tags 2003 _text YES', 'place 1111 json YES', 'raw -2 bytea YES'],
-      ...['is_gift -7 bool YES', 'weight 8 float8 YES', 'code 1111 uuid YES'],
-    ];
-    expect(stderr).toBe('');
-    expect(stdout.trimEnd().split('\n')).toEqual([
-      'session: [PostgreSQL, lake, main, 2, true, 63, true]',
-      'catalogs: 1 [lake]',
-      'schemas: 4 [archive, information_schema, main, pg_catalog]',
-      'tables: 3 [archive Old Orders TABLE, main orders TABLE, main cheap VIEW]',
-      `columns: 13 [${columns.join(', ')}]`,
-      'escaped: 1 [is_gift 11]',
-      'decimal: 1 [9 2]',
-      ...Array(9).fill('none: 0 []'),
-      'owner: true',
-      'types: true',
-      ...values.map((it) => `text: ${it}`),
-      ...values.map((it) => `binary: ${it}`),
-      ...Array(7).fill('found: 1 [1]'),
-      'described: [date, int4, 2]',
-      'batch: [1, 1, 1]',
-      'updated: 2',
-      `streamed: ${5499 * 2750}`,
-      'refused: 57014',
-      'refused: 0A000',
-    ]);
-  });
-});
+describeWithProgram(
+  "Java with Debian's libpostgresql-jdbc-java",
+  existsSync(JDBC_JAR) ? findOnPath('javac') : undefined,
+  'JDBC',
+  () => {
+    it('browses tables, reads every type in both formats, binds, writes and cancels', async () => {
+      const flags = [
+        '-Xshare:auto',
+        '-XX:TieredStopAtLevel=1',
+        '-XX:-UsePerfData',
+        '-Duser.timezone=GMT+02:00',
+        '-cp',
+        JDBC_JAR,
+      ];
+      const args = [...flags, script('JdbcChecks.java'), `${server.address.port}`, EVERY_TYPE_SQL];
+      const { stdout, stderr } = await runClient('java', args).ended;
+      const values = [
+        ...[
+          'bool true',
+          'int2 -128',
+          'int2 -32768',
+          'int4 2147483647',
+          'int8 9223372036854775807',
+          `numeric ${2n ** 127n - 1n}`,
+        ],
+        ...['int2 255', 'int4 65535', 'int8 4294967295', `numeric ${2n ** 64n - 1n}`, `numeric ${2n ** 128n - 1n}`],
+        ...[`numeric ${-(10n ** 42n) - 1n}`, 'numeric -12345678901234567890.0120', 'float4 0.1', 'float8 1.0E-300'],
+        ...[
+          'text é "雪" \\ 🏔',
+          'text b',
+          'bytea [0, -1, 92]',
+          'varbit 101000001',
+          'uuid f0e1d2c3-b4a5-4687-8899-aabbccddeeff',
+        ],
+        ...['date 1969-07-20', 'time 23:59:58.000125', 'time 01:02:03.500', 'timetz 10:00+05:30'],
+        ...[
+          'timestamp 1969-12-31T23:59:59.999999',
+          'timestamp 2024-02-29T01:02:03',
+          'timestamp 2024-02-29T01:02:03.004',
+        ],
+        ...['timestamp 2024-02-29T01:02:03.000004', 'timestamptz 2024-07-01T12:00:00.250Z'],
+        ...[
+          'interval 0 years 0 mons -3 days 4 hours 5 mins 6.5 secs',
+          'json {"a":[1,null]}',
+          'json {"k":1.5}',
+          'text POINT (1 2)',
+        ],
+        ...[
+          '_int4 [1, null, -3]',
+          '_text [a,b, NULL, null, , "\\]',
+          '_date [2024-01-31]',
+          '_numeric [1.50, null]',
+          '_float8 []',
+        ],
+        ...['json [[1],[],[2,3]]', 'json {"n":1,"s":"x","f":"NaN"}', 'json {"k":[1]}', 'json {"n":7}', 'text null'],
+      ].map((value, at) => `${Object.keys(EVERY_TYPE)[at]} ${value}`);
+      const columns = [
+        ...['id -5 int8 NO', 'item 12 text YES', 'price 2 numeric YES', 'units 4 int4 YES', 'day 91 date YES'],
+        ...[
+          'paid 93 timestamp YES',
+          'seen 93 timestamptz YES',
+          'tags 2003 _text YES',
+          'place 1111 json YES',
+          'raw -2 bytea YES',
+        ],
+        ...['is_gift -7 bool YES', 'weight 8 float8 YES', 'code 1111 uuid YES'],
+      ];
+      expect(stderr).toBe('');
+      expect(stdout.trimEnd().split('\n')).toEqual([
+        'session: [PostgreSQL, lake, main, 2, true, 63, true]',
+        'catalogs: 1 [lake]',
+        'schemas: 4 [archive, information_schema, main, pg_catalog]',
+        'tables: 3 [archive Old Orders TABLE, main orders TABLE, main cheap VIEW]',
+        `columns: 13 [${columns.join(', ')}]`,
+        'escaped: 1 [is_gift 11]',
+        'decimal: 1 [9 2]',
+        ...Array(9).fill('none: 0 []'),
+        'owner: true',
+        'types: true',
+        ...values.map((it) => `text: ${it}`),
+        ...values.map((it) => `binary: ${it}`),
+        ...Array(7).fill('found: 1 [1]'),
+        'described: [date, int4, 2]',
+        'batch: [1, 1, 1]',
+        'updated: 2',
+        `streamed: ${5499 * 2750}`,
+        'refused: 57014',
+        'refused: 0A000',
+      ]);
+    });
+  },
+);

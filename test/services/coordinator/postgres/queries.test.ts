@@ -68,14 +68,19 @@ describe('node-postgres', () => {
   it('refuses a fraction for an integer, which DuckDB would round, also in a write', async () => {
     const client = await server.connect();
     for (const sql of ['FROM orders WHERE units = $1', 'DELETE FROM orders WHERE units = $1'])
-      await expect(client.query(sql, [1.6])).rejects.toThrow('Cannot take the parameter $1: "1.6" is not a whole number');
+      await expect(client.query(sql, [1.6])).rejects.toThrow(
+        'Cannot take the parameter $1: "1.6" is not a whole number',
+      );
   });
 
   it('writes with parameters, and tells how many rows', async () => {
     const client = await server.connect();
     await client.query('CREATE TABLE kept (n INTEGER, tags VARCHAR[], raw BLOB, place STRUCT(s VARCHAR))');
     const row = [1, ['a', 'b"'], Buffer.of(0, 200), { s: 'x\ny' }];
-    expect(await client.query('INSERT INTO kept VALUES (abs($1::INTEGER), $2, $3, $4)', row)).toMatchObject({ command: 'INSERT', rowCount: 1 });
+    expect(await client.query('INSERT INTO kept VALUES (abs($1::INTEGER), $2, $3, $4)', row)).toMatchObject({
+      command: 'INSERT',
+      rowCount: 1,
+    });
     expect(await client.query('UPDATE kept SET n = n + $1', [2])).toMatchObject({ command: 'UPDATE', rowCount: 1 });
     expect(await rowsOf(client, 'FROM kept')).toEqual([[3, ...row.slice(1)]]);
     expect(await client.query('DROP TABLE kept')).toMatchObject({ command: 'DROP' });
@@ -85,7 +90,7 @@ describe('node-postgres', () => {
     const client = await server.connect();
     const cursor = client.query(new Cursor('SELECT i::INTEGER AS i FROM range($1) t(i) ORDER BY i', [250_000]));
     let next = 0;
-    for (let rows; (rows = await cursor.read(60_001)).length > 0; ) {
+    for (let rows; (rows = await cursor.read(60_001)).length > 0;) {
       expect(rows).toHaveLength(Math.min(60_001, 250_000 - next));
       expect(rows.every(({ i }: { i: number }) => i === next++)).toBe(true);
     }
@@ -172,9 +177,12 @@ describe('transactions', () => {
     expect(await settings()).toBe('main,Etc/GMT+7');
     await client.query('COMMIT');
     expect(await settings()).toBe('archive,Etc/GMT+7');
-    expect(await rowsOf(client, `SELECT TIMESTAMPTZ '2024-01-01 12:00:00Z'::VARCHAR FROM range(1) LEFT JOIN "Old Orders" ON true`)).toEqual([
-      ['2024-01-01 05:00:00-07'],
-    ]);
+    expect(
+      await rowsOf(
+        client,
+        `SELECT TIMESTAMPTZ '2024-01-01 12:00:00Z'::VARCHAR FROM range(1) LEFT JOIN "Old Orders" ON true`,
+      ),
+    ).toEqual([['2024-01-01 05:00:00-07']]);
     await client.query('BEGIN; USE main; ROLLBACK; DISCARD ALL');
     expect(await settings()).toBe('archive,UTC');
     expect(await rowsOf(client, 'SHOW priority')).toEqual([['batch']]);
@@ -182,7 +190,9 @@ describe('transactions', () => {
 
   it('keeps a cursor past its transaction only WITH HOLD', async () => {
     const client = await server.connect();
-    await client.query('BEGIN; DECLARE a CURSOR FOR FROM range(5); DECLARE b NO SCROLL CURSOR WITH HOLD FOR FROM range(5); COMMIT');
+    await client.query(
+      'BEGIN; DECLARE a CURSOR FOR FROM range(5); DECLARE b NO SCROLL CURSOR WITH HOLD FOR FROM range(5); COMMIT',
+    );
     expect(await stateOf(client.query('FETCH a'))).toBe('34000');
     expect((await client.query('MOVE 2 IN b')).rowCount).toBe(2);
     expect(await rowsOf(client, 'FETCH ALL FROM b')).toEqual([['2'], ['3'], ['4']]);
@@ -194,22 +204,38 @@ describe('the catalog', () => {
   it("has PostgreSQL's information_schema, and a job's where a query reads a table too", async () => {
     const client = await server.connect();
     const columns = `SELECT data_type, numeric_scale FROM information_schema.columns WHERE table_name = $1 ORDER BY ordinal_position`;
-    expect(await rowsOf(client, columns, ['cheap'])).toEqual([['bigint', 0], ['numeric', 2]]);
-    expect(await rowsOf(client, columns.replace('WHERE', ', cheap WHERE'), ['cheap'])).toEqual([['BIGINT', 0], ['DECIMAL(9,2)', 2]]);
+    expect(await rowsOf(client, columns, ['cheap'])).toEqual([
+      ['bigint', 0],
+      ['numeric', 2],
+    ]);
+    expect(await rowsOf(client, columns.replace('WHERE', ', cheap WHERE'), ['cheap'])).toEqual([
+      ['BIGINT', 0],
+      ['DECIMAL(9,2)', 2],
+    ]);
   });
 
   it('names columns as PostgreSQL does, and casts between names and oids', async () => {
-    const { rows } = await (await server.connect()).query(`
+    const { rows } = await (
+      await server.connect()
+    ).query(`
       SELECT count(*), current_user, max(c.oid::regclass::text) AS Name, 1 + 1, 23::regtype::text AS "Type"
       FROM pg_catalog.pg_class c WHERE c.oid = 'archive."Old Orders"'::regclass`);
-    expect(rows).toEqual([{ count: '1', current_user: 'anonymous', name: 'archive."Old Orders"', '?column?': 2, Type: 'integer' }]);
+    expect(rows).toEqual([
+      { count: '1', current_user: 'anonymous', name: 'archive."Old Orders"', '?column?': 2, Type: 'integer' },
+    ]);
+  });
+
+  it('has the functions and arrays that other drivers ask about types and keys with', async () => {
+    const sql = `SELECT typname, generate_series(1, array_upper($1::oid[], 1))::int2 FROM pg_type WHERE oid = ANY($1::oid[]) ORDER BY 1, 2`;
+    expect((await rowsOf(await server.connect(), sql, [[1007, 25]])).join(' ')).toBe('_int4,1 _int4,2 text,1 text,2');
   });
 
   it('opens only the tables whose columns a query can depend on', async () => {
     const client = await server.connect();
     // The only table that is opened tells its fault, and one of several is left out.
     writeFileSync(join(server.lake, 'broken.parquet'), 'not Parquet');
-    const count = (rest: string) => rowsOf(client, `SELECT count(attname)::INTEGER FROM ${rest}`).then(String, ({ code }) => code);
+    const count = (rest: string) =>
+      rowsOf(client, `SELECT count(attname)::INTEGER FROM ${rest}`).then(String, ({ code }) => code);
     const joined = 'pg_class c JOIN pg_attribute a ON a.attrelid = c.oid WHERE';
     expect(await count("pg_attribute WHERE attrelid = 'broken'::regclass")).toBe('XX001');
     expect(await count(`${joined} c.relname LIKE 'bro%'`)).toBe('XX001');
@@ -217,6 +243,10 @@ describe('the catalog', () => {
     expect(await count(`${joined} c.relname = 'broken' OR attname = 'id'`)).toBe('2');
     expect(await count("pg_class c JOIN pg_attribute a ON a.attrelid <> c.oid WHERE relname = 'broken'")).toBe('16');
     expect(await count("pg_attribute a LEFT JOIN pg_class c ON a.attrelid = c.oid AND relname = 'broken'")).toBe('16');
-    expect(await count("pg_attribute WHERE attrelid NOT IN (SELECT attrelid FROM pg_attribute WHERE attrelid = 'orders'::regclass)")).toBe('3');
+    expect(
+      await count(
+        "pg_attribute WHERE attrelid NOT IN (SELECT attrelid FROM pg_attribute WHERE attrelid = 'orders'::regclass)",
+      ),
+    ).toBe('3');
   });
 });

@@ -18,15 +18,22 @@ it('takes a token as the password, shows only what that may read, and ends the c
   const early = await server.connect();
   const call = async (method: string, path: string, token?: string, body?: unknown) => {
     const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
-    return (await fetch(`${server.url}/v1/tokens${path}`, { method, headers, body: JSON.stringify(body) })).json() as Promise<{ id: string; token: string }>;
+    return (
+      await fetch(`${server.url}/v1/tokens${path}`, { method, headers, body: JSON.stringify(body) })
+    ).json() as Promise<{ id: string; token: string }>;
   };
   const admin = await call('POST', '', undefined, { user: 'root', rights: [{ level: 'admin', on: [] }] });
-  const reader = await call('POST', '', admin.token, { user: 'reader', rights: [{ level: 'read', on: ['lake', 'main', 'shown'] }] });
+  const reader = await call('POST', '', admin.token, {
+    user: 'reader',
+    rights: [{ level: 'read', on: ['lake', 'main', 'shown'] }],
+  });
   await expect(early.query('FROM hidden')).rejects.toMatchObject({ severity: 'FATAL', code: '28000' });
   await expect(server.connect({ password: 'guess', database: 'nowhere' })).rejects.toMatchObject({ code: '28P01' });
 
   const client = await server.connect({ password: reader.token });
-  const listed = await client.query('SELECT current_user, relname, attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid');
+  const listed = await client.query(
+    'SELECT current_user, relname, attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid',
+  );
   expect(listed.rows).toEqual([{ current_user: 'reader', relname: 'shown', attname: 'a' }]);
   await expect(client.query('FROM hidden')).rejects.toMatchObject({ code: '42501' });
   await call('DELETE', `/${reader.id}`, admin.token);

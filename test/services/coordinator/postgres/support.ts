@@ -22,7 +22,7 @@ export const EVERY_TYPE = {
   decimal: '(-12345678901234567890.0120)::DECIMAL(38, 4)',
   float: '0.1::FLOAT',
   double: '1e-300::DOUBLE',
-  varchar: "'é \"雪\" \\ 🏔'",
+  varchar: '\'é "雪" \\ 🏔\'',
   enum: "'b'::ENUM('a', 'b')",
   blob: "'\\x00\\xFF\\x5C'::BLOB",
   bit: "'101000001'::BIT",
@@ -38,7 +38,7 @@ export const EVERY_TYPE = {
   timestamptz: "TIMESTAMPTZ '2024-07-01 12:00:00.25+00'",
   interval: "INTERVAL '-3 days 04:05:06.5'",
   json: '\'{"a": [1, null]}\'::JSON',
-  variant: "{k: 1.5}::VARIANT",
+  variant: '{k: 1.5}::VARIANT',
   geometry: "'POINT (1 2)'::GEOMETRY",
   integers: '[1, NULL, -3]',
   texts: "['a,b', 'NULL', NULL, '', '\"\\']",
@@ -73,13 +73,13 @@ export async function startPostgres(listener: Partial<Listener> = {}, setUp = SE
   const folder = temporaryFolder();
   const warehouse = await startWarehouse({ lake: folder.path });
   for (const sql of setUp) await warehouse.query(sql);
-  const { url, pgPort, close } = await warehouse.serve({ pgPort: 0, ...listener });
-  const address = { host: '127.0.0.1', port: pgPort!, database: 'lake', user: 'analyst' };
+  const { url, postgres } = await warehouse.serve({ pgPort: 0, ...listener });
+  const address = { host: '127.0.0.1', port: postgres!.port, database: 'lake', user: 'analyst' };
   const running = async () => (await warehouse.jobs.list({ state: 'running' })).queries;
   return {
     ...warehouse,
     url,
-    close,
+    close: postgres!.close,
     lake: folder.path,
     address,
     /** It lasts until the end of the running test. */
@@ -106,7 +106,9 @@ export function runClient(program: string, args: string[], env: Record<string, s
   let done!: (outcome: { code: unknown; stdout: string; stderr: string }) => void;
   const ended = new Promise<Parameters<typeof done>[0]>((resolve) => (done = resolve));
   const options = { env: { PATH: process.env.PATH, LC_ALL: 'C.UTF-8', PGGSSENCMODE: 'disable', ...env } };
-  const child = execFile(program, args, options, (error, stdout, stderr) => done({ code: error?.code ?? 0, stdout, stderr }));
+  const child = execFile(program, args, options, (error, stdout, stderr) =>
+    done({ code: error?.code ?? 0, stdout, stderr }),
+  );
   onTestFinished(() => void child.kill('SIGKILL'));
   return { child, ended };
 }

@@ -45,15 +45,25 @@ describe.each([
   ["INTERVAL '0 days'", '00:00:00', '0'.repeat(32)],
   ["['\\x01'::BLOB, NULL]", '{"\\\\x01",NULL}', '00000001000000010000001100000002000000010000000101ffffffff'],
   ['[]::INTEGER[]', '{}', '000000000000000000000017'],
-  ["[TIMESTAMPTZ '2024-01-01 00:00:00+00']", '{"2024-01-01 01:00:00+01"}', '0000000100000000000004a00000000100000001000000080002b0d5d4e94000'],
+  [
+    "[TIMESTAMPTZ '2024-01-01 00:00:00+00']",
+    '{"2024-01-01 01:00:00+01"}',
+    '0000000100000000000004a00000000100000001000000080002b0d5d4e94000',
+  ],
 ])('%s', (sql, text, hex) => {
-  it.each([false, true])('is sent as PostgreSQL sends it, and is the same as a parameter (binary: %s)', async (isBinary) => {
-    const { type, bytes } = await encode(sql, isBinary);
-    expect(bytes.toString(isBinary ? 'hex' : 'utf8')).toBe(isBinary ? hex : text);
-    const { value, typed } = readArgument(type, bytes, isBinary);
-    const same = await duckDb.runAndReadAll(`SELECT ${typed('$1')} IS NOT DISTINCT FROM ${sql}`, ...bindParameters([value]));
-    expect(same.getRows()).toEqual([[true]]);
-  });
+  it.each([false, true])(
+    'is sent as PostgreSQL sends it, and is the same as a parameter (binary: %s)',
+    async (isBinary) => {
+      const { type, bytes } = await encode(sql, isBinary);
+      expect(bytes.toString(isBinary ? 'hex' : 'utf8')).toBe(isBinary ? hex : text);
+      const { value, typed } = readArgument(type, bytes, isBinary);
+      const same = await duckDb.runAndReadAll(
+        `SELECT ${typed('$1')} IS NOT DISTINCT FROM ${sql}`,
+        ...bindParameters([value]),
+      );
+      expect(same.getRows()).toEqual([[true]]);
+    },
+  );
 });
 
 it('sends nanoseconds as text, and refuses to drop them in the binary format', async () => {
@@ -63,7 +73,8 @@ it('sends nanoseconds as text, and refuses to drop them in the binary format', a
 });
 
 it('keeps every digit of a numeric', () => {
-  const digits = (least: number) => fc.string({ unit: fc.constantFrom(...'000123789'), minLength: least, maxLength: 19 });
+  const digits = (least: number) =>
+    fc.string({ unit: fc.constantFrom(...'000123789'), minLength: least, maxLength: 19 });
   fc.assert(
     fc.property(fc.bigInt(-(10n ** 19n), 10n ** 19n), digits(0), (whole, fraction) => {
       const text = `${whole}${fraction && `.${fraction}`}`;
@@ -71,7 +82,12 @@ it('keeps every digit of a numeric', () => {
     }),
     { seed: 1, numRuns: 2000 },
   );
-  expect(['1e3', '-1.25E-3', '+.5', '007.'].map((text) => NUMERIC.read(text))).toEqual(['1000', '-0.00125', '0.5', '7']);
+  expect(['1e3', '-1.25E-3', '+.5', '007.'].map((text) => NUMERIC.read(text))).toEqual([
+    '1000',
+    '-0.00125',
+    '0.5',
+    '7',
+  ]);
   expect(() => readArgument(typeNamed('numeric'), Buffer.from('1e-39'), false)).toThrow(/more than the 38 digits/);
 });
 
@@ -82,7 +98,10 @@ it('reads arrays as drivers write them, and refuses others', () => {
 });
 
 it('takes any bytes as a parameter of any type, or refuses them with a SQLSTATE', () => {
-  const bytes = fc.oneof(fc.uint8Array({ maxLength: 24 }), fc.array(fc.constantFrom(0, 0, 0, 1, 4, 23, 255), { maxLength: 32 }));
+  const bytes = fc.oneof(
+    fc.uint8Array({ maxLength: 24 }),
+    fc.array(fc.constantFrom(0, 0, 0, 1, 4, 23, 255), { maxLength: 32 }),
+  );
   fc.assert(
     fc.property(fc.constantFrom(...TYPES), bytes, fc.boolean(), (type, given, isBinary) => {
       try {

@@ -9,7 +9,13 @@ let server: Postgres;
 beforeAll(async () => void (server = await startPostgres({}, ['CREATE TABLE t (n INTEGER, day DATE)'])));
 afterAll(() => server.stop());
 
-const int = (bytes: number, value: number) => Buffer.from(BigInt.asUintN(8 * bytes, BigInt(value)).toString(16).padStart(2 * bytes, '0'), 'hex');
+const int = (bytes: number, value: number) =>
+  Buffer.from(
+    BigInt.asUintN(8 * bytes, BigInt(value))
+      .toString(16)
+      .padStart(2 * bytes, '0'),
+    'hex',
+  );
 function message(type: string, ...fields: (string | Buffer)[]) {
   const body = Buffer.concat(fields.map((field) => (typeof field === 'string' ? Buffer.from(`${field}\0`) : field)));
   return Buffer.concat([Buffer.from(type), int(4, body.length + 4), body]);
@@ -18,7 +24,15 @@ const STARTUP = message('', int(4, 3 << 16), 'user', 'analyst', '');
 const [SYNC, FLUSH] = [message('S'), message('H')];
 const parse = (sql: string, name = '') => message('P', name, sql, int(2, 0));
 const bind = (name = '', ...values: string[]) =>
-  message('B', '', name, int(2, 0), int(2, values.length), ...values.flatMap((it) => [int(4, it.length), Buffer.from(it)]), int(2, 0));
+  message(
+    'B',
+    '',
+    name,
+    int(2, 0),
+    int(2, values.length),
+    ...values.flatMap((it) => [int(4, it.length), Buffer.from(it)]),
+    int(2, 0),
+  );
 const execute = (rows = 0) => message('E', '', int(4, rows));
 const describeStatement = (name = '') => message('D', `S${name}`);
 
@@ -30,7 +44,7 @@ async function open(first: Buffer = STARTUP) {
   let pending = Buffer.alloc(0);
   const replies: { type: string; body: Buffer }[] = [];
   socket.on('data', (bytes) => {
-    for (pending = Buffer.concat([pending, bytes]); pending.length > 4 && pending.length > pending.readInt32BE(1); ) {
+    for (pending = Buffer.concat([pending, bytes]); pending.length > 4 && pending.length > pending.readInt32BE(1);) {
       const end = 1 + pending.readInt32BE(1);
       replies.push({ type: pending.toString('latin1', 0, 1), body: pending.subarray(5, end) });
       pending = pending.subarray(end);
@@ -39,12 +53,15 @@ async function open(first: Buffer = STARTUP) {
   /** The replies up to the first of this type, or to the end of the connection. */
   async function until(last: string, ...messages: Buffer[]) {
     socket.write(Buffer.concat(messages));
-    while (!socket.closed && !replies.some(({ type }) => type === last)) await Promise.race([new Promise((resolve) => socket.once('data', resolve)), closed]);
+    while (!socket.closed && !replies.some(({ type }) => type === last))
+      await Promise.race([new Promise((resolve) => socket.once('data', resolve)), closed]);
     return replies.splice(0, replies.findIndex(({ type }) => type === last) + 1 || Infinity);
   }
   /** Their types, with the SQLSTATE of an error. */
   const exchange = async (last: string, ...messages: Buffer[]) =>
-    (await until(last, ...messages)).map(({ type, body }) => (type === 'E' ? `E${/\0C(\w+)/.exec(`${body}`)![1]}` : type)).join(' ');
+    (await until(last, ...messages))
+      .map(({ type, body }) => (type === 'E' ? `E${/\0C(\w+)/.exec(`${body}`)![1]}` : type))
+      .join(' ');
   return { socket, greeting: await until('Z', first), until, exchange };
 }
 
@@ -53,7 +70,11 @@ it.each([
   ['a negative length', int(4, -1), '08P01'],
   ['protocol 2', message('', int(4, 2 << 16)), '0A000'],
   ['a startup message that does not end', message('', int(4, 3 << 16), 'user'), '08P01'],
-  ['a startup message right behind a request for TLS', Buffer.concat([message('', int(4, 80877103)), STARTUP]), '08P01'],
+  [
+    'a startup message right behind a request for TLS',
+    Buffer.concat([message('', int(4, 80877103)), STARTUP]),
+    '08P01',
+  ],
   ['an unknown database', message('', int(4, 3 << 16), 'database', 'nowhere', ''), '3D000'],
 ])('ends a connection that begins with %s', async (_, bytes, state) => {
   const { greeting, socket } = await open(bytes);
@@ -75,7 +96,15 @@ it.each([
 });
 
 it('has no fault of its own, whatever byte of a conversation is changed', async () => {
-  const sound = Buffer.concat([parse('SHOW jit'), describeStatement(), bind(), message('D', 'P'), execute(1), message('C', 'S'), SYNC]);
+  const sound = Buffer.concat([
+    parse('SHOW jit'),
+    describeStatement(),
+    bind(),
+    message('D', 'P'),
+    execute(1),
+    message('C', 'S'),
+    SYNC,
+  ]);
   await fc.assert(
     fc.asyncProperty(fc.nat(sound.length - 1), fc.nat(255), async (at, byte) => {
       const { socket, exchange } = await open();
@@ -90,13 +119,18 @@ it('has no fault of its own, whatever byte of a conversation is changed', async 
 
 it('tells a newer client which protocol it speaks', async () => {
   const { greeting } = await open(message('', int(4, (3 << 16) + 2), '_pq_.new', 'on', ''));
-  expect(greeting[0]).toEqual({ type: 'v', body: Buffer.concat([int(4, 3 << 16), int(4, 1), Buffer.from('_pq_.new\0')]) });
+  expect(greeting[0]).toEqual({
+    type: 'v',
+    body: Buffer.concat([int(4, 3 << 16), int(4, 1), Buffer.from('_pq_.new\0')]),
+  });
   expect(greeting.at(-1)?.type).toBe('Z');
 });
 
 it('follows the extended protocol through suspension, errors and empty statements', async () => {
   const { exchange } = await open();
-  expect(await exchange('Z', parse('FROM range(3)'), bind(), execute(2), execute(2), execute(2), SYNC)).toBe('1 2 D D s D C C Z');
+  expect(await exchange('Z', parse('FROM range(3)'), bind(), execute(2), execute(2), execute(2), SYNC)).toBe(
+    '1 2 D D s D C C Z',
+  );
   expect(await exchange('Z', execute(), SYNC)).toBe('E34000 Z');
   expect(await exchange('E', parse('SELECT 1; SELECT 2'), bind(), FLUSH)).toBe('E42601');
   expect(await exchange('Z', execute(), message('Q', 'SELECT 1'), SYNC)).toBe('Z');
@@ -114,13 +148,18 @@ it.each([
   ['SELECT typname FROM pg_type WHERE oid = $1', [20]],
 ])('describes the parameters of %s', async (sql, oids) => {
   const [, described] = await (await open()).until('Z', parse(sql), describeStatement(), SYNC);
-  expect(described).toEqual({ type: 't', body: Buffer.concat([int(2, oids.length), ...oids.map((oid) => int(4, oid))]) });
+  expect(described).toEqual({
+    type: 't',
+    body: Buffer.concat([int(2, oids.length), ...oids.map((oid) => int(4, oid))]),
+  });
 });
 
 it('refuses to send rows of other types than it has described', async () => {
   await server.query('CREATE TABLE changing AS SELECT 1 AS n');
   const { exchange } = await open();
-  expect(await exchange('Z', parse('FROM changing', 'a'), describeStatement('a'), bind('a'), execute(), SYNC)).toBe('1 t T 2 D C Z');
+  expect(await exchange('Z', parse('FROM changing', 'a'), describeStatement('a'), bind('a'), execute(), SYNC)).toBe(
+    '1 t T 2 D C Z',
+  );
   await server.query("CREATE OR REPLACE TABLE changing AS SELECT 'text' AS n");
   expect(await exchange('Z', bind('a'), execute(), SYNC)).toBe('2 E0A000 Z');
 });
