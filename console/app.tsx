@@ -17,7 +17,8 @@ export function App(): VNode | null {
       await new Api(token).list({ pageSize: 1 });
       remembered.token.set(token);
       const api: Api = new Api(token, (problem) => {
-        remembered.token.set(undefined);
+        // The refusal may come late, when another token is in use.
+        if (remembered.token.get() === token) remembered.token.set(undefined);
         setAccess((now) => (now !== 'unknown' && 'api' in now && now.api === api ? { problem } : now));
       });
       setAccess({ api });

@@ -1,4 +1,4 @@
-import { hasErrorCode } from '../../lib/errors.js';
+import { hasErrorCode, NunatakError } from '../../lib/errors.js';
 import type { Job, JobSummary } from '../../lib/protocol/job.js';
 import type { Api } from './api.js';
 import { pause } from './pause.js';
@@ -31,5 +31,16 @@ export async function followJob(
       await pause(RETRY_MS, signal);
     }
   }
+  return job;
+}
+
+/** Waits for a job to succeed, or throws its error. An abort cancels it. */
+export async function finishJob(api: Api, first: Job, signal: AbortSignal): Promise<Job> {
+  const job = await followJob(api, first, signal).catch((error: unknown) => {
+    api.cancel(first.id).catch(() => undefined);
+    throw error;
+  });
+  if (job.error) throw new NunatakError(job.error.code, job.error.message);
+  if (job.state === 'cancelled') throw new NunatakError('CONFLICT', `Query ${job.id} was cancelled`);
   return job;
 }

@@ -2,7 +2,7 @@
 import { NunatakError } from '../../lib/errors.js';
 import type { Job, JobSummary, QueryRequest } from '../../lib/protocol/job.js';
 import type { Api } from './api.js';
-import { followJob, PROGRESS_SECONDS } from './follow-job.js';
+import { finishJob, PROGRESS_SECONDS } from './follow-job.js';
 
 const MARK = '/* nunatak console */ ';
 const TIMEOUT_MS = 60_000;
@@ -17,14 +17,8 @@ export function isLookUp({ sql }: Pick<JobSummary, 'sql'>): boolean {
 /** Throws the job's error. An abort cancels the job. */
 export async function lookUpJob(api: Api, request: QueryRequest, signal: AbortSignal): Promise<JobWithResult> {
   const marked = { ...request, sql: MARK + request.sql, settings: { ...request.settings, timeout_ms: TIMEOUT_MS } };
-  const first = await api.submit(marked, PROGRESS_SECONDS);
-  const job = await followJob(api, first, signal).catch((error: unknown) => {
-    // If this fails too, the job still ends by its timeout.
-    api.cancel(first.id).catch(() => undefined);
-    throw error;
-  });
-  if (job.error) throw new NunatakError(job.error.code, job.error.message);
-  if (!job.result) throw new NunatakError('UNAVAILABLE', 'The look-up was cancelled, or its result was lost');
+  const job = await finishJob(api, await api.submit(marked, PROGRESS_SECONDS), signal);
+  if (!job.result) throw new NunatakError('UNAVAILABLE', 'The result of a look-up was lost');
   return { ...job, result: job.result };
 }
 

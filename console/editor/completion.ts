@@ -15,6 +15,7 @@ import { statementsAt } from './statements.js';
 /** Each costs a look-up, the first time. */
 const MOST_DESCRIBED = 16;
 const NOT_CODE = ['String', 'LineComment', 'BlockComment'];
+const NOT_WORDS = [...NOT_CODE, 'QuotedIdentifier', 'CompositeIdentifier', '.'];
 
 export interface CompletionScope {
   readonly catalog: Catalog;
@@ -24,11 +25,8 @@ export interface CompletionScope {
 export function completionSources(scope: () => CompletionScope): CompletionSource[] {
   return [
     ifNotIn(NOT_CODE, (context) => completeName(context, scope())),
-    keywordCompletionSource(DIALECT, true),
-    ifNotIn(
-      [...NOT_CODE, 'QuotedIdentifier', 'CompositeIdentifier', '.'],
-      completeFromList(FUNCTIONS.map((label) => ({ label, type: 'function' }))),
-    ),
+    ifNotIn(NOT_WORDS, keywordCompletionSource(DIALECT, true)),
+    ifNotIn(NOT_WORDS, completeFromList(FUNCTIONS.map((label) => ({ label, type: 'function' })))),
   ];
 }
 

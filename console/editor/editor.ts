@@ -1,4 +1,4 @@
-import { acceptCompletion, autocompletion } from '@codemirror/autocomplete';
+import { acceptCompletion, autocompletion, moveCompletionSelection } from '@codemirror/autocomplete';
 import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
 import { bracketMatching } from '@codemirror/language';
 import { setDiagnostics } from '@codemirror/lint';
@@ -35,12 +35,13 @@ export class Editor {
         keymap.of([
           { key: 'Mod-Enter', run },
           { key: 'Ctrl-Enter', run },
-          { key: 'Tab', run: acceptCompletion },
+          { key: 'Tab', run: takeCompletion },
           ...defaultKeymap,
           ...historyKeymap,
         ]),
         EditorView.updateListener.of(({ docChanged, selectionSet }) => (docChanged || selectionSet) && onChange()),
-        autocompletion({ override: completionSources(scope), icons: false }),
+        // With nothing chosen at first, Enter after an alias begins a line.
+        autocompletion({ override: completionSources(scope), icons: false, selectOnOpen: false }),
         placeholder('SELECT …'),
         [DIALECT, LOOK, lineNumbers(), history(), bracketMatching(), EditorView.lineWrapping],
       ],
@@ -91,4 +92,9 @@ export class Editor {
   destroy(): void {
     this.view.destroy();
   }
+}
+
+/** The chosen one, or else the first. */
+function takeCompletion(view: EditorView): boolean {
+  return acceptCompletion(view) || (moveCompletionSelection(true)(view) && acceptCompletion(view));
 }

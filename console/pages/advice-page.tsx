@@ -1,14 +1,11 @@
 import type { VNode } from 'preact';
 import { groupBy } from '../../lib/collections.js';
 import { formatCount, formatSize } from '../../lib/sizes.js';
-import { lookUp } from '../api/look-up.js';
 import { formatNumber, formatShare } from '../format.js';
 import { useServices } from '../services.js';
 import { type DataColumn, DataTable } from '../ui/data-table.js';
 import { Meter } from '../ui/meter.js';
-import { Page } from '../ui/page.js';
-import { useLoaded } from '../ui/use-loaded.js';
-import { WhenLoaded } from '../ui/when-loaded.js';
+import { LookUpPage } from './look-up-page.js';
 
 interface Advice extends Readonly<Record<'name' | 'column_name' | 'reason', string>> {
   readonly key_position: number | null;
@@ -33,26 +30,17 @@ const COLUMNS: DataColumn<Advice>[] = [
 ];
 
 export function AdvicePage(): VNode {
-  const { api } = useServices();
-  const advice = useLoaded((signal) => lookUp<Advice>(api, { sql: SQL }, signal), []);
   return (
-    <Page
+    <LookUpPage<Advice>
       title="Z-order advice"
       about="The columns to sort each table by, going by the filters of the past week's queries."
-      onRefresh={advice.reload}
+      sql={SQL}
+      empty="There is no advice yet. It comes once queries have filtered an Iceberg table."
     >
-      <WhenLoaded of={advice}>
-        {(rows) =>
-          rows.length === 0 ? (
-            <p class="empty">There is no advice yet. It comes once queries have filtered an Iceberg table.</p>
-          ) : (
-            [...groupBy(rows, ({ name }) => name)].map(([name, own]) => (
-              <TableAdvice key={name} name={name} rows={own} />
-            ))
-          )
-        }
-      </WhenLoaded>
-    </Page>
+      {(rows) =>
+        [...groupBy(rows, ({ name }) => name)].map(([name, own]) => <TableAdvice key={name} name={name} rows={own} />)
+      }
+    </LookUpPage>
   );
 }
 

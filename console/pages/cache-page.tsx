@@ -1,14 +1,10 @@
 import type { VNode } from 'preact';
 import { sum } from '../../lib/collections.js';
 import { formatSize } from '../../lib/sizes.js';
-import { lookUp } from '../api/look-up.js';
 import { formatNumber, formatShare } from '../format.js';
-import { useServices } from '../services.js';
 import { type DataColumn, DataTable } from '../ui/data-table.js';
 import { Meter } from '../ui/meter.js';
-import { Page } from '../ui/page.js';
-import { useLoaded } from '../ui/use-loaded.js';
-import { WhenLoaded } from '../ui/when-loaded.js';
+import { LookUpPage } from './look-up-page.js';
 
 type Count = 'memory_bytes' | 'flash_bytes' | 'hits' | 'misses' | 'hit_bytes' | 'miss_bytes';
 
@@ -37,28 +33,20 @@ const COLUMNS: DataColumn<Category>[] = [
 ];
 
 export function CachePage(): VNode {
-  const { api } = useServices();
-  const cache = useLoaded((signal) => lookUp<Category>(api, { sql: SQL }, signal), []);
   return (
-    <Page
+    <LookUpPage<Category>
       title="Cache"
       about="What the cache nodes hold of the tables that you may read, and their reads since they started."
-      onRefresh={cache.reload}
+      sql={SQL}
+      empty="Nothing is cached. The cache holds what is read from S3, and no local files."
     >
-      <WhenLoaded of={cache}>
-        {(rows) => (
-          <>
-            {rows.length > 0 && <Totals rows={rows} />}
-            <DataTable
-              label="Cache"
-              columns={COLUMNS}
-              rows={rows}
-              empty="Nothing is cached. The cache holds what is read from S3, and no local files."
-            />
-          </>
-        )}
-      </WhenLoaded>
-    </Page>
+      {(rows) => (
+        <>
+          <Totals rows={rows} />
+          <DataTable label="Cache" columns={COLUMNS} rows={rows} />
+        </>
+      )}
+    </LookUpPage>
   );
 }
 

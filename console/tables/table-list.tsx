@@ -6,6 +6,7 @@ import { useServices } from '../services.js';
 import { Problem } from '../ui/problem.js';
 import { useLoaded } from '../ui/use-loaded.js';
 import { WhenLoaded } from '../ui/when-loaded.js';
+import { UploadDialog } from '../upload/upload-dialog.js';
 import { fullName, type Listing } from './catalog.js';
 
 const MOST_SHOWN = 300;
@@ -17,6 +18,7 @@ export function TableList({ children }: { children: (table: Table) => ComponentC
   const { catalog, refreshCatalog } = useServices();
   const listing = useLoaded(() => catalog.listing(), [catalog]);
   const [filter, setFilter] = useState('');
+  const [isUploading, setUploading] = useState(false);
   const placeName = (table: Table): string => `${table.catalog}.${table.schema}`;
 
   function list({ tables, problems }: Listing): VNode {
@@ -48,19 +50,23 @@ export function TableList({ children }: { children: (table: Table) => ComponentC
   }
 
   return (
-    <aside class="card table-list" aria-label="Tables">
-      <div class="row">
-        <input
-          type="search"
-          placeholder="Find a table"
-          aria-label="Find a table"
-          onInput={({ currentTarget }) => setFilter(currentTarget.value)}
-        />
-        <button class="quiet" aria-label="Refresh the tables" title="Refresh the tables" onClick={refreshCatalog}>
-          ↻
-        </button>
-      </div>
-      <WhenLoaded of={listing}>{list}</WhenLoaded>
-    </aside>
+    <>
+      <aside class="card table-list" aria-label="Tables">
+        <div class="row">
+          <input
+            type="search"
+            placeholder="Find a table"
+            aria-label="Find a table"
+            onInput={({ currentTarget }) => setFilter(currentTarget.value)}
+          />
+          <button class="quiet" aria-label="Refresh the tables" title="Refresh the tables" onClick={refreshCatalog}>
+            ↻
+          </button>
+        </div>
+        <WhenLoaded of={listing}>{list}</WhenLoaded>
+        <button onClick={() => setUploading(true)}>Upload a file</button>
+      </aside>
+      {isUploading && <UploadDialog onClose={() => setUploading(false)} />}
+    </>
   );
 }

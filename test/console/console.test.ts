@@ -1,7 +1,9 @@
+import { gzipSync } from 'node:zlib';
 import { tableFromIPC } from 'apache-arrow';
 import { parquetReadObjects } from 'hyparquet';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { isLookUp } from '../../console/api/look-up.js';
 import type { NewToken, TokenRequest } from '../../lib/access/tokens.js';
 import { quoteName, quoteText } from '../../lib/sql/quote.js';
 import { findOnPath } from '../infra/installed.js';
@@ -42,7 +44,7 @@ describeWithProgram('chromium', CHROMIUM, 'the console', () => {
   });
 
   const jobsWith = async (text: string) =>
-    (await warehouse.jobs.list({ pageSize: 1000 })).queries.filter(({ sql }) => sql.includes(text));
+    (await warehouse.jobs.list({ pageSize: 1000 })).queries.filter((job) => job.sql.includes(text) && !isLookUp(job));
 
   describe('on an open server', () => {
     it('completes names, estimates, and runs the statement at the cursor with the settings so far', async () => {
@@ -102,9 +104,7 @@ describeWithProgram('chromium', CHROMIUM, 'the console', () => {
 
       // Values this long end the server's first page within the grid's second.
       await run('SELECT i, repeat(md5(i::VARCHAR), 1000) FROM range(250) t(i) ORDER BY i');
-      const [large] = await jobsWith('md5(i::VARCHAR)').then((jobs) =>
-        jobs.filter(({ sql }) => sql.startsWith('SELECT')),
-      );
+      const [large] = await jobsWith('md5(i::VARCHAR)');
       expect((await warehouse.jobs.get(large!.id)).result?.rows.length).toBeLessThan(200);
       await page.getByRole('button', { name: 'Next' }).press('Enter');
       await page.getByText('Rows 101 to 200 of 250').waitFor();
@@ -235,7 +235,7 @@ describeWithProgram('chromium', CHROMIUM, 'the console', () => {
         .getByRole('article')
         .filter({ hasText: /sales: scan.*3K → 3K rows.*3\/3 tasks · skew 1\.0×/ })
         .waitFor();
-      const { stages } = (await jobsWith('JOIN shops')).find(({ sql }) => sql.startsWith('SELECT'))!.stats;
+      const { stages } = (await jobsWith('JOIN shops'))[0]!.stats;
       expect(stages.length).toBeGreaterThan(2);
       expect(await graph.getByRole('article').count()).toBe(stages.length);
       expect(await graph.locator('.edge').count()).toBe(stages.flatMap(({ inputs }) => inputs).length);
@@ -257,8 +257,27 @@ describeWithProgram('chromium', CHROMIUM, 'the console', () => {
       await page.keyboard.press('Control+.');
       await reaches('cancelled');
       await graph.getByText('stopped').waitFor();
-      expect((await jobsWith(ENDLESS_SQL)).filter(({ sql }) => sql.startsWith('SELECT'))).toMatchObject([
-        { state: 'cancelled' },
+      expect(await jobsWith(ENDLESS_SQL)).toMatchObject([{ state: 'cancelled' }]);
+    });
+
+    it('uploads a file, with the option that the server asks for', async () => {
+      const { page, signIn } = await openConsole(browser, url);
+      await signIn(admin);
+      await page.getByRole('button', { name: 'Upload a file' }).click();
+      const buffer = gzipSync('day;town\r\n01/02/2024;東京\r\n03/04/2024;Oslo\r\n');
+      await page
+        .getByLabel('JSON Lines')
+        .setInputFiles({ name: 'Trips 2024.csv.gz', mimeType: 'application/gzip', buffer });
+      await page.getByRole('button', { name: 'Load', exact: true }).click();
+      await page.getByRole('alert').getByText('Set the table option dateFormat').waitFor();
+      await page.getByRole('textbox', { name: 'dateFormat' }).fill('%d/%m/%Y');
+      await page.keyboard.press('Enter');
+      await page.getByText('Loaded 2 rows into trips_2024').waitFor();
+      await page.keyboard.press('Escape');
+      await page.getByRole('complementary', { name: 'Tables' }).getByText('trips_2024').waitFor();
+      expect((await warehouse.query('FROM trips_2024 ORDER BY day')).rows).toEqual([
+        ['2024-02-01', '東京'],
+        ['2024-04-03', 'Oslo'],
       ]);
     });
 
