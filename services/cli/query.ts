@@ -67,12 +67,7 @@ export async function* runStatements(
   const settings: Record<string, string | null> = { ...initial };
   let results = 0;
   for (const sql of statements) {
-    const progress = new Progress(process.stderr);
-    const job = await runQuery(api, { sql, settings }, { signal, onProgress: progress.update }).finally(() =>
-      progress.clear(),
-    );
-    Object.assign(settings, job.settingsChanged);
-    if (job.rowsAffected !== null) process.stderr.write(`${formatCount(job.rowsAffected, 'row')} affected\n`);
+    const job = await runStatement(api, sql, settings, signal);
     if (job.result.columns.length === 0) continue;
     if (results++ > 0) {
       if (isBinary(format))
@@ -83,12 +78,32 @@ export async function* runStatements(
   }
 }
 
-async function* render(api: JobApi, job: SucceededJob, format: Format): AsyncGenerator<string | Uint8Array> {
+/** Shows its progress on standard error, and brings `settings` up to date after a SET or a USE. */
+export async function runStatement(
+  api: JobApi,
+  sql: string,
+  settings: Record<string, string | null>,
+  signal: AbortSignal,
+): Promise<SucceededJob> {
+  const progress = new Progress(process.stderr);
+  const job = await runQuery(api, { sql, settings }, { signal, onProgress: progress.update }).finally(() =>
+    progress.clear(),
+  );
+  Object.assign(settings, job.settingsChanged);
+  if (job.rowsAffected !== null) process.stderr.write(`${formatCount(job.rowsAffected, 'row')} affected\n`);
+  return job;
+}
+
+/** Whether a result is the lines of an EXPLAIN, which are printed as they are. */
+export function isPlan({ sql, result: { columns } }: SucceededJob): boolean {
+  return columns.length === 1 && columns[0]?.name === 'plan' && /\bEXPLAIN\b/i.test(sql);
+}
+
+export async function* render(api: JobApi, job: SucceededJob, format: Format): AsyncGenerator<string | Uint8Array> {
   const { columns } = job.result;
   if (format === 'json' || format === 'jsonl') yield* renderJson(columns, pagesOf(api, job), format === 'jsonl');
   else if (format !== 'table') yield* await api.download(job.id, format);
-  else if (columns.length > 1 || columns[0]?.name !== 'plan' || !/\bEXPLAIN\b/i.test(job.sql))
-    yield* renderTable(columns, pagesOf(api, job));
+  else if (!isPlan(job)) yield* renderTable(columns, pagesOf(api, job));
   else for await (const page of pagesOf(api, job)) yield page.map(([line]) => `${printable(String(line))}\n`).join('');
 }
 
@@ -109,7 +124,7 @@ function formatOf(path: string): Format {
   );
 }
 
-function isBinary(format: Format): boolean {
+export function isBinary(format: Format): boolean {
   return format === 'parquet' || format === 'arrow';
 }
 

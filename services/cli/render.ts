@@ -3,7 +3,7 @@ import stringWidth from 'string-width';
 import { columnKeys } from '../../lib/client/column-keys.js';
 import { formatCount } from '../../lib/sizes.js';
 
-interface Column {
+export interface Column {
   readonly name: string;
   readonly type: string;
 }
@@ -31,32 +31,65 @@ export async function* renderTable(
   columns: readonly Column[],
   pages: AsyncIterable<unknown[][]>,
 ): AsyncGenerator<string> {
-  const isNumeric = columns.map(({ type }) => NUMERIC.test(type));
-  let widths: number[] | undefined;
+  let grid: Grid | undefined;
   let count = 0;
-  const line = (cells: readonly string[]): string => {
-    const padded = cells.map((cell, index) => {
-      const padding = ' '.repeat(Math.max(0, (widths?.[index] ?? 0) - widthOf(cell)));
-      return isNumeric[index] ? padding + cell : index === cells.length - 1 ? cell : cell + padding;
-    });
-    return ` ${padded.join(' | ')}\n`;
-  };
   for await (const page of pages) {
-    const rows = page.map((row) => row.map((value, index) => cellText(value, columns[index]?.type)));
-    if (!widths) {
-      const names = columns.map(({ name }) => printable(name));
-      widths = names.map((name, index) =>
-        rows.reduce((most, row) => Math.max(most, widthOf(row[index] ?? '')), widthOf(name)),
-      );
-      yield `${line(names)}${widths.map((width) => '-'.repeat(width + 2)).join('+')}\n`;
+    const rows = cellsOf(columns, page);
+    if (!grid) {
+      const names = namesOf(columns);
+      grid = new Grid(columns, widthsOf(names, rows));
+      yield grid.line(names) + grid.rule;
     }
     count += rows.length;
-    yield rows.map(line).join('');
+    yield rows.map(grid.line).join('');
   }
   yield `(${formatCount(count, 'row')})\n`;
 }
 
-function widthOf(text: string): number {
+/** The lines of a table whose columns have these widths. Numbers stand to the right. */
+export class Grid {
+  private readonly isNumeric: boolean[];
+
+  constructor(
+    columns: readonly Column[],
+    private readonly widths: readonly number[],
+  ) {
+    this.isNumeric = columns.map(isNumeric);
+  }
+
+  get rule(): string {
+    return `${this.widths.map((width) => '-'.repeat(width + 2)).join('+')}\n`;
+  }
+
+  readonly line = (cells: readonly string[]): string => {
+    const padded = cells.map((cell, index) => {
+      const padding = ' '.repeat(Math.max(0, (this.widths[index] ?? 0) - widthOf(cell)));
+      return this.isNumeric[index] ? padding + cell : index === cells.length - 1 ? cell : cell + padding;
+    });
+    return ` ${padded.join(' | ')}\n`;
+  };
+}
+
+export function isNumeric({ type }: Column): boolean {
+  return NUMERIC.test(type);
+}
+
+export function namesOf(columns: readonly Column[]): string[] {
+  return columns.map(({ name }) => printable(name));
+}
+
+export function cellsOf(columns: readonly Column[], rows: readonly unknown[][]): string[][] {
+  return rows.map((row) => row.map((value, index) => cellText(value, columns[index]?.type)));
+}
+
+export function widthsOf(names: readonly string[], rows: readonly string[][]): number[] {
+  return names.map((name, index) =>
+    rows.reduce((most, row) => Math.max(most, widthOf(row[index] ?? '')), widthOf(name)),
+  );
+}
+
+/** In the cells of a terminal, of which a CJK character takes two. */
+export function widthOf(text: string): number {
   return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 }
 
