@@ -1,7 +1,6 @@
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { didYouMean, isNear } from '../suggest.js';
-import { withDialectAdvice } from './dialect-advice.js';
 import { type Engine, EngineError } from './engine.js';
 import {
   AMPLIFYING,
@@ -63,7 +62,7 @@ export async function inspect(engine: Engine, { sql, origin }: Query): Promise<I
     if (error instanceof EngineError && error.message.startsWith('Only SELECT')) {
       throw new NunatakError('UNSUPPORTED', 'This kind of statement is not supported here');
     }
-    throw locatedError(withDialectAdvice(error, sql), origin);
+    throw locatedError(error, origin);
   });
   const at = (node: Pick<TableSyntax, 'query_location'>): string => pointer(origin, node)();
   const tables: TableReference[] = [];

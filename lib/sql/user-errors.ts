@@ -2,6 +2,7 @@ import stringWidth from 'string-width';
 import { type ErrorCode, NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { didYouMean } from '../suggest.js';
+import { withDialectAdvice } from './dialect-advice.js';
 import { EngineError } from './engine.js';
 import { linesOf } from './tokens.js';
 
@@ -23,7 +24,10 @@ const AFTERWORD = /\n+(?:LINE \d+:|Stack Trace:|Possible solutions:|Please try i
 
 /** Says what DuckDB said, without the generated SQL that it was about. Other errors pass through. */
 export function userError(error: unknown, where = ''): unknown {
-  if (!(error instanceof EngineError)) return error;
+  return error instanceof EngineError ? inOurWords(withDialectAdvice(error), where) : error;
+}
+
+function inOurWords(error: EngineError, where: string): NunatakError {
   if (error.message.startsWith('Max expression depth')) {
     const message = `The query is nested more than ${LIMITS.expressionDepth} operators deep. Break it up with CTEs or lists.`;
     return new NunatakError('LIMIT_EXCEEDED', message);
@@ -43,7 +47,9 @@ export interface Origin {
 /** Like `userError`, for a statement that was `prefix` followed by the one that `origin` describes. */
 export function locatedError(error: unknown, origin: Origin, prefix = ''): unknown {
   if (!(error instanceof EngineError) || error.position === undefined) return userError(error);
-  return userError(error, pointAt(origin.text, origin.indexOf(error.position - prefix.length)));
+  const index = origin.indexOf(error.position - prefix.length);
+  if (index === undefined) return userError(error);
+  return inOurWords(withDialectAdvice(error, origin.text, index), pointAt(origin.text, index));
 }
 
 /** The index of the character that begins at a byte of a text's UTF-8. */

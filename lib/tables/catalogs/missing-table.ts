@@ -55,6 +55,12 @@ export async function missingTable(
     }
     return catalogs.missingSchema(catalog, wanted);
   }
+  // As BigQuery names them.
+  if (path.length === 1 && name.includes('.')) {
+    const advice =
+      'A dot in backticks or quotes is part of the name. Leave them out, or put each part in double quotes.';
+    return new NunatakError('INVALID_QUERY', `Table "${name}" does not exist. ${advice}${where}`);
+  }
   const hint =
     suffix && !isLookup
       ? ` An Iceberg table has the look-up tables $${LOOKUP_TABLES.filter((each) => each !== 'rows').join(', $')}.`
