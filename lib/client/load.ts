@@ -28,7 +28,7 @@ export async function submitLoad(servers: Servers, request: LoadRequest, options
     if (size !== undefined) query.append('fileSize', `${size}`);
   }
   return servers.call({
-    path: `${LOAD_ROUTE.slice(1).replace(':name', encodeURIComponent(table).replaceAll('$', '%24'))}?${query.toString()}`,
+    path: `${LOAD_ROUTE.slice(1).replace(':name', encodeURIComponent(table))}?${query.toString()}`,
     method: 'POST',
     headers: { 'content-type': LOAD_MEDIA_TYPE, 'idempotency-key': idempotencyKey || randomUUID() },
     body: () => request.open(),

@@ -50,6 +50,7 @@ export async function snapshotOfFiles(
     [...layouts.values()].every(({ origins }) => !('position' in (origins[position] ?? {})));
   const slotOf = (position: number): number =>
     inFoldersOnly(position) ? partitions.findIndex((partition) => partition === columns[position]) : -1;
+  const readings = files.map(({ readAs }) => readAs);
   return {
     ...identity,
     rows: sum(rowGroups, ({ rows }) => rows),
@@ -64,7 +65,7 @@ export async function snapshotOfFiles(
       columnId: (position) => JSON.stringify(columns[position]),
       fileId(file) {
         const { location, version, values } = file as PlainFile;
-        return JSON.stringify([location, version, values]);
+        return JSON.stringify([location, version, values]) + (readings[file.position] ?? '');
       },
     },
     async scan(request: ScanRequest, context: ScanContext): Promise<Listing> {

@@ -104,6 +104,8 @@ class CsvSurvey {
     if (fields.length !== this.profiles.length) this.checkWidth(record);
     if (fields[0] === this.layout.header?.fields[0]) this.checkRepeat(record);
     if (record.isOdd || (ending !== '' && ending !== (this.newline ??= ending))) this.isRegular = false;
+    // At the start of a task's part, DuckDB would take it for a byte order mark.
+    if (fields[0]?.startsWith('\ufeff')) this.isRegular = false;
     if (record.nextLine > line + 1) this.hasLineBreaks = true;
     for (let at = 0; at < fields.length; at++) {
       const field = fields[at];

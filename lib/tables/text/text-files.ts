@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { abortable } from '../../abortable.js';
 import { allOrNone } from '../../all-or-none.js';
@@ -76,7 +77,9 @@ export class TextFiles implements FileFormat {
       const rows = survey?.rows ?? 0;
       const stretches = [{ rows, sizeOf: () => ({ bytes: Math.ceil(object.size / Math.max(1, columns.length)) }) }];
       const text: TextFile | undefined = survey && { survey, isGzipped, encoding: options.encoding, keys };
-      return { object, schema: schemaOf(width, columns, options), stretches, text };
+      const schema = schemaOf(width, columns, options);
+      const readAs = createHash('sha256').update(asked).update(schema.id).digest('base64');
+      return { object, schema, stretches, readAs, text };
     });
     return {
       columns: [...settled.values()].map(({ name, type }) => ({ name, type })),

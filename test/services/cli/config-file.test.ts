@@ -11,7 +11,18 @@ afterEach(() => void vi.unstubAllEnvs());
 async function optionsFrom(yaml: string | Uint8Array, args: string[] = []) {
   put('conf/nunatak.yaml', yaml);
   const command = new Command().exitOverride();
-  const flags: Flag[] = ['lake', 'table', 'catalog', 'pathMap', 'set', 'slots', 'memory', 'format', 'stateDir'];
+  const flags: Flag[] = [
+    'lake',
+    'table',
+    'tableOption',
+    'catalog',
+    'pathMap',
+    'set',
+    'slots',
+    'memory',
+    'format',
+    'stateDir',
+  ];
   for (const flag of flags) command.addOption(optionFor(flag));
   await applyConfigFile(command.parse(args, { from: 'user' }), at('conf/nunatak.yaml'));
   return command.opts();
@@ -31,6 +42,13 @@ test('tables and settings are merged by name', async () => {
     table: Object.entries({ 2024: at('conf/a'), b: 'mine' }),
     set: Object.entries({ priority: 'batch', schema: 'main' }),
   });
+});
+
+test("a table's options are merged with the flags', unless a flag replaces the table", async () => {
+  const yaml =
+    'tables: [{name: a, location: a, options: {delimiter: ";", skipRows: 2}}, {name: b, location: b, options: {trim: true}}]';
+  const { tableOption } = await optionsFrom(yaml, ['--table', 'b=mine', '--table-option', 'a.skipRows=3']);
+  expect(tableOption).toEqual(Object.entries({ 'a.delimiter': ';', 'a.skipRows': '3' }));
 });
 
 test("paths are relative to the file, and another command's keys are ignored", async () => {

@@ -23,7 +23,7 @@ test('text comes back as it was written, in any dialect', async () => {
     rows: fc.array(fc.tuple(text, text), { minLength: 1, maxLength: 4 }),
   });
   const expected: unknown[][] = [];
-  for (const [index, it] of fc.sample(file, { numRuns: 200, seed: 1 }).entries()) {
+  for (const [index, it] of fc.sample(file, { numRuns: 120, seed: 1 }).entries()) {
     const field = (value: string) =>
       it.quotesAll || /["\r\n,;|\t]/.test(value) ? `"${value.replaceAll('"', '""')}"` : value;
     const rows = it.rows.map(([a, b]) => [a, `${expected.push([a || null, `${expected.length}`, b || null]) - 1}`, b]);

@@ -50,6 +50,7 @@ const LAYOUTS: Row[] = [
   ['a row of totals', 'k,n\na,1\nb,2\nTotal,3\n', /^Line 4 .* row of totals.* skipLastRows/],
   ['a row of units', 'a,b\nkg,m\n1,2\n3,4\n', /^Line 2 .* row of units.* skipFirstRows/],
   ['both, left out', set('a,b\nkg,m\n1,2\nTotal,2\nEnd\n', { skipFirstRows: '1', skipLastRows: '2' }), ['a BIGINT, b BIGINT', ['1', '2']]],
+  ['a value that begins as a byte order mark does', 'Title\n\na,b\n\ufeffx,1\n', ['a VARCHAR, b BIGINT', ['\ufeffx', '1']]],
   ['its header twice', 'a,b\n1,2\na,b\n3,4\n', /^Line 3 .* repeats the header/],
   ['one column and a blank line', 'a\n1\n\n2\n', /^Line 3 .* may be a NULL.* blankRows/],
   ['that line, kept', set('a\n1\n\n2\n', { blankRows: 'keep' }), ['a BIGINT', ['1'], [null], ['2']]],

@@ -1,15 +1,18 @@
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { request as post } from 'node:http';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { ANONYMOUS } from '../../../../lib/access/principal.js';
 import { LIMITS } from '../../../../lib/limits.js';
 import type { Job } from '../../../../lib/protocol/job.js';
 import { LOAD_MEDIA_TYPE, type LoadRequest } from '../../../../lib/protocol/load.js';
 import { openLake } from '../../../lib/tables/lake.js';
+import { startFakeCatalog } from '../../../support/rest-catalog.js';
 import { reader } from '../../../support/principals.js';
 import { eventually } from '../../../support/waiting.js';
-import { filesUnder } from '../../../support/warehouse.js';
+import { filesUnder, startWarehouse, stateFolder } from '../../../support/warehouse.js';
 
 const lake = await openLake();
 const { warehouse } = lake;
@@ -153,4 +156,19 @@ test('a user without the right to write is refused before the body is opened', a
   const request: LoadRequest = { table: 'people', files: [{ name: 'a.csv' }], open: () => expect.unreachable() };
   const uploads = await warehouse.coordinator.uploads();
   await expect(uploads.as(reader('eve', '*')).load(request)).rejects.toMatchObject({ code: 'FORBIDDEN' });
+});
+
+test('a table of a REST catalog is created and appended to, with no lake', async () => {
+  const catalog = await startFakeCatalog({ folder: stateFolder() });
+  const other = await startWarehouse({ catalog: [['prod', catalog.url]] });
+  onTestFinished(() => other.stop().then(catalog.stop));
+  await other.query('CREATE SCHEMA prod.s');
+  const loader = (await other.coordinator.uploads()).as(ANONYMOUS);
+  for (const text of ['n\n1\n', 'n\n2\n'])
+    await loader.load({
+      table: 'prod.s.t',
+      files: [{ name: 'a.csv' }],
+      open: () => Readable.from([Buffer.from(text)]),
+    });
+  expect((await other.query('FROM prod.s.t ORDER BY n')).rows).toEqual([['1'], ['2']]);
 });

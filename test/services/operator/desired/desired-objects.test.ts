@@ -7,7 +7,7 @@ import { type Anything, objectsOf, OWNER } from '../clusters.js';
 
 const KEYS = { AWS_ACCESS_KEY_ID: 'id-of-the-key', AWS_SECRET_ACCESS_KEY: 'very-secret' };
 const FULL = {
-  tables: [{ name: 'one', location: 's3://lake/$(HOME)/a$$b' }],
+  tables: [{ name: 'one', location: 's3://lake/$(HOME)/a$$b', options: { delimiter: ';', skipRows: 2, header: true } }],
   stores: [{ prefix: 's3://', pathStyle: true, secretName: 'keys' }],
   catalogs: [{ name: 'prod', url: 'https://catalog', properties: { warehouse: 'a: b' }, secretName: 'catalog' }],
   pools: [{ name: 'big', slots: 8, routeAboveBytes: '1Ti' }],
@@ -54,6 +54,7 @@ it('sets only variables that the roles read, in forms that they take', () => {
   const env = envOf(objects, 'c-coordinator');
   const list = (name: string) => parseYaml(env[`NUNATAK_${name}`]!);
   expect(env.NUNATAK_TABLE).toBe('one=s3://lake/$$(HOME)/a$$$$b');
+  expect(env.NUNATAK_TABLE_OPTION).toBe('one.delimiter=;\none.header=true\none.skipRows=2');
   expect(poolsSchema.parse(list('POOLS'))).toEqual([{ name: 'big', routeAboveBytes: 2 ** 40 }]);
   expect(reservationsSchema.parse(list('RESERVATIONS'))).toEqual(FULL.reservations);
   expect(storesSchema(String).parse(list('STORES'))).toMatchObject([
