@@ -4,13 +4,20 @@ import { messageOf, NunatakError } from '../errors.js';
 import { DEFAULT_WAIT_SECONDS, type DownloadFormat, type Job, type JobApi, type JobFilter } from '../protocol/job.js';
 import { type JobList, jobListSchema, jobSchema, LONGEST_WAIT_SECONDS, MEDIA_TYPES } from '../protocol/job.js';
 import { type Page, pageSchema, type QueryRequest, type SubmitOptions } from '../protocol/job.js';
+import type { LoadApi, LoadRequest } from '../protocol/load.js';
+import { localFiles, runLoad, submitLoad } from './load.js';
 import { QueryResult, type Value } from './query-result.js';
-import { type RunOptions, runQuery } from './run-query.js';
+import { type RunOptions, runQuery, type SucceededJob } from './run-query.js';
 import { type Call, type ClientOptions, jsonOf, Servers } from './servers.js';
 
 export type { ClientOptions };
 
 export interface QueryOptions extends RunOptions, Omit<QueryRequest, 'sql'> {}
+
+export interface LoadOptions extends RunOptions, Pick<LoadRequest, 'options'> {}
+
+/** Paths on this machine, or names with the bytes that they stand for. */
+export type LoadSource = readonly string[] | Pick<LoadRequest, 'files' | 'open'>;
 
 type Query = Readonly<Record<string, string | number | undefined>>;
 
@@ -31,6 +38,13 @@ export class NunatakClient implements JobApi {
   async query<Row = Record<string, Value>>(sql: string, options: QueryOptions = {}): Promise<QueryResult<Row>> {
     const { params, settings, signal } = options;
     return new QueryResult(this, await runQuery(this, { sql, params, settings }, options), signal);
+  }
+
+  /** Uploads files, and creates a table of them or appends them to it, in one commit. Throws the job's error if it fails. */
+  async load(table: string, source: LoadSource, { options, ...running }: LoadOptions = {}): Promise<SucceededJob> {
+    const content = 'open' in source ? source : await localFiles(source);
+    const loader: LoadApi = { load: (request, submitting) => submitLoad(this.servers, request, submitting) };
+    return runLoad(this, loader, { table, options, files: content.files, open: () => content.open() }, running);
   }
 
   async submit(request: QueryRequest, { waitSeconds, idempotencyKey }: SubmitOptions = {}): Promise<Job> {

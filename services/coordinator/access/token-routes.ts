@@ -1,11 +1,14 @@
 import express, { Router } from 'express';
+import { z } from 'zod';
 import { isAdmin } from '../../../lib/access/principal.js';
-import { type TokenInfo, tokenRequestSchema } from '../../../lib/access/tokens.js';
+import { type TokenInfo, tokenInfoSchema, tokenRequestSchema } from '../../../lib/access/tokens.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { Authenticator } from './authenticator.js';
 import { callerOf } from './caller.js';
 
 const LARGEST_REQUEST_BYTES = 256 * 1024;
+
+export const tokenListSchema = z.object({ tokens: z.array(tokenInfoSchema) });
 
 /** A change holds on this coordinator by the time of its reply. */
 export function tokenRoutes(authenticator: Authenticator): Router {
@@ -25,7 +28,9 @@ export function tokenRoutes(authenticator: Authenticator): Router {
     await authenticator.refresh();
     response.json(created);
   });
-  router.get('/v1/tokens', async (_request, response) => void response.json({ tokens: (await lists()).flat() }));
+  router.get('/v1/tokens', async (_request, response) => {
+    response.json({ tokens: (await lists()).flat() } satisfies z.infer<typeof tokenListSchema>);
+  });
   router.delete('/v1/tokens/:id', async (request, response) => {
     const { id } = request.params;
     const holder = (await lists()).findIndex((tokens) => tokens.some((token) => token.id === id));

@@ -1,24 +1,28 @@
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { NunatakClient, QueryResult } from '../../../lib/client/index.js';
 import { ENDLESS_SQL } from '../../support/waiting.js';
-import { startWarehouse, type Warehouse } from '../../support/warehouse.js';
+import { startWarehouse, stateFolder, temporaryFolder, type Warehouse } from '../../support/warehouse.js';
 
 const COUNT = 25_000;
 const CLASHING = `SELECT 1 AS id, 'two' AS id, 3 AS id_1, [4] AS "__proto__"`;
 
+const lake = temporaryFolder();
 let warehouse: Warehouse;
 let client: NunatakClient;
 let numbers: QueryResult;
 
 beforeAll(async () => {
-  warehouse = await startWarehouse();
+  warehouse = await startWarehouse({ lake: lake.path });
   client = new NunatakClient(await warehouse.listen());
   numbers = await client.query('SELECT i::INTEGER AS n FROM range($count) t(i)', { params: { count: COUNT } });
 });
-afterAll(() => warehouse.stop());
+afterAll(() => warehouse.stop().finally(lake.remove));
 
 async function all<T>(items: AsyncIterable<T>) {
   const list = [];
@@ -132,4 +136,16 @@ describe('the signal', () => {
     controller.abort();
     await expect(items.next()).rejects.toMatchObject({ name: 'AbortError' });
   });
+});
+
+it('holds the rows that the client loaded from a path and from a stream', async () => {
+  const path = join(stateFolder(), 'sales.csv');
+  writeFileSync(path, 'Sales\nitem,place\ntea,Oslo\n');
+  expect((await client.load('sales', [path], { options: { skipRows: '1' } })).rowsAffected).toBe(1);
+  const open = () => Readable.from([Buffer.from('{"item": "jam", "place": "Bergen"}\n')]);
+  await client.load('sales', { files: [{ name: 'more.jsonl' }], open });
+  expect(await all((await client.query('FROM sales ORDER BY item')).rows())).toEqual([
+    { item: 'jam', place: 'Bergen' },
+    { item: 'tea', place: 'Oslo' },
+  ]);
 });
