@@ -1,41 +1,105 @@
 /** What a query's texts are cast to, from which the types of its parameters follow. */
-import { type Expression, rewrite } from './expression.js';
-import type { Parameter, Parameters } from './parameters.js';
-import { expressionsOf, nodesOf, type Plan } from './plan.js';
-import { textOf, tokenize } from './tokens.js';
+import { editQuery } from './edit-query.js';
+import { type Engine, EngineError } from './engine.js';
+import type { Session } from './optimize.js';
+import type { Parameter } from './parameters.js';
+import { foldName, quoteName, quoteText } from './quote.js';
+import type { TableShape } from './stand-in.js';
+import type { Query } from './statement.js';
+import { tokenize, unquote } from './tokens.js';
+import { withViews } from './views.js';
 
 export interface TextCast {
   readonly text: string;
-  /** Null where it cannot be told. */
-  readonly type: string | null;
+  /** A nested type is named without its members. */
+  readonly type: string;
 }
 
-/** The texts that a plan casts to another type as it runs. The optimiser has replaced those that it could cast itself. */
-export function castsInPlan(plan: Plan): TextCast[] {
+interface BoundType {
+  id: string;
+  type_info?: { width?: number; scale?: number; child_type?: BoundType; alias?: string };
+}
+
+/** An operator or an expression of a bound plan. */
+interface Bound {
+  type?: string;
+  alias?: string;
+  index?: number;
+  children?: Bound[];
+  expressions?: Bound[];
+  return_type?: BoundType;
+  value?: { type: BoundType; value?: unknown };
+}
+
+/** Of a query as it is bound, since the optimiser would cast a text itself, or drop the condition that it stands in. */
+export async function textCasts(engine: Engine, sql: string): Promise<TextCast[]> {
+  const options = 'optimize := false, skip_null := true, skip_empty := true';
+  const json = await engine.text(`SELECT json_serialize_plan($1::VARCHAR, ${options})`, [sql]);
   const casts: TextCast[] = [];
-  const note = (node: Expression): undefined => {
-    if (node.kind === 'literal' && node.form === 'hex')
-      casts.push({ text: Buffer.from(node.text, 'hex').toString(), type: 'BLOB' });
-    if (node.kind !== 'cast' || node.type === 'VARCHAR') return;
-    const input = node.input.kind === 'cast' && node.input.type === 'VARCHAR' ? node.input.input : node.input;
-    if (input.kind === 'literal' && input.form === 'string') casts.push({ text: input.text, type: node.type });
+  const note = (cast: Bound, input: Bound | undefined): void => {
+    const text = textOf(input);
+    const type = cast.type === 'OPERATOR_CAST' && cast.return_type && nameOf(cast.return_type);
+    if (text !== undefined && type && type !== 'VARCHAR') casts.push({ text, type });
   };
-  for (const expression of nodesOf(plan).flatMap(expressionsOf)) rewrite(expression, note);
+  const plan = JSON.parse(json, (_key, node: Bound | null) => {
+    if (node?.type === 'OPERATOR_CAST') note(node, node.children?.[0]);
+    // The query of an INSERT casts each column of its source, under a name of this form.
+    for (const cast of node?.type === 'LOGICAL_PROJECTION' ? (node.expressions ?? []) : [])
+      if (/^#c\d+$/.test(cast.alias ?? '')) note(cast, sourceOf(cast.children?.[0], node?.children?.[0]));
+    return node;
+  }) as { error_type?: string; error_message?: string };
+  if (plan.error_message !== undefined) throw new EngineError(plan.error_type ?? '', plan.error_message);
   return casts;
 }
 
-/** For a query without a plan: each use of a text parameter, with the type of the `CAST` that it stands in, if any. */
-export function castsInText(sql: string, parameters: Parameters = []): TextCast[] {
-  const tokens = [...tokenize(sql)];
-  const values = parameters as Readonly<Record<string, Parameter>>;
-  return tokens.flatMap(({ text: sign, depth }, at): TextCast[] => {
-    const name = tokens[at + 1]?.text ?? '';
-    const text = sign === '$' ? values[Array.isArray(parameters) ? Number(name) - 1 : name] : undefined;
-    if (typeof text !== 'string') return [];
-    const brackets = [0, 1].find((n) => tokens[at - 2 - n]?.word === 'CAST' && tokens[at + 2 + n]?.word === 'AS');
-    if (brackets === undefined) return [{ text, type: null }];
-    let end = at + 3 + brackets;
-    while ((tokens[end]?.depth ?? -1) >= depth - brackets) end++;
-    return [{ text, type: textOf(sql, tokens.slice(at + 3 + brackets, end)) }];
+/** As `textCasts`, over tables of these shapes, and with the parameters' values in their places. */
+export function textCastsOver(
+  engine: Engine,
+  query: Query,
+  tables: readonly TableShape[],
+  session: Session,
+): Promise<TextCast[]> {
+  // DuckDB cannot serialise a plan that reads a stand-in.
+  const views = tables.map(({ name, columns }) => {
+    const list = columns.map((column) => `CAST(NULL AS ${column.type}) AS ${quoteName(column.name)}`);
+    return { name, sql: `SELECT ${list.join(', ')}` };
   });
+  return withViews(engine, views, session, () => textCasts(engine, withValues(query, session)));
+}
+
+function withValues(query: Query, { parameters = [] }: Session): string {
+  const given = Object.entries<Parameter>(parameters as Record<string, Parameter>);
+  const values = new Map(given.map(([name, it]) => [Array.isArray(parameters) ? `${+name + 1}` : foldName(name), it]));
+  const tokens = [...tokenize(query.sql)];
+  let position = 0;
+  const edits = tokens.flatMap(({ text, start, end }, at) => {
+    const next = text === '$' ? tokens[at + 1] : undefined;
+    const value = values.get(text === '?' ? `${++position}` : foldName(unquote(next?.text ?? '')));
+    return value === undefined ? [] : [{ start, end: next?.end ?? end, text: ` ${literalOf(value)} ` }];
+  });
+  return editQuery(query, edits).sql;
+}
+
+export function literalOf(value: Parameter): string {
+  if (typeof value === 'string') return quoteText(value);
+  return typeof value === 'object' && value !== null ? `[${value.map(literalOf).join(', ')}]` : `${value}`;
+}
+
+function textOf(node: Bound | undefined): string | undefined {
+  if (node?.type === 'OPERATOR_CAST' && node.return_type && nameOf(node.return_type) === 'VARCHAR')
+    return node.children?.[0]?.value?.type.id === 'VARCHAR' ? textOf(node.children[0]) : undefined;
+  return node?.value?.type.id === 'VARCHAR' && typeof node.value.value === 'string' ? node.value.value : undefined;
+}
+
+/** Follows a column down through projections. */
+function sourceOf(node: Bound | undefined, input: Bound | undefined): Bound | undefined {
+  if (node?.type !== 'BOUND_REF' || input?.type !== 'LOGICAL_PROJECTION') return undefined;
+  const source = input.expressions?.[node.index ?? 0];
+  return source?.type === 'BOUND_REF' ? sourceOf(source, input.children?.[0]) : source;
+}
+
+function nameOf({ id, type_info: info = {} }: BoundType): string {
+  if (id === 'DECIMAL') return `DECIMAL(${info.width},${info.scale ?? 0})`;
+  if ((id === 'LIST' || id === 'ARRAY') && info.child_type) return `${nameOf(info.child_type)}[]`;
+  return info.alias ?? (id === 'ENUM' || id === 'STRING_LITERAL' ? 'VARCHAR' : id);
 }

@@ -25,6 +25,7 @@ import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/p
 import { foldName } from '../../../lib/sql/quote.js';
 import { StandIns, type TableShape } from '../../../lib/sql/stand-in.js';
 import { type Query, readStatement, type Statement } from '../../../lib/sql/statement.js';
+import { type TextCast, textCastsOver } from '../../../lib/sql/text-casts.js';
 import { namesCollation } from '../../../lib/sql/tokens.js';
 import { TypeProbe } from '../../../lib/sql/type-probe.js';
 import { userError, withNearestColumn } from '../../../lib/sql/user-errors.js';
@@ -161,6 +162,10 @@ export class Preparer {
   async columnsOf(bound: BoundTables, signal: AbortSignal, original: Query): Promise<readonly ResultColumn[]> {
     const only = 'only its columns are wanted';
     return (await this.useIn(bound.session, signal, (engine) => this.optimize(engine, bound, original, only))).columns;
+  }
+
+  casts({ query, shapes, session }: Prepared, signal: AbortSignal): Promise<TextCast[]> {
+    return this.useIn(session, signal, (engine) => textCastsOver(engine, query, shapes, session));
   }
 
   /** The types that cutting the plan into stages needs, or why it cannot be cut. One task does without them. */

@@ -1,5 +1,4 @@
 import { SOURCES } from '../../../lib/cache/blocks.js';
-import { unique } from '../../../lib/collections.js';
 import { explainStages } from '../../../lib/planner/explain.js';
 import { tableLabel } from '../../../lib/planner/stage-purpose.js';
 import type { Stage } from '../../../lib/planner/stage.js';
@@ -12,8 +11,7 @@ import {
 } from '../../../lib/protocol/job.js';
 import { formatCount, formatSize } from '../../../lib/sizes.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
-import { castsInPlan, castsInText } from '../../../lib/sql/text-casts.js';
-import type { Prepared, Preparer } from './preparer.js';
+import type { TextCast } from '../../../lib/sql/text-casts.js';
 import type { QueryPlan } from './query-plan.js';
 import type { QueryScans, TableEstimate } from './query-scans.js';
 
@@ -100,18 +98,6 @@ export function estimateColumns(estimates: readonly TableEstimate[]): GivenColum
 }
 
 /** The result of EXPLAIN CASTS. */
-export async function castColumns(
-  { relation, query, session }: Prepared,
-  preparer: Preparer,
-  signal: AbortSignal,
-): Promise<GivenColumn[]> {
-  const casts = relation ? castsInPlan(relation.plan) : castsInText(query.sql, session.parameters);
-  // A type has several spellings, and a result's columns have the usual one.
-  const written = unique(casts.flatMap(({ type }) => type ?? [])).map((type) => ({ name: type, type }));
-  const columns = await preparer.resultColumns(written, signal);
-  const names = new Map<string | null, string>(columns.map(({ name, type }) => [name, type.storage.toString()]));
-  return [
-    { name: 'text', type: 'VARCHAR', values: casts.map(({ text }) => text) },
-    { name: 'type', type: 'VARCHAR', values: casts.map(({ type }) => names.get(type) ?? null) },
-  ];
+export function castColumns(casts: readonly TextCast[]): GivenColumn[] {
+  return (['text', 'type'] as const).map((name) => ({ name, type: 'VARCHAR', values: casts.map((it) => it[name]) }));
 }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import type { Logger } from 'pino';
+import { isSliceOver, nextSlice } from '../../../lib/time-slices.js';
 import { Conversation } from './conversation.js';
 import { FatalError, PgError, toPgError } from './errors.js';
 import { PG_LIMITS } from './limits.js';
@@ -147,6 +148,7 @@ export class Connection {
       )
         await this.replies.flush(this.work.signal).catch(() => undefined);
       if (this.endsAtRest && conversation.isIdle) this.end(this.endsAtRest);
+      if (isSliceOver() && !this.incoming.isEmpty) await nextSlice();
     }
   }
 

@@ -1,5 +1,7 @@
 import { sum } from '../../../lib/collections.js';
+import { checkSqlSize } from '../../../lib/sql/statement.js';
 import { statementsOf } from '../../../lib/sql/tokens.js';
+import { isSliceOver, nextSlice } from '../../../lib/time-slices.js';
 import { FatalError, PgError, toPgError } from './errors.js';
 import { Executor, type Portal } from './session/executor.js';
 import type { Session } from './session/session.js';
@@ -42,6 +44,7 @@ export class Conversation {
       this.told.set(name, value);
     }
     this.replies.ready(this.session.transaction.status);
+    this.session.round++;
     [this.isSkipping, this.isAtRest, this.lastParsed] = [false, true, undefined];
   }
 
@@ -51,6 +54,7 @@ export class Conversation {
     this.isAtRest = false;
     try {
       await this.dispatch(request, signal);
+      this.executor.checkHeld();
     } catch (cause) {
       const error = toPgError(signal.aborted && (cause as Error).name === 'AbortError' ? signal.reason : cause);
       this.executor.fail();
@@ -91,6 +95,7 @@ export class Conversation {
   }
 
   private async simple(sql: string, signal: AbortSignal): Promise<void> {
+    checkSqlSize(sql);
     let isEmpty = true;
     for (const tokens of statementsOf(sql)) {
       const statement = new Statement(sql, tokens);
@@ -99,6 +104,7 @@ export class Conversation {
       await this.describePortal(portal, false, signal);
       await this.executor.execute(portal, 0, signal);
       if (this.maySend && this.replies.isFull) await this.replies.flush(signal);
+      if (isSliceOver()) await nextSlice(signal);
       isEmpty = false;
     }
     if (isEmpty) this.replies.bare('emptyQuery');

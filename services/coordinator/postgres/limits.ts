@@ -15,5 +15,8 @@ export const PG_LIMITS = {
   heldBytes: 32 * 1024 * 1024,
   /** Of a query of `pg_catalog`, which the coordinator runs itself. */
   catalogMs: 120_000,
-  catalogRows: 1_000_000,
+  /** Of its result, and of all those that a connection has open. */
+  catalogBytes: 128 * 1024 * 1024,
+  /** Casts to `regclass` and its like. */
+  catalogCasts: 1000,
 } as const;

@@ -79,7 +79,7 @@ export class QueryRunner {
   run(prepared: Prepared, explain: Explain, began: number): Promise<StoredResult> {
     const { settings, stats, signal } = this.request;
     const { notes = [], account } = prepared;
-    if (explain === 'casts') return castColumns(prepared, this.preparer, signal).then((columns) => this.table(columns));
+    if (explain === 'casts') return this.preparer.casts(prepared, signal).then((it) => this.table(castColumns(it)));
     return this.withScans(prepared, async (scans) => {
       if (explain === 'estimate') {
         const columns = estimateColumns(await scans.estimate());

@@ -1,3 +1,6 @@
+import { LRUCache } from 'lru-cache';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { abortable } from '../../../../lib/abortable.js';
 import { hasErrorCode } from '../../../../lib/errors.js';
 import { type RelationFilter, relationFilters } from '../../../../lib/sql/catalog-filters.js';
 import { EnginePool, NO_FILES } from '../../../../lib/sql/engine-pool.js';
@@ -6,6 +9,7 @@ import { inspect } from '../../../../lib/sql/inspect.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
 import { fileColumn } from '../../../../lib/sql/read-files.js';
 import { generatedQuery } from '../../../../lib/sql/statement.js';
+import { literalOf, textCasts } from '../../../../lib/sql/text-casts.js';
 import { userError } from '../../../../lib/sql/user-errors.js';
 import { PgError } from '../errors.js';
 import { PG_LIMITS } from '../limits.js';
@@ -13,7 +17,7 @@ import { rowsIn } from '../session/backend.js';
 import { Rows } from '../session/rows.js';
 import { untyped } from '../values/arguments.js';
 import { columnOf } from '../values/column-types.js';
-import { placeInText, StatementText } from '../session/statement-text.js';
+import { StatementText } from '../session/statement-text.js';
 import { type Asker, type BaseTable, Contents, tableSql } from './contents.js';
 import { type Definitions, definitionsFor, isCatalogTable } from './definitions.js';
 import { PREFIX } from './functions.js';
@@ -34,13 +38,18 @@ const MISLED = 'statistics_propagation';
  */
 export class CatalogQueries {
   private readonly engines: EnginePool;
+  /** For what takes no time, so that signing in waits for nobody's query. */
+  private readonly quickEngines: EnginePool;
+  /** By user, so that one cannot take all the engines. */
+  private readonly turns = new LRUCache<string, LimitFunction>({ max: PG_LIMITS.connections });
 
   constructor(scratch: string) {
     this.engines = new EnginePool({
       size: ENGINES,
       scratch,
-      fixed: { memory_limit: '256MiB', max_temp_directory_size: '1GiB' },
+      fixed: { memory_limit: '512MiB', max_temp_directory_size: '1GiB', integer_division: 'true' },
     });
+    this.quickEngines = new EnginePool({ size: 2, scratch });
   }
 
   /** Undefined for a query that is not the catalog's, and needs a job. */
@@ -56,11 +65,9 @@ export class CatalogQueries {
   /** As `EXPLAIN CASTS`. */
   casts(sql: string, parameters: readonly Parameter[], asker: Asker): Promise<string[][] | undefined> {
     const given = parameters.map((value) => ({ ...untyped(null), value }));
-    return this.ask(new StatementText(sql).render(given, placeInText), asker, async (query, definitions, timed) => {
-      const plan = await this.within(definitions, new Map(), timed, (engine) =>
-        engine.text(`EXPLAIN (FORMAT json) ${query.sql}`),
-      );
-      return [...plan.matchAll(/CAST\('([^']*)' AS (\w+)\)/g)].map(([, text = '', type = '']) => [text, type]);
+    return this.ask(new StatementText(sql).render(given, literalOf), asker, async (query, definitions, timed) => {
+      const casts = await this.within(definitions, new Map(), timed, (engine) => textCasts(engine, query.sql));
+      return casts.map(({ text, type }) => [text, type]);
     });
   }
 
@@ -73,6 +80,7 @@ export class CatalogQueries {
 
   close(): void {
     this.engines.close();
+    this.quickEngines.close();
   }
 
   private async ask<T>(
@@ -129,18 +137,24 @@ export class CatalogQueries {
   private within<T>(
     { baseTables, statements }: Definitions,
     tables: ReadonlyMap<BaseTable, string>,
-    { signal, settings }: Asker,
+    { signal, settings, principal }: Asker,
     work: (engine: Engine) => Promise<T>,
   ): Promise<T> {
     const creates = baseTables.map((table) => `CREATE TABLE ${table} AS ${tables.get(table) ?? tableSql(table, [])}`);
-    return this.use(signal, async (engine) => {
+    const turn = this.turns.get(principal.user) ?? pLimit(ENGINES / 2);
+    this.turns.set(principal.user, turn);
+    const run = async (engine: Engine): Promise<T> => {
       await engine.configure({ TimeZone: settings.time_zone, disabled_optimizers: MISLED });
       return engine.between(['BEGIN', ...creates, ...statements], ['ROLLBACK'], () => work(engine));
-    });
+    };
+    return abortable(
+      turn(() => this.use(signal, run, this.engines)),
+      signal,
+    );
   }
 
-  private use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>): Promise<T> {
-    return this.engines.use(NO_FILES, signal, work).catch((error: unknown) => {
+  private use<T>(signal: AbortSignal, work: (engine: Engine) => Promise<T>, pool = this.quickEngines): Promise<T> {
+    return pool.use(NO_FILES, signal, work).catch((error: unknown) => {
       const raised = /^((Table|Type|Schema) ".*" does not exist|There is no setting .*)$/s.exec(
         (error as Error).message,
       );
@@ -163,16 +177,15 @@ async function read(
   const described = (await engine.read(`DESCRIBE ${sql}`)).getRows() as [string, string][];
   const columns = described.map(([name, type]) => columnOf(words.has(name) ? name : nameOf(name), type, true));
   if (isDescribing) return Rows.of(columns, []);
-  const list = columns.map(({ select }, at) => select(fileColumn(at), settings.time_zone));
+  const list = columns.map(({ select }, at) => `${select(fileColumn(at), settings.time_zone)} AS c${at}`);
   const from = `(${sql}) t(${columns.map((_, at) => fileColumn(at)).join(', ')})`;
-  const rows = [
-    ...rowsIn(
-      (await engine.chunks(`SELECT ${list.join(', ')} FROM ${from} LIMIT ${PG_LIMITS.catalogRows + 1}`)).chunks,
-    ),
-  ];
-  if (rows.length > PG_LIMITS.catalogRows)
-    throw new PgError('limit', `A query of the catalog can return at most ${PG_LIMITS.catalogRows} rows`);
-  return Rows.of(columns, rows);
+  await engine.read(`CREATE TABLE _answer AS SELECT ${list.join(', ')} FROM ${from}`);
+  const measure = 'SELECT count(*), coalesce(sum(strlen(CAST(_answer AS VARCHAR))), 0) FROM _answer';
+  const [count = 0, bytes = 0] = ((await engine.read(measure)).getRows()[0] ?? []).map(Number);
+  if (bytes > PG_LIMITS.catalogBytes)
+    throw new PgError('limit', `A query of the catalog can return at most ${PG_LIMITS.catalogBytes} bytes`);
+  const rows = rowsIn((await engine.chunks('FROM _answer')).chunks);
+  return new Rows(columns, count, () => Promise.resolve(rows), bytes);
 }
 
 /** PostgreSQL names a column after its function, where DuckDB names it by all of its expression. */

@@ -10,7 +10,7 @@ import type { CatalogSet } from '../../../../lib/tables/catalogs/catalog-set.js'
 import { noneIfForbidden, type Relation } from '../../../../lib/tables/catalogs/catalog.js';
 import { leaveOut } from '../../../../lib/tables/catalogs/information-schema.js';
 import { memoize } from '../../../../lib/tables/catalogs/names.js';
-import { ALL_NAMES, show, type Values } from '../session/settings.js';
+import { ALL_NAMES, show, spellingOf, type Values } from '../session/settings.js';
 import { columnOf } from '../values/column-types.js';
 import { arrayOf, TYPES } from '../values/types.js';
 import { CATALOG_SCHEMA_OID, TABLES } from './tables.js';
@@ -120,7 +120,7 @@ export class Contents {
           arrayOf(it)?.oid ?? 0,
         ]);
       case '_settings':
-        return ALL_NAMES.map((name) => [name, show(this.asker.values, name)]);
+        return ALL_NAMES.map((name) => [spellingOf(name), show(this.asker.values, name)]);
     }
   }
 

@@ -65,15 +65,6 @@ export const EMPTY_TABLES: Readonly<Record<string, Shape>> = {
     bool: 'polpermissive',
     oids: 'polroles',
   },
-  pg_proc: {
-    oid: 'oid pronamespace proowner prolang provariadic prorettype',
-    text: 'proname prosupport prokind provolatile proparallel proargdefaults prosrc probin prosqlbody',
-    real: 'procost prorows',
-    bool: 'prosecdef proleakproof proisstrict proretset',
-    short: 'pronargs pronargdefaults',
-    oids: 'proargtypes proallargtypes protrftypes',
-    texts: 'proargmodes proargnames proconfig proacl',
-  },
   pg_publication: {
     oid: 'oid pubowner',
     text: 'pubname',

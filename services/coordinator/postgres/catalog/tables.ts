@@ -6,6 +6,8 @@ import { selectOf, type Shape } from './shape.js';
 export const [USER_OID, CATALOG_SCHEMA_OID, TABLESPACE_OID] = [10, 11, 1663];
 
 const [OWNER, USER] = [`${USER_OID}`, '_pg_current_user()'];
+/** Npgsql tells an array by the name of the function that receives it. */
+const RECEIVER = 'if(_element = 0, 8000 + _type_oid, 2400)';
 const LISTED = 'FROM _relations WHERE NOT _is_own';
 
 function empty(shapes: Readonly<Record<string, Shape>>): Record<string, string> {
@@ -78,6 +80,27 @@ export const TABLES: Readonly<Record<string, string>> = {
     nspname: '_schema_name',
     nspowner: OWNER,
   }),
+  pg_proc: selectOf(
+    {
+      oid: 'oid pronamespace proowner prolang provariadic prorettype',
+      text: 'proname prosupport prokind provolatile proparallel proargdefaults prosrc probin prosqlbody',
+      real: 'procost prorows',
+      bool: 'prosecdef proleakproof proisstrict proretset',
+      short: 'pronargs pronargdefaults',
+      oids: 'proargtypes proallargtypes protrftypes',
+      texts: 'proargmodes proargnames proconfig proacl',
+    },
+    `FROM (SELECT DISTINCT ${RECEIVER} AS id, if(_element = 0, _type_name || 'recv', 'array_recv') AS name FROM _types)`,
+    {
+      oid: 'id',
+      proname: 'name',
+      pronamespace: `${CATALOG_SCHEMA_OID}`,
+      proowner: OWNER,
+      prokind: "'f'",
+      prorettype: '17',
+      proargtypes: '[]',
+    },
+  ),
   pg_roles: selectOf(
     {
       oid: 'oid',
@@ -109,8 +132,8 @@ export const TABLES: Readonly<Record<string, string>> = {
   pg_timezone_names: 'FROM pg_timezone_names()',
   pg_type: selectOf(
     {
-      oid: 'oid typnamespace typowner typrelid typelem typarray typbasetype typcollation',
-      text: 'typname typtype typcategory typdelim typinput typoutput typreceive typsend typalign typstorage typdefault',
+      oid: 'oid typnamespace typowner typrelid typelem typarray typbasetype typcollation typreceive',
+      text: 'typname typtype typcategory typdelim typinput typoutput typsend typalign typstorage typdefault',
       short: 'typlen',
       int: 'typtypmod typndims',
       bool: 'typbyval typispreferred typisdefined typnotnull',
@@ -122,7 +145,7 @@ export const TABLES: Readonly<Record<string, string>> = {
       ...{ typnamespace: `${CATALOG_SCHEMA_OID}`, typowner: OWNER, typtype: "'b'", typcategory: '_category' },
       ...{ typdelim: "','", typtypmod: '-1', typisdefined: 'true' },
       typinput: `if(_element = 0, _type_name || 'in', 'array_in')`,
-      typreceive: `if(_element = 0, _type_name || 'recv', 'array_recv')`,
+      typreceive: RECEIVER,
     },
   ),
   pg_user: selectOf(

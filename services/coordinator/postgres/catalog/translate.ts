@@ -2,8 +2,10 @@
 import { foldName } from '../../../../lib/sql/quote.js';
 import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
 import { PgError } from '../errors.js';
+import { PG_LIMITS } from '../limits.js';
 import { readBoolean } from '../values/strings.js';
-import { FUNCTIONS, KEYWORDS, PREFIX } from './functions.js';
+import { FUNCTIONS, KEYWORDS, PREFIX, SHARED_NAMES } from './functions.js';
+import { join, type Piece, piecesOf, WORD } from './pieces.js';
 import { TABLES } from './tables.js';
 
 /** DuckDB lets nothing be made in its own `information_schema`. */
@@ -25,24 +27,23 @@ export interface Translated {
   readonly changes: () => SettingChange[];
 }
 
-/** A token, or several that have become one operand. */
-interface Piece {
-  readonly text: string;
-  /** The blanks before it. Operators of several characters are tokens with none between. */
-  readonly gap: string;
-  /** For a cast to `regclass` or its like: the same value as an oid, and as a name. */
-  readonly oid?: string;
-  readonly name?: string;
+/** A bracket that is open. */
+interface Level {
+  /** Its place in the output. */
+  readonly at: number;
+  /** `select` or `from`, if the latest clause in it is one of those. */
+  clause?: string;
+  /** What follows the bracket that closes it. */
+  readonly ending?: string;
 }
 
-const SIGNS = new RegExp(
-  String.raw`\b(pg_\w+|information_schema|reg(class|type)|${Object.keys(FUNCTIONS).join('|')})\b`,
-  'i',
-);
-const WORD = /^(?![Ee]')[A-Za-z_\u0080-\uffff]/;
+const OWN_NAMES = Object.keys(FUNCTIONS).filter((name) => !SHARED_NAMES.test(name));
+const SIGNS = new RegExp(String.raw`\b(pg_\w+|information_schema|reg(class|type)|${OWN_NAMES.join('|')})\b`, 'i');
+const REFERENCE = /^reg(class|type|namespace|proc)$/;
 /** A bracket after one of these opens an operand, and not the arguments of a call. */
 const NO_FUNCTION =
-  /^(select|distinct|where|and|or|not|on|when|then|else|case|by|in|as|from|having|like|ilike|between|is)$/;
+  /^(select|distinct|where|and|or|not|on|when|then|else|case|by|in|as|from|having|i?like|between|is)$/;
+const COMPARES = /^([=<>!]|in|not|between)$/;
 const TYPES: Readonly<Record<string, string>> = {
   oid: 'uinteger',
   name: 'varchar',
@@ -62,116 +63,130 @@ export function mayAskCatalog(sql: string): boolean {
 }
 
 export function translate(sql: string): Translated {
-  const input = plainPieces(sql);
-  const output: Piece[] = [];
-  const textAt = (at: number): string => input[at]?.text ?? '';
-  /** Where each open bracket is in the output, and where the last operand that ended with one began. */
-  const open: number[] = [];
-  const openers = new Map<Piece, number>();
-  /** The clause that each depth of brackets is in. */
-  const clauses: string[] = [];
-  let asksCatalog = false;
-
-  /** Where the operand begins that the output ends with. */
-  const operandStart = (): number => {
-    for (let at = output.length - 1; ; at--) {
-      const opener = openers.get(output[at] as Piece);
-      if (opener !== undefined) {
-        const before = output[opener - 1]?.text ?? '';
-        at = opener;
-        if (output[opener]?.text === '[' || (WORD.test(before) && !NO_FUNCTION.test(before))) continue;
-      }
-      if (at < 2 || !/^(\.|::)$/.test(output[at - 1]?.text ?? '')) return Math.max(at, 0);
-      at--;
-    }
-  };
-  const cast = (operand: readonly Piece[], type: string): Piece | undefined => {
-    const [{ gap = '', oid, name } = {} as Partial<Piece>, text] = [
-      operand.length === 1 ? operand[0] : undefined,
-      join(operand),
-    ];
-    if (type === 'regproc') return { text: `${PREFIX}regproc(${text})`, gap: ' ' };
-    if (/^reg(class|type|namespace)$/.test(type)) {
-      const isName = /^\s*('|\(|_pg_(quote_ident|pg_get_serial))/.test(text);
-      const asOid = oid ?? (isName ? `${PREFIX}${type}(${text})` : `try_cast(${text} AS uinteger)`);
-      const asName = `${PREFIX}${type}_name(${asOid})`;
-      // A name is cast to be compared with an oid, and an oid to be shown.
-      return { text: isName ? asOid : asName, gap: ' ', oid: asOid, name: asName };
-    }
-    const form = /^(oid|\w*int\w*)$/.test(type) ? oid : name;
-    return form === undefined ? undefined : { text: form, gap };
-  };
-
-  for (let at = 0; at < input.length; at++) {
-    const piece = input[at] as Piece;
-    const [{ text, gap }, next, last] = [piece, textAt(at + 1), output.at(-1)?.text];
-    const isCall = next === '(';
-    const opener = open.at(-1) ?? 0;
-    const endsCast = text === 'as' && output[opener - 1]?.text === 'cast';
-    if (/^(select|from|\()$/.test(text)) clauses[open.length + Number(text === '(')] = text;
-    if (text === '::' || endsCast) {
-      const [start, type] = [endsCast ? opener + 1 : operandStart(), unquote(next)];
-      const made = textAt(at + 2) === '[' ? undefined : cast(output.slice(start), type);
-      asksCatalog ||= made !== undefined;
-      if (made && (!endsCast || textAt(at + 2) === ')')) {
-        output.splice(endsCast ? (open.pop() ?? 0) - 1 : start, Infinity, { ...made, gap: ' ' });
-        at += endsCast ? 2 : 1;
-      } else if (Object.hasOwn(TYPES, type)) {
-        output.push(piece, { text: TYPES[type] ?? type, gap: ' ' });
-        at++;
-      } else output.push(piece);
-    } else if (text === 'information_schema' && next === '.') {
-      asksCatalog = true;
-      if (textAt(at + 3) === '(') at++;
-      else output.push({ text: INFORMATION_SCHEMA, gap });
-    } else if (text === 'generate_series' && isCall && clauses[open.length] === 'select') {
-      output.push({ text: `${PREFIX}series_rows`, gap });
-    } else if (text === 'pg_get_keywords' && isCall) {
-      asksCatalog = true;
-      output.push(piece);
-      at += 2;
-    } else if (Object.hasOwn(FUNCTIONS, text) && last !== '.' && (isCall || (KEYWORDS.test(text) && last !== 'as'))) {
-      asksCatalog = true;
-      output.push({ text: `${PREFIX}${text}${isCall ? '' : '()'}`, gap: ' ' });
-    } else if (/^i?like$/.test(last ?? '') && /^'.*\\/s.test(text) && !/^(escape|\||::)$/.test(next)) {
-      output.push({ text: `${text} ESCAPE '\\'`, gap });
-    } else {
-      asksCatalog ||= Object.hasOwn(TABLES, unquote(text));
-      if (/^[([]$/.test(text)) open.push(output.length);
-      if (/^[)\]]$/.test(text)) openers.set(piece, open.pop() ?? 0);
-      output.push(isCall && Object.hasOwn(RENAMED, text) ? { text: RENAMED[text] ?? text, gap } : piece);
-    }
-  }
+  const input = piecesOf(sql);
+  const { output, asksCatalog } = new Translation(input);
   const translated = join(output).trim();
   const words = new Set([...tokenize(translated)].map(({ text }) => (text.startsWith('"') ? unquote(text) : text)));
   return { sql: translated, words, asksCatalog, changes: () => changesIn(input.map(({ text }) => text)) };
 }
 
-/** With names folded as PostgreSQL folds them, and without `pg_catalog.`, `OPERATOR()` and the usual collations. */
-function plainPieces(sql: string): Piece[] {
-  const tokens = [...tokenize(sql)];
-  const all = tokens.map(({ text, start }, at) => ({
-    text: WORD.test(text) ? foldName(text) : text.replace(/^"(pg_catalog|information_schema)"$/, '$1'),
-    gap: tokens[at - 1]?.end === start ? '' : ' ',
-  }));
-  const pieces: Piece[] = [];
-  let isInOperator = false;
-  for (let at = 0; at < all.length; at++) {
-    const [piece, next] = [all[at] as Piece, all[at + 1]];
-    if (piece.text === 'pg_catalog' && next?.text === '.') {
-      at++;
-      if (all[at + 1]) all[at + 1] = { ...(all[at + 1] as Piece), gap: ' ' };
-    } else if (piece.text === 'operator' && next?.text === '(') {
-      isInOperator = true;
-      pieces.push({ text: '', gap: ' ' });
-      at++;
-    } else if (isInOperator && piece.text === ')') {
-      isInOperator = false;
-      if (next) next.gap = ' ';
-    } else if (pieces.at(-1)?.text === 'collate' && /^(default|C|POSIX)$/.test(unquote(piece.text))) pieces.pop();
-    else pieces.push(piece);
+class Translation {
+  readonly output: Piece[] = [];
+  asksCatalog = false;
+  private readonly levels: Level[] = [{ at: -1 }];
+  /** By the piece that closes a bracket: where that was opened. */
+  private readonly openers = new Map<Piece, number>();
+  private references = 0;
+  private at = 0;
+
+  constructor(private readonly input: readonly Piece[]) {
+    for (let piece; (piece = input[this.at]); this.at++) this.add(piece);
   }
-  return pieces;
+
+  private get level(): Level {
+    return this.levels.at(-1) ?? { at: -1 };
+  }
+
+  private ahead(count: number): string {
+    return this.input[this.at + count]?.text ?? '';
+  }
+
+  private textAt(at: number): string {
+    return this.output[at]?.text ?? '';
+  }
+
+  private add(piece: Piece): void {
+    const { output, level } = this;
+    const [{ text, gap }, last] = [piece, this.textAt(output.length - 1)];
+    if (/^(select|from|where|group|order|having)$/.test(text)) level.clause = text;
+    if (text === '::' || (text === 'as' && this.textAt(level.at - 1) === 'cast')) return this.cast(piece);
+    if (text === 'information_schema' && this.ahead(1) === '.') {
+      this.asksCatalog = true;
+      if (this.ahead(3) === '(') this.at++;
+      else output.push({ text: INFORMATION_SCHEMA, gap });
+    } else if (this.ahead(1) === '(' && last !== '.' && WORD.test(text)) this.call(piece, last);
+    else if (KEYWORDS.test(text) && !/^(\.|as)$/.test(last)) output.push({ text: `${this.own(text)}()`, gap: ' ' });
+    else {
+      this.asksCatalog ||= Object.hasOwn(TABLES, unquote(text));
+      if (/^[([]$/.test(text)) this.levels.push({ at: output.length });
+      const closed = /^[)\]]$/.test(text) && this.levels.length > 1 ? this.levels.pop() : undefined;
+      output.push(closed?.ending ? { text: text + closed.ending, gap } : piece);
+      if (closed) this.openers.set(piece, closed.at);
+    }
+  }
+
+  private own(name: string): string {
+    this.asksCatalog ||= !SHARED_NAMES.test(name);
+    return PREFIX + name;
+  }
+
+  private call({ text, gap }: Piece, last: string): void {
+    const { output, level } = this;
+    const isOwn = Object.hasOwn(FUNCTIONS, text);
+    if (text === 'pg_get_keywords') {
+      this.asksCatalog = true;
+      this.at += 2;
+    }
+    const isSeries = text === 'generate_series' && level.clause === 'select';
+    const name = isOwn
+      ? this.own(text)
+      : isSeries
+        ? `${PREFIX}series_rows`
+        : Object.hasOwn(RENAMED, text)
+          ? RENAMED[text]
+          : text;
+    // Any function can be a table of one row.
+    if (level.clause === 'from' && /^(from|,|join)$/.test(last) && (isOwn || text === 'string_to_array')) {
+      output.push({ text: `unnest([${name}`, gap: ' ' }, { text: '(', gap: '' });
+      this.levels.push({ at: output.length - 1, ending: '])' });
+      this.at++;
+    } else output.push({ text: name ?? text, gap: isOwn ? ' ' : gap });
+  }
+
+  /** At the `::`, or the `AS` of a CAST. */
+  private cast(sign: Piece): void {
+    const { output } = this;
+    const [type, isArray] = [unquote(this.ahead(1)), this.ahead(2) === '['];
+    const isCall = sign.text === 'as';
+    const length = 1 + (isArray ? 2 : 0) + Number(isCall);
+    if (!REFERENCE.test(type) || (isArray && type !== 'regtype') || (isCall && this.ahead(length) !== ')')) {
+      output.push(sign);
+      if (Object.hasOwn(TYPES, type)) output.push({ text: TYPES[type] ?? type, gap: ' ' });
+      if (Object.hasOwn(TYPES, type)) this.at++;
+      return;
+    }
+    if (++this.references > PG_LIMITS.catalogCasts)
+      throw new PgError('limit', `A query can have at most ${PG_LIMITS.catalogCasts} casts to regclass and its like`);
+    const inner = isCall ? (this.levels.pop()?.at ?? 0) + 1 : this.operandStart();
+    const operand = join(output.splice(inner));
+    if (isCall) output.length -= 2;
+    this.at += length;
+    const oid = `${this.own(isArray ? 'regtype_names' : type)}(${operand})`;
+    const isFinal = isArray || type === 'regproc' || this.wantsOid();
+    output.push({ text: isFinal ? oid : `${PREFIX}${type}_name(${oid})`, gap: ' ' });
+  }
+
+  /** A `regclass` is an oid that is shown as a name. Here it has to be one of the two, by what is done with it. */
+  private wantsOid(): boolean {
+    const [next, around] = [this.ahead(1), this.textAt(this.level.at - 1)];
+    if (next === '::' || (next === 'as' && around === 'cast')) return /^(oid|\w*int\w*|reg\w+)$/.test(this.ahead(2));
+    if (COMPARES.test(next) || COMPARES.test(this.textAt(this.output.length - 1))) return true;
+    return /^(in|array)$/.test(around) || (around.startsWith(PREFIX) && !/format$|quote_/.test(around));
+  }
+
+  /** Where the operand begins that the output ends with. */
+  private operandStart(): number {
+    for (let at = this.output.length - 1; ; at--) {
+      const opener = this.openers.get(this.output[at] as Piece);
+      if (opener !== undefined) {
+        const before = this.textAt(opener - 1);
+        at = opener;
+        if (this.textAt(opener) === '[' || (WORD.test(before) && !NO_FUNCTION.test(before))) continue;
+      }
+      if (at < 2 || !/^(\.|::)$/.test(this.textAt(at - 1))) return Math.max(at, 0);
+      at--;
+    }
+  }
 }
 
 function changesIn(texts: readonly string[]): SettingChange[] {
@@ -186,8 +201,4 @@ function changesIn(texts: readonly string[]): SettingChange[] {
       throw new PgError('unsupported', 'set_config takes only constants, in a SELECT without conditions. Use SET.');
     return { name: foldName(unquote(name)), value: unquote(value), isLocal };
   });
-}
-
-function join(pieces: readonly Piece[]): string {
-  return pieces.map(({ gap, text }) => gap + text).join('');
 }

@@ -121,9 +121,10 @@ function readSetting(
   const values = [''];
   for (const token of value) values.push(token.text === ',' ? '' : values.pop() + unquote(token.text));
   const isDefault = value.length === 1 && /^(DEFAULT|LOCAL)$/.test(value[0]?.word ?? '');
-  // A bare number is hours east of UTC, where a zone's name has hours west.
-  const hours = name === 'timezone' ? /^([+-]?)(\d+)$/.exec(values.join()) : null;
-  const given = hours ? [`UTC${hours[1] === '-' ? '+' : '-'}${hours[2]}`] : values;
+  // A bare number or an interval is hours east of UTC, where a zone's name has hours west.
+  const hours =
+    name === 'timezone' ? /^(?:([+-]?)(\d+)|INTERVAL([+-]?)(\d+:\d+)(?:HOURTOMINUTE)?)$/i.exec(values.join()) : null;
+  const given = hours ? [`UTC${(hours[1] ?? hours[3]) === '-' ? '+' : '-'}${hours[2] ?? hours[4]}`] : values;
   return { kind: 'set', tag: 'SET', changes: [[name, isDefault ? null : given]], isLocal: scope === 'LOCAL' };
 }
 

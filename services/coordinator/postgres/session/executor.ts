@@ -1,5 +1,5 @@
-import { setImmediate } from 'node:timers/promises';
-import { present } from '../../../../lib/collections.js';
+import { present, sum } from '../../../../lib/collections.js';
+import { isSliceOver, nextSlice } from '../../../../lib/time-slices.js';
 import { PgError } from '../errors.js';
 import { PG_LIMITS } from '../limits.js';
 import type { Argument } from '../values/arguments.js';
@@ -20,8 +20,9 @@ export interface Portal {
   readonly given: readonly Argument[];
   readonly formats: readonly boolean[];
   readonly bytes: number;
-  /** It outlives its transaction. */
+  /** It outlives its transaction, if that commits. */
   readonly isHeld?: boolean;
+  hasOutlived?: boolean;
   rows?: Rows;
   /** Of a FETCH: the rows that it has yet to take from its cursor. */
   allowance?: number;
@@ -89,9 +90,20 @@ export class Executor {
     portal.hasRun = true;
     if (command.kind === 'empty') return this.replies.bare('emptyQuery');
     if (command.kind === 'write') return this.hold(portal, command.tag, signal);
+    if ('chains' in command && command.chains) this.session.transaction.requireBlock('AND CHAIN');
     if (command.kind === 'commit') await this.commitWrites(signal);
     else this.admitAfterWrite(command);
     this.replies.complete(await this.carryOut(portal, signal));
+  }
+
+  /** Refuses to keep more for a client that neither ends its batch nor reads its cursors. */
+  checkHeld(): void {
+    if (this.isHolding && this.writeBytes + this.replies.bytes > PG_LIMITS.heldBytes)
+      throw new PgError('limit', `A batch can hold ${PG_LIMITS.heldBytes} bytes. For many rows, use nunatak load.`);
+    if (sum(this.portals.all, ({ rows }) => rows?.heldBytes ?? 0) > PG_LIMITS.catalogBytes) {
+      this.portals.removeAll(({ rows }) => !rows?.heldBytes);
+      throw new PgError('limit', `The open cursors on the catalog held more than ${PG_LIMITS.catalogBytes} bytes`);
+    }
   }
 
   /** At a Flush, when the client waits for what has been asked so far. */
@@ -118,7 +130,8 @@ export class Executor {
 
   private end(commits: boolean): void {
     this.session.transaction.end(commits);
-    this.portals.removeAll(({ isHeld = false }) => isHeld);
+    this.portals.removeAll(({ isHeld = false, hasOutlived = false }) => (commits ? isHeld : hasOutlived));
+    for (const portal of this.portals.all) portal.hasOutlived = true;
     this.hasCommitted = false;
   }
 
@@ -140,9 +153,8 @@ export class Executor {
       throw new PgError('readOnly', `Cannot run ${tag} in a read-only transaction`);
     if (!this.isHolding) await this.replies.flush(signal);
     this.writeBytes += bytes + statement.bytes + this.replies.bytes;
-    if (this.writeBytes > PG_LIMITS.heldBytes)
-      throw new PgError('limit', `A batch can hold ${PG_LIMITS.heldBytes} bytes. For many rows, use nunatak load.`);
     this.writes.push({ statement, given, tag, repliesBefore: this.replies.cut() });
+    this.checkHeld();
   }
 
   private async commitWrites(signal: AbortSignal): Promise<void> {
@@ -192,8 +204,7 @@ export class Executor {
       if (!this.replies.isFull) continue;
       await this.replies.flush(signal);
       // A socket that takes all at once would otherwise leave no turn for other connections, nor for a cancel.
-      await setImmediate();
-      signal.throwIfAborted();
+      if (isSliceOver()) await nextSlice(signal);
     }
   }
 
@@ -213,7 +224,6 @@ export class Executor {
       case 'rollback': {
         const commits = command.kind === 'commit' && transaction.status !== 'E';
         const access = transaction.values.transaction_read_only;
-        if (command.chains) transaction.requireBlock('AND CHAIN');
         if (transaction.status === 'I') replies.notice('No transaction has begun', 'noTransaction');
         this.end(commits);
         if (command.chains) transaction.status = 'T';

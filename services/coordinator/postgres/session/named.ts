@@ -12,6 +12,10 @@ export class Named<T extends { readonly bytes: number }> {
     private readonly states: { readonly missing: State; readonly taken: State },
   ) {}
 
+  get all(): Iterable<T> {
+    return this.items.values();
+  }
+
   get(name: string): T {
     const item = this.items.get(name);
     if (!item) throw new PgError(this.states.missing, `There is no ${this.noun} "${name.slice(0, 100)}"`);

@@ -1,26 +1,31 @@
 /** Gives a type to each parameter that its client sent without one, as PostgreSQL would. */
 import { randomUUID } from 'node:crypto';
-import { hasErrorCode, messageOf } from '../../../../lib/errors.js';
+import { messageOf } from '../../../../lib/errors.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
-import { PgError } from '../errors.js';
 import { type Argument, inParameter, isText, needsItsType, operandOf } from '../values/arguments.js';
 import { readArgument, sampleOf, untyped } from '../values/arguments.js';
 import { isArrayText } from '../values/arrays.js';
 import { columnOf } from '../values/column-types.js';
+import { NUMERIC } from '../values/numbers.js';
 import { arrayOf, type PgType, typeNamed } from '../values/types.js';
 import { isBinary, textOf } from '../wire/requests.js';
 import { placeInList, type StatementText } from './statement-text.js';
 
-/** Gives the rows of `EXPLAIN CASTS` for the statement. */
-export type Probe = (sql: string, parameters: Parameter[]) => Promise<unknown[][]>;
+export interface Probe {
+  /** Gives the rows of `EXPLAIN CASTS` for the statement. */
+  casts(sql: string, parameters: Parameter[]): Promise<unknown[][]>;
+  /** What was found holds for as long as this stays the same. After that, the tables may have changed. */
+  readonly round: number;
+}
 
-/** Each failure settles one parameter. */
-const MOST_PROBES = 16;
 const TEXT = typeNamed('text');
+/** An operand of arithmetic is described as the first of these that its statement takes. */
+const OPERAND_TYPES = (['numeric', 'int4', 'interval'] as const).map(typeNamed);
 
 export class ParameterTypes {
-  /** By number, for those that DuckDB would cast. Null for one of which that cannot be told. */
-  private inferred: ReadonlyMap<number, PgType | null> | undefined;
+  /** By number, for those that DuckDB would cast. */
+  private inferred: ReadonlyMap<number, PgType> = new Map();
+  private inferredIn: number | undefined;
   /** Once told to the client, they hold. */
   private described: PgType[] | undefined;
 
@@ -33,17 +38,24 @@ export class ParameterTypes {
     return Math.max(this.text.count, this.declared.length);
   }
 
-  async describe(probe: Probe): Promise<PgType[]> {
+  async describe(probe: Probe, [operand, ...others] = OPERAND_TYPES): Promise<PgType[]> {
+    if (this.described) return this.described;
     const known = this.numbers.map(
-      (number) => this.known(number) ?? (this.text.operands.has(number) ? typeNamed('numeric') : undefined),
+      (number) => this.known(number) ?? (this.text.operands.has(number) ? operand : undefined),
     );
-    if (known.includes(undefined))
-      await this.infer(
-        probe,
-        known.map((type) => type && sampleOf(type)),
-        [],
-      );
-    return (this.described ??= known.map((type, at) => type ?? this.inferred?.get(at + 1) ?? this.guess(at + 1)));
+    try {
+      if (this.numbers.some((number) => !this.known(number)))
+        await this.infer(
+          probe,
+          known.map((type) => type && sampleOf(type)),
+          [],
+        );
+    } catch (error) {
+      if (others.length === 0 || this.text.operands.size === 0 || !/No function matches/.test(messageOf(error)))
+        throw error;
+      return this.describe(probe, others);
+    }
+    return (this.described = known.map((type, at) => type ?? this.inferred.get(at + 1) ?? this.guess(at + 1)));
   }
 
   async read(values: readonly (Buffer | null)[], formats: readonly boolean[], probe: Probe): Promise<Argument[]> {
@@ -52,11 +64,16 @@ export class ParameterTypes {
     const sure = values.map((bytes, at) =>
       inParameter(at + 1, () => {
         const type = this.described?.[at] ?? this.known(at + 1);
-        if (type && !isText(type)) return readArgument(type, bytes, isBinary(formats, at));
+        const isOperand = this.text.operands.has(at + 1) && !this.known(at + 1);
+        if (isOperand && type?.name === 'numeric' && bytes)
+          return operandOf(isBinary(formats, at) ? NUMERIC.unpack(bytes) : NUMERIC.read(textOf(bytes)), true);
+        // Text may be cast as a literal is, unless the statement says what it is wherever it stands.
+        const isSaid = !this.text.uncast.has(at + 1) && this.text.casts.get(at + 1)?.duckType === 'VARCHAR';
+        if (type && (isSaid || !isText(type))) return readArgument(type, bytes, isBinary(formats, at));
         // Without a type, only the statement can tell whether bytes are text.
         const isOpaque = !type && bytes !== null && isBinary(formats, at);
         const text = (texts[at] = bytes && !isOpaque ? textOf(bytes) : null);
-        if (!type && !isOpaque && this.text.operands.has(at + 1)) return operandOf(text);
+        if (!type && !isOpaque && isOperand) return operandOf(text);
         isInDoubt ||= isOpaque || (text !== null && needsItsType(text));
         return undefined;
       }),
@@ -82,64 +99,49 @@ export class ParameterTypes {
   /** `text` is null for bytes in the binary format. */
   private settle(number: number, bytes: Buffer | null, text: string | null): Argument {
     if (bytes === null || (text !== null && !needsItsType(text))) return untyped(text);
-    const type = this.inferred?.get(number);
-    if (type === null)
-      throw new PgError(
-        'untypedParameter',
-        `its type cannot be told here. Give it one, as in CAST($${number} AS DOUBLE)`,
-      );
+    const type = this.inferred.get(number);
     if (text === null) return readArgument(type ?? typeNamed('bytea'), bytes, true);
     // DuckDB has its own way to write a list or a struct.
     const isDuckDbs = (type?.element && !isArrayText(text)) || (type?.name === 'json' && !isJson(text));
     return isDuckDbs ? untyped(text) : readArgument(type ?? this.guess(number), bytes, false);
   }
 
-  /**
-   * Plans the statement with a mark for each parameter, and sees what the marks of those that are not `sure` are cast to. A
-   * real value could let the optimiser drop the rest of a condition.
-   */
+  /** Binds the statement with a mark for each parameter that is not `sure`, and sees what each mark is cast to. */
   private async infer(
     probe: Probe,
     sure: readonly (Argument | undefined)[],
     texts: readonly (string | null)[],
   ): Promise<void> {
-    if (this.inferred !== undefined) return;
+    if (this.inferredIn === probe.round) return;
     const prefix = `${randomUUID()}#`;
-    const numberIn = (text: string): number => parseInt(text.split(prefix)[1] ?? '');
-    const marked = new Set(this.numbers.filter((number) => !this.text.numerics.has(number)));
+    const numberIn = (text: unknown): number => parseInt(String(text).split(prefix)[1] ?? '');
+    const marked = new Set(this.numbers.filter((number) => !sure[number - 1]));
     const found = new Map<number, PgType>();
     const argumentFor = (number: number): Argument => {
-      const [known, type] = [sure[number - 1], this.known(number) ?? found.get(number)];
-      if (marked.has(number)) return { ...(known ?? untyped(null)), value: `${prefix}${number}#` };
-      return type && (type.category === 'N' || !known) ? sampleOf(type) : (known ?? untyped(texts[number - 1] ?? null));
+      if (marked.has(number)) return untyped(`${prefix}${number}#`);
+      const [known, type] = [sure[number - 1], found.get(number) ?? this.known(number)];
+      // DuckDB drops the other arguments of a function that is given a NULL.
+      const needsSample = type && !isText(type) && (known?.value ?? null) === null;
+      return needsSample ? sampleOf(type) : (known ?? untyped(texts[number - 1] ?? null));
     };
     const note = (number: number, duckType: string): void => {
       const { type } = columnOf('', duckType);
       if (!found.has(number)) found.set(number, (this.text.quantified.has(number) && arrayOf(type)) || type);
     };
-    for (let probes = 1; ; probes++) {
+    for (let isDone = false; !isDone;) {
       const parameters: Parameter[] = [];
-      const singles = new Set([...marked].filter((number) => !sure[number - 1]));
-      const sql = this.text.render(this.numbers.map(argumentFor), placeInList(parameters), singles);
-      const before = marked.size;
-      let unknown = [...marked];
+      const sql = this.text.render(this.numbers.map(argumentFor), placeInList(parameters), marked);
       try {
-        const rows = (await probe(sql, parameters)).map(([text, type]) => [numberIn(String(text)), type] as const);
-        for (const [number, type] of rows) if (typeof type === 'string') note(number, type);
-        unknown = rows.flatMap(([number, type]) => (type === null ? number : []));
-        // A mark that VALUES has to cast keeps DuckDB from making a plan.
-        for (const number of found.keys()) marked.delete(number);
+        for (const [text, type] of await probe.casts(sql, parameters)) note(numberIn(text), String(type));
+        isDone = true;
       } catch (error) {
         // Some values are needed to bind the statement, such as a LIMIT's, and the error names the mark.
         const [first = ''] = messageOf(error).split('\n', 1);
-        if (!marked.delete(numberIn(first)) && !hasErrorCode(error, 'UNSUPPORTED')) throw error;
+        if (!marked.delete(numberIn(first))) throw error;
         if (/ to INT(32|64)$/.test(first)) note(numberIn(first), 'BIGINT');
       }
-      const left = unknown.filter((number) => marked.has(number) && !sure[number - 1]);
-      if (left.length > 0 && marked.size < before && probes < MOST_PROBES) continue;
-      this.inferred = new Map([...left.map((number) => [number, null] as const), ...found]);
-      return;
     }
+    [this.inferred, this.inferredIn] = [found, probe.round];
   }
 }
 

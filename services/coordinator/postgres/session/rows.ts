@@ -13,6 +13,8 @@ export class Rows {
     readonly columns: readonly Column[],
     private readonly total: number,
     private readonly source: RowSource,
+    /** The size of a result that is all in memory. */
+    readonly heldBytes = 0,
   ) {}
 
   static of(columns: readonly Column[], rows: readonly DuckDBValue[][]): Rows {

@@ -3,6 +3,7 @@ import { hasErrorCode, messageOf } from '../../../../lib/errors.js';
 import type { QueryRequest } from '../../../../lib/protocol/job.js';
 import { parseSettings } from '../../../../lib/protocol/settings.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
+import { literalOf } from '../../../../lib/sql/text-casts.js';
 import { DEFAULT_SCHEMA } from '../../../../lib/tables/catalogs/names.js';
 import { mayAskCatalog } from '../catalog/translate.js';
 import { FatalError, PgError } from '../errors.js';
@@ -14,7 +15,6 @@ import type { Change } from './commands.js';
 import type { Probe } from './parameter-types.js';
 import type { Rows } from './rows.js';
 import { jobSettings, keyOf, readValue, splitPath, type Values } from './settings.js';
-import { placeInText } from './statement-text.js';
 import type { Statement } from './statement.js';
 import { Transaction } from './transaction.js';
 
@@ -23,6 +23,8 @@ export class Session {
   readonly transaction: Transaction;
   /** What RESET goes back to. */
   initial: Values;
+  /** How often the client has been told that the server is ready. */
+  round = 0;
 
   constructor(
     private readonly backend: Backend,
@@ -79,16 +81,17 @@ export class Session {
   }
 
   probe(statement: Statement, signal: AbortSignal): Probe {
-    return async (sql, parameters) => {
+    const casts: Probe['casts'] = async (sql, parameters) => {
       if (mayAskCatalog(statement.text.sql)) {
-        const casts = await this.backend.catalogQueries.casts(sql, parameters, await this.asker(signal));
-        if (casts) return casts;
+        const found = await this.backend.catalogQueries.casts(sql, parameters, await this.asker(signal));
+        if (found) return found;
       }
       const query = sql.replace(/^(EXPLAIN(\s+(ANALY[SZ]E|ESTIMATE|CASTS))?|CACHE|CANCEL\s+QUERY)\b/i, (words) =>
         /^CANCEL/i.test(words) ? 'SELECT' : '',
       );
       return this.allRows(await this.run(`EXPLAIN CASTS ${query}`, parameters, signal), signal);
     };
+    return { casts, round: this.round };
   }
 
   /** A row of a report as a line of text. */
@@ -114,7 +117,7 @@ export class Session {
     signal: AbortSignal,
   ): Promise<Rows | undefined> {
     if (!mayAskCatalog(text.sql)) return undefined;
-    const sql = text.render(given, placeInText);
+    const sql = text.render(given, literalOf);
     const answer = await this.backend.catalogQueries.answer(sql, await this.asker(signal), isDescribing);
     for (const { name, value, isLocal } of answer?.changes ?? []) await this.setText(name, value, isLocal, signal);
     return answer?.rows;
@@ -145,7 +148,7 @@ export class Session {
   private async checked(key: string, value: string, signal: AbortSignal): Promise<string | undefined> {
     if (key === 'time_zone') await this.backend.catalogQueries.checkTimeZone(value, signal);
     if (key === 'pool' || key === 'reservation') {
-      const request = { sql: `SET ${key} = ${placeInText(value)}` };
+      const request = { sql: `SET ${key} = ${literalOf(value)}` };
       await runJob(this.backend, await this.caller(), request, signal);
     }
     if (key !== 'catalog' && key !== 'schema') return value;

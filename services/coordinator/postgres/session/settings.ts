@@ -103,6 +103,11 @@ export function show(values: Values, name: string): string {
   return values[own] ?? DEFINITIONS[own]?.initial ?? `${DEFAULTS[own] ?? (name === 'statement_timeout' ? 0 : '')}`;
 }
 
+/** As `pg_settings` has it. */
+export function spellingOf(name: string): string {
+  return name === 'timezone' ? 'TimeZone' : (DEFINITIONS[name]?.reported ?? name);
+}
+
 export function reported(values: Values): [string, string][] {
   const names = [...Object.values(DEFINITIONS).flatMap((it) => it.reported ?? []), 'TimeZone'];
   return names.map((name) => [name, show(values, foldName(name))]);

@@ -3,7 +3,7 @@ import type { Parameter } from '../../../../lib/sql/parameters.js';
 import { PgError } from '../errors.js';
 import { textOf } from '../wire/requests.js';
 import { isArrayText, readArray, unpackArray } from './arrays.js';
-import { exactType, isNumber, isWhole, NUMERIC } from './numbers.js';
+import { exactType, isNumber, isWhole, MOST_DIGITS, NUMERIC } from './numbers.js';
 import { hasZoneOrEra } from './times.js';
 import type { PgType } from './types.js';
 
@@ -57,16 +57,18 @@ export function needsItsType(text: string): boolean {
   return isArrayText(text) || hasZoneOrEra(text) || /^(on|off)$|\\|\s\+\d/i.test(text);
 }
 
-/** For an operand of arithmetic, to which DuckDB gives no type. */
-export function operandOf(text: string | null): Argument {
+/** For an operand of arithmetic, to which DuckDB gives no type. A number has the type that it would have as a literal. */
+export function operandOf(text: string | null, isDecimal = false): Argument {
+  const as = (type: string, value = text): Argument => ({ value, typed: (sql) => `CAST(${sql} AS ${type})` });
   if (text === null || !isNumber(text)) {
-    const isInterval = /^\s*[+-]?[\d.]+\s*[a-z]{3}/i.test(text ?? '');
-    return isInterval ? { value: text, typed: (sql) => `CAST(${sql} AS INTERVAL)` } : untyped(text);
+    if (/^(nan|[+-]?inf(inity)?)$/i.test(text ?? '')) return as('DOUBLE');
+    return /^\s*[+-]?[\d.]+\s*[a-z]{3}/i.test(text ?? '') ? as('INTERVAL') : untyped(text);
   }
+  const digits = text.replace(/\D/g, '').length;
+  if (digits > MOST_DIGITS || /e[+-]?\d\d/i.test(text)) return as('DOUBLE');
+  if (isWhole(text) && digits <= 18 && !isDecimal) return as(digits > 9 ? 'BIGINT' : 'INTEGER');
   const value = NUMERIC.read(text);
-  const digits = value.replace('-', '').length;
-  const type = !isWhole(text) || digits > 18 ? exactType([value]) : digits > 9 ? 'BIGINT' : 'INTEGER';
-  return { value, typed: (sql) => `CAST(${sql} AS ${type})` };
+  return as(exactType([value]), value);
 }
 
 const SAMPLES: Readonly<Record<string, string>> = { N: '1', B: 'true', T: '1 day' };

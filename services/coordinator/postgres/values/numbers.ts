@@ -3,7 +3,9 @@ import { type Codec, notA, packed, sized, type Value } from './codec.js';
 
 const NUMBER = /^\s*([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?\s*$/i;
 const NOT_FINITE = /^\s*(nan|[+-]?inf(inity)?)\s*$/i;
-const MOST_DIGITS = 38;
+export const MOST_DIGITS = 38;
+/** That an exponent or a weight may add, since a few bytes could otherwise stand for a great many. */
+const MOST_ZEROS = 100;
 /** The signs of `numeric` in its binary form. */
 const [NEGATIVE, NOT_A_NUMBER, INFINITE, NEGATIVE_INFINITE] = [0x4000, 0xc000, 0xd000, 0xf000];
 
@@ -85,15 +87,21 @@ export const NUMERIC: Codec = {
       throw new PgError('badBinary', 'it is not a numeric');
     const point = 4 * (weight + 1);
     const digits = groups.map((group) => `${group}`.padStart(4, '0')).join('');
+    checkZeros(point + scale - digits.length);
     return plain(sign === NEGATIVE, digits.padEnd(point + scale, '0').slice(0, Math.max(0, point + scale)), point);
   },
 };
 
 /** Without an exponent. `point` is how many of the digits stand before the point. */
 function plain(isNegative: boolean, digits: string, point: number): string {
+  checkZeros(Math.max(-point, point - digits.length));
   const padded = '0'.repeat(Math.max(0, -point)) + digits.padEnd(point, '0');
   const [whole, fraction] = [padded.slice(0, Math.max(0, point)), padded.slice(Math.max(0, point))];
   return `${isNegative ? '-' : ''}${whole.replace(/^0+/, '') || 0}${fraction && `.${fraction}`}`;
+}
+
+function checkZeros(count: number): void {
+  if (count > MOST_ZEROS) throw new PgError('outOfRange', 'it is too large or too small for a DECIMAL. Send a float');
 }
 
 /** The type that holds all of these numbers, as `NUMERIC` reads them, with every digit. */

@@ -60,6 +60,11 @@ describe('node-postgres', () => {
     ['paid + $1 > $2', ['1 day', '2024-01-02'], [1]],
     ['$1::numeric = 0.12345 AND $2::float = 0.1::DOUBLE AND id = 1', [0.12345, 0.1], [1]],
     ['units IS NOT DISTINCT FROM $1', [null], [3]],
+    ["$1 = 'cheap' AND $2::text IS NULL AND price < $3", ['cheap', null, 1.251], [1]],
+    ['price < CAST($1 AS numeric) AND price <> ALL($2::decimal[])', [1.2501, [1.2501]], [1]],
+    ['0.1::DOUBLE = ANY(CAST($1 AS float[])) AND units IN (SELECT unnest($2::int[]))', [[0.1], [2]], [1]],
+    ['item = upper($1) OR item ~* $2', [1.6, '123'], [3]],
+    ['units * $1 > 0', [1e-50], [1, 2]],
   ])('gives parameters the types that WHERE %s needs for %j', async (condition, values, ids) => {
     const rows = await rowsOf(await server.connect(), `SELECT id::INTEGER FROM orders WHERE ${condition}`, values);
     expect(rows.flat().sort()).toEqual(ids);
@@ -67,7 +72,11 @@ describe('node-postgres', () => {
 
   it('refuses a fraction for an integer, which DuckDB would round, also in a write', async () => {
     const client = await server.connect();
-    for (const sql of ['FROM orders WHERE units = $1', 'DELETE FROM orders WHERE units = $1'])
+    for (const sql of [
+      'FROM orders WHERE units = $1',
+      'DELETE FROM orders WHERE false AND units = $1',
+      'INSERT INTO orders (id) SELECT $1',
+    ])
       await expect(client.query(sql, [1.6])).rejects.toThrow(
         'Cannot take the parameter $1: "1.6" is not a whole number',
       );
@@ -83,7 +92,25 @@ describe('node-postgres', () => {
     });
     expect(await client.query('UPDATE kept SET n = n + $1', [2])).toMatchObject({ command: 'UPDATE', rowCount: 1 });
     expect(await rowsOf(client, 'FROM kept')).toEqual([[3, ...row.slice(1)]]);
+    await client.query('INSERT INTO kept (n, raw, tags) SELECT 4, $1, [$2::VARCHAR, trim($3)]', [
+      '\\x01ff',
+      'C:\\',
+      '1.5',
+    ]);
+    expect(await rowsOf(client, 'SELECT raw, tags FROM kept WHERE n = 4')).toEqual([
+      [Buffer.of(1, 255), ['C:\\', '1.5']],
+    ]);
     expect(await client.query('DROP TABLE kept')).toMatchObject({ command: 'DROP' });
+  });
+
+  it("finds a prepared statement's types anew, since its table may change", async () => {
+    const client = await server.connect();
+    const query = { name: 'kept', text: 'SELECT count(*)::INTEGER AS n FROM shifting WHERE x = $1', values: [1.6] };
+    await client.query("CREATE TABLE shifting AS SELECT '1.6' AS x");
+    expect((await client.query(query)).rows).toEqual([{ n: 1 }]);
+    await client.query('CREATE OR REPLACE TABLE shifting AS SELECT 2 AS x');
+    expect(await stateOf(client.query(query))).toBe('22P02');
+    await client.query('DROP TABLE shifting');
   });
 
   it('streams a portal, across windows, and can leave it early', async () => {
@@ -128,6 +155,8 @@ describe('node-postgres', () => {
     [`SET statement_timeout = '10ms'; ${ENDLESS_SQL}`, '57014'],
     ['FETCH 1 FROM nothing', '34000'],
     ['DEALLOCATE nothing', '26000'],
+    ['BEGIN; DECLARE c CURSOR WITH HOLD FOR SELECT 1; ROLLBACK; FETCH c', '34000'],
+    ["SELECT version(), repeat(i || 'x', 2000) FROM range(20000) t(i)", '54000'],
   ])('fails %s with %s, and goes on', async (sql, state) => {
     const client = await server.connect();
     expect(await stateOf(client.query(sql))).toBe(state);
@@ -149,6 +178,7 @@ describe('transactions', () => {
     ['BEGIN READ ONLY; DELETE FROM orders; COMMIT', '25006'],
     ['SET default_transaction_read_only = on; DROP TABLE orders', '25006'],
     ['SAVEPOINT s', '25P01'],
+    ['DELETE FROM orders; COMMIT AND CHAIN', '25P01'],
   ])('refuses %s with %s, and writes nothing', async (sql, state) => {
     expect(await stateOf((await server.connect()).query(sql))).toBe(state);
     expect((await server.query('SELECT count(*) FROM orders')).rows).toEqual([['3']]);
@@ -228,6 +258,41 @@ describe('the catalog', () => {
   it('has the functions and arrays that other drivers ask about types and keys with', async () => {
     const sql = `SELECT typname, generate_series(1, array_upper($1::oid[], 1))::int2 FROM pg_type WHERE oid = ANY($1::oid[]) ORDER BY 1, 2`;
     expect((await rowsOf(await server.connect(), sql, [[1007, 25]])).join(' ')).toBe('_int4,1 _int4,2 text,1 text,2');
+  });
+
+  it.each([
+    [
+      "SELECT 'orders'::regclass, (c.oid)::regclass, 'int'::regtype FROM pg_class c WHERE c.oid::regclass = 'orders'::regclass",
+      'orders,orders,integer',
+    ],
+    [
+      "SELECT count(*) FROM pg_tables, pg_attribute WHERE attrelid = format('%I.%I', schemaname, tablename)::regclass",
+      '14',
+    ],
+    [
+      "SELECT format('%s %L 100%%', relname, relkind), '{23}'::oid[]::regtype[] FROM pg_class WHERE oid IN (concat('main.', 'cheap')::regclass)",
+      "cheap 'v' 100%,integer",
+    ],
+    [
+      "SELECT nspname FROM pg_namespace WHERE nspname LIKE '%' || E'\\\\_%' AND nspname NOT LIKE 'pg\\_%'::text",
+      'information_schema',
+    ],
+    ["SELECT (atttypmod - 4) / 65536 FROM pg_attribute WHERE attrelid = 'cheap'::regclass AND attname = 'price'", '9'],
+    [
+      "SELECT proname, typelem FROM pg_type JOIN pg_proc p ON p.oid = typreceive WHERE typname = '_int4'",
+      'array_recv,23',
+    ],
+    [
+      `SELECT s[i], user, parse_ident('A."b.C"') FROM generate_series(1, 1) AS i, string_to_array(current_setting('search_path'), ',') s`,
+      'main,anonymous,a,b.C',
+    ],
+    [
+      "SET TIME ZONE INTERVAL '+02:00' HOUR TO MINUTE; SELECT setting FROM pg_settings WHERE name = 'TimeZone'",
+      'Etc/GMT-2',
+    ],
+  ])('answers %s', async (sql, answer) => {
+    const results = await (await server.connect()).query({ text: sql, rowMode: 'array' });
+    expect(`${[results].flat().at(-1)!.rows}`).toBe(answer);
   });
 
   it('opens only the tables whose columns a query can depend on', async () => {

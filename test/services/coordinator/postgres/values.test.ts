@@ -89,6 +89,7 @@ it('keeps every digit of a numeric', () => {
     '7',
   ]);
   expect(() => readArgument(typeNamed('numeric'), Buffer.from('1e-39'), false)).toThrow(/more than the 38 digits/);
+  expect(() => NUMERIC.read('1e9999')).toThrow(/too large/);
 });
 
 it('reads arrays as drivers write them, and refuses others', () => {

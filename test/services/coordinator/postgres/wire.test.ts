@@ -145,6 +145,8 @@ it.each([
   ['INSERT INTO t VALUES ($1, $2)', [23, 1082]],
   ['INSERT INTO t VALUES ($1, coalesce($2, current_date))', [23, 1082]],
   ['UPDATE t SET day = $1 WHERE n + $2 > $3::SMALLINT', [1082, 1700, 21]],
+  ['SELECT now() - $1, $2::int[], CAST($3 AS timestamp with time zone)', [1186, 1007, 1184]],
+  ['SELECT day + $1 FROM t', [23]],
   ['SELECT typname FROM pg_type WHERE oid = $1', [20]],
 ])('describes the parameters of %s', async (sql, oids) => {
   const [, described] = await (await open()).until('Z', parse(sql), describeStatement(), SYNC);
@@ -173,6 +175,12 @@ it('commits a write at a Flush, and then refuses to go on with its transaction',
   expect(await exchange('2', ...insert('5'))).toBe('1 2');
   await once(socket.end(), 'close');
   expect((await server.query('SELECT n FROM t ORDER BY n')).rows.flat()).toEqual([1, 3, 4]);
+});
+
+it('refuses to keep replies without end behind a write', async () => {
+  const many = message('P', 'a', 'SHOW jit', int(2, 60_000), ...Array(60_000).fill(int(4, 23)));
+  const behind = [parse('DELETE FROM t'), bind(), execute(), ...Array(200).fill(describeStatement('a'))];
+  expect(await (await open()).exchange('Z', many, ...behind, SYNC)).toBe('1 1 2 E54000 Z');
 });
 
 it('cancels only for the right key, and when the client hangs up', async () => {

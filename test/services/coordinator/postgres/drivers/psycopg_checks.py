@@ -133,6 +133,12 @@ def reflection():
         with engine.connect() as connection:
             rows = connection.execute(sa.select(orders.c.id, orders.c.price, orders.c.raw).where(*tests).limit(5))
             same([tuple(row) for row in rows], [(1, Decimal("1.25"), b"\x01\xff")])
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            old = sa.Table("Old Orders", metadata, schema="archive", autoload_with=connection)
+            texts = ["1.5", "C:\\tmp", '{"a": 1}', "on"]
+            connection.execute(old.insert(), [{"Näme": text} for text in texts])
+            same(connection.scalars(sa.select(old).order_by("Näme")).all(), sorted(texts))
+            same(connection.execute(old.delete()).rowcount, 4)
         engine.dispose()
 
 
