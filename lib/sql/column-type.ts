@@ -19,9 +19,13 @@ export function stateOf(aggregate: ColumnId): ColumnId {
   return `${aggregate}_state`;
 }
 
-/** SQL for `value` as exactly this type. Nothing can be cast to the type of a bare NULL, which has no other value. */
+/**
+ * SQL for `value` as exactly this type. Nothing can be cast to the type of a bare NULL, which has no other value. It is
+ * computed all the same, since `error()` has that type.
+ */
 export function asType(value: string, type: ColumnType): string {
-  return type.storage.toString() === '"NULL"' ? 'NULL' : `cast_to_type(${value}, ${type.prototype})`;
+  if (type.storage.toString() === '"NULL"') return `CASE WHEN ${value} IS NULL THEN NULL END`;
+  return `cast_to_type(${value}, ${type.prototype})`;
 }
 
 export function isCollated(type: ColumnType): boolean {

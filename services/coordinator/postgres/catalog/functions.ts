@@ -119,7 +119,7 @@ export const FUNCTIONS: Readonly<Record<string, string | ((asker: Asker) => stri
   to_regclass: `(x) AS (SELECT arg_max(_oid, contains(CAST(x AS VARCHAR), _name)) FROM (SELECT _oid, _name,
     unnest([lower(_schema || '.' || _name), if(_is_visible, lower(_name), NULL)]) AS _key FROM _relations)
     WHERE _key = _pg_bare_name(x))`,
-  to_regtype: `(x) AS ${mapOf([...TYPE_NAMES, ['int', 23], ['float', 701], ['decimal', 1700]])}
+  to_regtype: `(x) AS ${mapOf([...TYPE_NAMES, ['int', 23], ['float', 701], ['decimal', 1700], ['trigger', 2279]])}
     [replace(_pg_bare_name(x), 'pg_catalog.', '')]::UINTEGER`,
   to_regnamespace: `(x) AS ${lookUp('_schema_oid', '_schemas', 'lower(_schema_name) = _pg_bare_name(x)')}`,
   regclass: required('to_regclass', 'Table'),

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { quoteText } from '../../../../lib/sql/quote.js';
-import { startWarehouse, temporaryFolder, type Warehouse } from '../../../support/warehouse.js';
+import { PLAN_SHAPES, startWarehouse, temporaryFolder, type Warehouse } from '../../../support/warehouse.js';
 
 const lake = temporaryFolder();
 let warehouse: Warehouse;
@@ -42,4 +42,23 @@ it('runs a query in the pool with the highest threshold that it passes after pru
 it('runs a query in the pool that the setting names, and refuses one that is not there', async () => {
   expect([await poolOf(4, { pool: 'default' }), await poolOf(1, { pool: 'huge' })]).toEqual(['default', 'huge']);
   await expect(poolOf(1, { pool: 'hugh' })).rejects.toThrow('There is no pool "hugh"');
+});
+
+it.each(Object.entries(PLAN_SHAPES))(
+  'raises the error of a column that has no other value, on the plan %s',
+  async (_, shape) => {
+    const checked = (last: number) =>
+      warehouse.query(`SELECT if(day > ${last}, error('late'), NULL) FROM events`, shape);
+    await expect(checked(3)).rejects.toThrow('Invalid Input Error: late');
+    const { columns, rows } = await checked(4);
+    expect([columns[0]?.type, rows.length, new Set(rows.flat())]).toEqual(['"NULL"', 40_000, new Set([null])]);
+  },
+);
+
+it('lists what texts are cast to, also in a condition that the optimiser drops', async () => {
+  const sql = `EXPLAIN CASTS SELECT upper('a') FROM events WHERE false AND day = ? AND [0.5] = '[1]'`;
+  expect((await warehouse.query(sql, {}, ['x'])).rows).toEqual([
+    ['x', 'INTEGER'],
+    ['[1]', 'DECIMAL(2,1)[]'],
+  ]);
 });
