@@ -13,6 +13,8 @@ const UNREAD_FORMAT = /\.(orc|avro)(\.gz)?$/i;
 const PACKED_TEXT = /\.(csv|tsv|jsonl?|ndjson)\.(zst|zstd|bz2|xz|lz4|snappy|deflate|zip|gzip)$/i;
 /** Beside other data it is taken for a schema or a manifest, unless it is named as Spark names its output. */
 const LOOSE_JSON = /(^|\/)(?!part-)[^/]*\.json(\.gz)?$/i;
+/** Beside other JSON too, it describes the data. */
+const ABOUT_DATA = /(^|[/._-])(schema|manifest|metadata)\.json$/i;
 /** In a folder it is taken for a note. */
 const LOOSE_TEXT = /\.(txt|tab)(\.gz)?$/i;
 
@@ -36,8 +38,11 @@ export async function chooseFiles(
   { format: given }: TableOptions,
   tools: Choosing,
 ): Promise<{ format: FormatName; objects: readonly StoredObject[] }> {
-  const { objects, isNamed, location } = listed;
-  if (given) return filesOfFormat(listed, given === 'tsv' ? 'csv' : given === 'jsonl' ? 'json' : given);
+  const { isNamed, location } = listed;
+  // Parquet files are known by their first bytes, whatever their endings are.
+  if (given && (given !== 'parquet' || isNamed))
+    return filesOfFormat(listed, given === 'tsv' ? 'csv' : given === 'jsonl' ? 'json' : given);
+  const objects = listed.objects.filter(({ path }) => !given || mayBe(given, path));
   const limit = pLimit(CONCURRENT_READS);
   const formats = await allOrNone(objects, tools.signal, (object, signal) =>
     limit(() => formatOf(object, { ...tools, signal })),
@@ -50,6 +55,7 @@ export async function chooseFiles(
   const firm = known.filter(({ object }) => !LOOSE_JSON.test(object.path));
   const format = (firm.find((it) => it.format === 'parquet') ?? firm[0] ?? known[0])?.format;
   const unknown = isNamed ? all.find((it) => !it.format)?.object : undefined;
+  if (given && !format) throw noFile(given, location);
   if (!format || unknown) {
     const what = isNamed ? `${unknown?.location} is no` : `There is no`;
     const advice = 'If it is one under another name, set the table option format to csv, tsv or jsonl.';
@@ -58,24 +64,32 @@ export async function chooseFiles(
       `${what} Parquet, CSV or JSON file${isNamed ? '' : ` in ${location}`}. ${advice}`,
     );
   }
-  const stranger =
-    (isNamed ? known : firm).find((it) => it.format !== format)?.object ??
-    objects.find(({ path }) => format !== 'parquet' && PACKED_TEXT.test(path));
+  const stranger = (isNamed ? known : firm).find((it) => it.format !== format)?.object;
   if (stranger) throw mixed(stranger, format, isNamed);
-  return { format, objects: known.filter((it) => it.format === format).map(({ object }) => object) };
+  const own = known.filter((it) => it.format === format).map(({ object }) => object);
+  return { format, objects: isNamed ? own : dataAmong(own, listed, format) };
+}
+
+function mayBe(format: FormatName, path: string): boolean {
+  return (formatByEnding(path) ?? format) === format && !UNREAD_FORMAT.test(path) && !isUnfinished(path);
+}
+
+/** `own` are those of the listed files that have the format. */
+function dataAmong(own: readonly StoredObject[], { objects }: Listed, format: FormatName): readonly StoredObject[] {
+  const packed = objects.find(({ path }) => format !== 'parquet' && PACKED_TEXT.test(path));
+  if (packed) throw mixed(packed, format, false);
+  const data = own.filter(({ path }) => !ABOUT_DATA.test(path));
+  return data.length > 0 ? data : own;
 }
 
 /** Those with the format's endings, or if there are none, those that have no other format's. */
-function filesOfFormat(
-  { objects, isNamed, location }: Listed,
-  format: FormatName,
-): { format: FormatName; objects: readonly StoredObject[] } {
+function filesOfFormat(listed: Listed, format: FormatName): { format: FormatName; objects: readonly StoredObject[] } {
+  const { objects, isNamed, location } = listed;
   if (isNamed) return { format, objects };
-  const own = objects.filter(({ path }) => formatByEnding(path) === format);
-  const plain = objects.filter(({ path }) => !formatByEnding(path) && !UNREAD_FORMAT.test(path) && !isUnfinished(path));
-  if (own.length + plain.length === 0)
-    throw new NunatakError('BAD_DATA', `There is no ${TITLES[format]} file in ${location}`);
-  return { format, objects: own.length > 0 ? own : plain };
+  const possible = objects.filter(({ path }) => mayBe(format, path));
+  if (possible.length === 0) throw noFile(format, location);
+  const own = possible.filter(({ path }) => formatByEnding(path) && !ABOUT_DATA.test(path));
+  return { format, objects: dataAmong(own.length > 0 ? own : possible, listed, format) };
 }
 
 /** Hive and Trino write Parquet files without an ending, so a file with an unknown one is judged by its first bytes. */
@@ -91,6 +105,10 @@ async function formatOf(file: StoredObject, { store, signal, ...tools }: Choosin
 
 function leavingOut(ending: string): string {
   return `To leave it out of a folder's table, move it or use a glob: --table 'NAME=FOLDER/**/*.${ending}'.`;
+}
+
+function noFile(format: FormatName, location: string): NunatakError {
+  return new NunatakError('BAD_DATA', `There is no ${TITLES[format]} file in ${location}`);
 }
 
 function unread({ location }: StoredObject): NunatakError {
