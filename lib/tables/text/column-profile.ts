@@ -40,9 +40,9 @@ export class ColumnProfile {
   addText(field: string, line: number): void {
     if (this.candidates.length === 0 && this.first) return;
     const text = withoutSpaces(field);
-    const isMissing = text.length <= LONGEST_MISSING && MISSING.has(text);
-    if (isMissing || text.length !== field.length) this.isUntidy = true;
-    if (!isMissing) this.add(text, line);
+    const isValue = !isMissing(text);
+    if (!isValue || text.length !== field.length) this.isUntidy = true;
+    if (isValue) this.add(text, line);
   }
 
   /** `family` is the only one that the value can be of. */
@@ -68,6 +68,11 @@ export class ColumnProfile {
     const text = `trim(${field}, ${quoteText(SPACES)})`;
     return `CASE WHEN NOT list_contains(${quoteList([...MISSING])}, ${text}) THEN ${text} END`;
   }
+}
+
+/** `text` has no spaces around it. */
+export function isMissing(text: string): boolean {
+  return text.length <= LONGEST_MISSING && MISSING.has(text);
 }
 
 export function withoutSpaces(text: string): string {

@@ -3,7 +3,7 @@ import { groupBy } from '../../collections.js';
 import { LIMITS } from '../../limits.js';
 import { foldName } from '../../sql/quote.js';
 import type { TableOptions } from '../files/table-options.js';
-import { ColumnProfile, withoutSpaces } from './column-profile.js';
+import { ColumnProfile, isMissing, withoutSpaces } from './column-profile.js';
 import { type CsvRecord, CsvSyntax, type Dialect, isBlank } from './csv-syntax.js';
 import { LineFault, shown } from './faults.js';
 import { readingsFor } from './readings.js';
@@ -13,6 +13,10 @@ import type { Beginning, Piece } from './records.js';
 export const LAYOUT_LINES = 200;
 const MOST_TITLE_ROWS = 30;
 const DELIMITERS = [',', ';', '\t', '|'];
+/** Such as 00501, which no type holds. */
+const DIGITS = /^[+-]?\d[\d.,]*$/;
+/** Such as $5, 12% or 10:30. */
+const FIGURE = /^[^\p{L}\d]*\d\P{L}*$/u;
 
 export interface CsvLayout {
   readonly dialect: Dialect;
@@ -40,7 +44,8 @@ export function findLayout(head: Piece, options: TableOptions, usual: string): C
   const rows = sampleOf(head, from, new CsvSyntax({ delimiter, quote, escape, trims: false }), true).filter(
     (record) => !isBlank(record),
   );
-  const at = skipRows === undefined && options.header !== false ? countTitleRows(rows, options) : 0;
+  const at =
+    skipRows === undefined && options.header !== false ? countTitleRows(rows, options, delimiter === usual) : 0;
   const first = rows[at];
   if (!first && head.isLast) return undefined;
   if (!first)
@@ -85,7 +90,9 @@ function sampleOf(head: Piece, from: Beginning, syntax: CsvSyntax, isChosen = fa
       ({ end: start, nextLine: line } = record);
     }
   } catch (error) {
-    if (isChosen || !(error instanceof LineFault)) throw error;
+    if (!(error instanceof LineFault)) throw error;
+    const others = ' If the line is a title, set skipRows, and if another character parts its fields, delimiter.';
+    if (isChosen) throw new LineFault(error.line, error.message + (records.length === 0 ? others : ''));
   }
   return records;
 }
@@ -117,27 +124,31 @@ function commonest(rows: readonly CsvRecord[]): CsvRecord[] {
 }
 
 /** A title's rows stop short of the table's last column, and the first row that reaches it is the header. */
-function countTitleRows(rows: readonly CsvRecord[], options: TableOptions): number {
-  const [first, second, third] = rows;
+function countTitleRows(rows: readonly CsvRecord[], options: TableOptions, isUsualDelimiter: boolean): number {
+  const [first, second] = rows;
   if (!first || !second) return 0;
   const wide = rows.filter(({ fields }) => fields.length > 1);
   const reach = Math.max(1, ...commonest(2 * wide.length >= rows.length ? wide : []).map(reachOf));
   const at = rows.findIndex((row) => reachOf(row) >= reach);
   const candidate = rows[at];
-  if (at <= 0 || !candidate) {
-    // A title as wide as the table shows only by the gap below it.
-    const isApart = third && hasGap(first, second) && !hasGap(second, third) && isAllText(second, options);
-    if (isApart && (reach === 1 ? !options.blankRows : headsValues(second, rows.slice(2), options)))
-      throw unclearTitle(first, second);
-    return 0;
+  // A title as wide as the table shows only by the gap below it.
+  for (let below = Math.max(0, at) + 1; below <= (reach === 1 ? 1 : MOST_TITLE_ROWS); below++) {
+    const [last, row, next] = rows.slice(below - 1);
+    if (!last || !row || !next || !hasGap(last, row) || hasGap(row, next) || !isAllText(row, options)) continue;
+    if (reach === 1 ? !options.blankRows : headsValues(row, rows.slice(below + 1), options))
+      throw unclearTitle(first, row);
   }
+  if (at <= 0 || !candidate) return 0;
   const above = rows.slice(0, at);
   const isLone = above.every((row) => reachOf(row) === 1);
   const isNarrow = above.every(({ fields }) => fields.length < candidate.fields.length);
   const isApart = hasGap(above.at(-1) ?? first, candidate);
   if (at <= MOST_TITLE_ROWS && isAllText(candidate, options)) {
     const isHeader = headsValues(candidate, rows.slice(at + 1), options);
-    if (isHeader ? isLone || isNarrow || isApart : isLone && (isApart || reach > 2)) return at;
+    // One column of lists or of addresses, below its name, looks much like a table below a title.
+    const mayBeOneColumn = isNarrow && (!isUsualDelimiter || candidate.fields.slice(1).every((it) => it[0] === ' '));
+    const isPlainTitle = at === 1 && reach > 2 && !mayBeOneColumn;
+    if (isHeader ? isLone || isNarrow || isApart : isLone && (isApart || isPlainTitle)) return at;
     if (isHeader || isLone || isApart) throw unclearTitle(first, candidate);
   }
   if (isLone && (isApart || isNarrow || reach > 2)) throw unclearTitle(first, candidate);
@@ -147,7 +158,12 @@ function countTitleRows(rows: readonly CsvRecord[], options: TableOptions): numb
 function unclearTitle(first: CsvRecord, candidate: CsvRecord): LineFault {
   const choice = `to ${candidate.line - 1} if the header is line ${candidate.line}, or to ${first.line - 1} if it is this one`;
   const text = shown(first.fields.filter(Boolean).join(' '));
-  return new LineFault(first.line, `may be a title or the header: ${text}. Set the table option skipRows ${choice}.`);
+  const isAlone = first.fields.length === 1 && candidate.fields.length > 1;
+  const other = isAlone ? ' If the file has one column, set delimiter to a character that it lacks.' : '';
+  return new LineFault(
+    first.line,
+    `may be a title or the header: ${text}. Set the table option skipRows ${choice}.${other}`,
+  );
 }
 
 function hasGap(above: CsvRecord, below: CsvRecord): boolean {
@@ -169,28 +185,47 @@ function typedFields(of: CsvRecord, rows: readonly CsvRecord[], options: TableOp
   });
 }
 
+function textAt({ fields }: CsvRecord, at: number): string {
+  return withoutSpaces(fields[at] ?? '');
+}
+
 function isAllText(row: CsvRecord, options: TableOptions): boolean {
   return !typedFields(row, [row], options).includes(true);
 }
 
 /** Whether a row of text stands above some column of numbers, times or the like. */
 function headsValues(row: CsvRecord, below: readonly CsvRecord[], options: TableOptions): boolean {
-  return typedFields(row, below, options).some((isTyped, at) => isTyped && reachOf(row) > at && row.fields[at] !== '');
+  return typedFields(row, below, options).some((isTyped, at) => isTyped && !isMissing(textAt(row, at)));
 }
 
 function hasHeader(first: CsvRecord, below: readonly CsvRecord[], options: TableOptions): boolean {
   if (options.header !== undefined) return options.header;
-  const own = typedFields(first, [first], options);
-  const [beneath, together] = [typedFields(first, below, options), typedFields(first, [first, ...below], options)];
-  const isLikeTheRest = below.length === 0 || beneath.every((isTyped, at) => !isTyped || together[at]);
-  const value = first.fields.find((_, at) => own[at] && (below.length === 0 || beneath[at]));
+  const value = signOfData(first, below, options);
   const choice = 'Set the table option header to true or false.';
-  if (isLikeTheRest && value !== undefined)
-    throw new LineFault(first.line, `may be the header or a row of data, since it has ${shown(value)}. ${choice}`);
+  if (value !== undefined) {
+    const sign = value === '' ? 'no name above a column of values' : shown(value);
+    throw new LineFault(first.line, `may be the header or a row of data, since it has ${sign}. ${choice}`);
+  }
   const isNamed = options.columns?.every((name, at) => foldName(name) === foldName(first.fields[at]?.trim() ?? ''));
   if (isNamed === false && !headsValues(first, below, options))
     throw new LineFault(first.line, `may be a header that the option columns replaces, or a row of data. ${choice}`);
   return true;
+}
+
+/** A field of the first row that is like those below it. Nothing if another is a name above a column of values. */
+function signOfData(first: CsvRecord, below: readonly CsvRecord[], options: TableOptions): string | undefined {
+  const texts = first.fields.map(withoutSpaces);
+  const own = typedFields(first, [first], options);
+  if (below.length === 0) return texts.find((_, at) => own[at]);
+  const [beneath, together] = [typedFields(first, below, options), typedFields(first, [first, ...below], options)];
+  if (texts.some((text, at) => beneath[at] && !together[at] && !DIGITS.test(text))) return undefined;
+  // pandas and R give no name to an index, which comes first.
+  const indexes = texts.findIndex(Boolean);
+  return texts.find((text, at) => {
+    if (beneath[at]) return at >= indexes;
+    const values = below.map((row) => textAt(row, at)).filter((value) => !isMissing(value));
+    return values.length > 0 && [text, ...values].every((value) => FIGURE.test(value));
+  });
 }
 
 /** As a row, it would turn columns of numbers into text. */

@@ -21,6 +21,7 @@ export type Dialect = Readonly<z.infer<typeof dialectSchema>>;
 export interface CsvRecord extends TextRecord {
   readonly fields: string[];
   readonly ending: string;
+  readonly hasQuotes: boolean;
   /** It takes a liberty that DuckDB's reader might understand otherwise. */
   readonly isOdd: boolean;
 }
@@ -49,7 +50,17 @@ export class CsvSyntax implements Syntax<CsvRecord> {
     if (ending === undefined) return undefined;
     const bare = piece.text.slice(start, stop).split(delimiter);
     const fields = trims ? bare.map(withoutSpaces) : bare;
-    return { piece, start, end: stop + ending.length, line, nextLine: line + 1, fields, ending, isOdd: trims };
+    return {
+      piece,
+      start,
+      end: stop + ending.length,
+      line,
+      nextLine: line + 1,
+      fields,
+      ending,
+      hasQuotes: false,
+      isOdd: trims,
+    };
   }
 
   private parseQuoted(piece: Piece, start: number, line: number): CsvRecord | undefined {
@@ -80,7 +91,17 @@ export class CsvSyntax implements Syntax<CsvRecord> {
     }
     const ending = endingAt(piece, at);
     if (ending === undefined) return undefined;
-    return { piece, start, end: at + ending.length, line, nextLine: line + breaks + 1, fields, ending, isOdd };
+    return {
+      piece,
+      start,
+      end: at + ending.length,
+      line,
+      nextLine: line + breaks + 1,
+      fields,
+      ending,
+      hasQuotes: true,
+      isOdd,
+    };
   }
 
   private quotedAt({ text, isLast }: Piece, from: number, line: number): { value: string; end: number } | undefined {
@@ -112,9 +133,14 @@ export function isBlank({ fields }: CsvRecord): boolean {
   return fields.every((field) => withoutSpaces(field) === '');
 }
 
-/** An empty line is no row even where blank rows are kept, unless the table has one column. */
-export function isRow(record: CsvRecord, { width, keepsBlankRows }: Dialect): boolean {
-  return !isBlank(record) || (keepsBlankRows && (width === 1 || record.fields.length > 1));
+/**
+ * An empty line is no row even where blank rows are kept, unless the table has one column. There, writers put `""` for a
+ * NULL so that it is not taken for a blank line.
+ */
+export function isRow(record: CsvRecord, { width, quote, keepsBlankRows }: Dialect): boolean {
+  if (!isBlank(record)) return true;
+  if (width > 1) return keepsBlankRows && record.fields.length > 1;
+  return keepsBlankRows || record.piece.text[record.start] === quote;
 }
 
 /** Nothing if it is too soon to say. */

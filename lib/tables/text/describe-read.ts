@@ -9,9 +9,8 @@ import type { TextRead, TextReader, TextShare } from './text-read.js';
 /** What DuckDB allows a row unless it is told more. Files below it can share one scan. */
 const USUAL_ROW_BYTES = 2_000_000;
 
-export interface TextFile extends Pick<TextReader, 'isGzipped' | 'keys'> {
+export interface TextFile extends Pick<TextReader, 'isGzipped' | 'encoding' | 'keys'> {
   readonly survey: Survey;
-  readonly encoding?: string;
 }
 
 export function describeTextRead({ columns, files }: ReadRequest, textOf: (file: DataFile) => TextFile): TextRead {
@@ -40,7 +39,7 @@ export function describeTextRead({ columns, files }: ReadRequest, textOf: (file:
 
 function partOf(
   { file: { location, size, version, values }, rows }: FileShare<PlainFile>,
-  { survey, isGzipped, encoding = 'utf-8', keys }: TextFile,
+  { survey, isGzipped, encoding, keys }: TextFile,
 ): { reader: TextReader; share: TextShare } {
   const { marks, syntax, whole } = survey;
   const [from, to] = rows ?? [0, survey.rows];

@@ -1,6 +1,6 @@
 /** The type that holds every one of some JSON values unchanged. Where no other does, they stay JSON text. */
-import { LosslessNumber } from 'lossless-json';
 import { foldName, quoteName } from '../../sql/quote.js';
+import { numberText } from './json-numbers.js';
 import { numberReadings } from './number-readings.js';
 import { isReadable, type Reading } from './reading.js';
 
@@ -9,6 +9,7 @@ const MOST_FIELDS = 200;
 const MOST_DEPTH = 8;
 /** In one column, however they nest. */
 const MOST_PARTS = 2000;
+const LONGEST_NAME = 1000;
 const [NUMBER] = numberReadings({ separator: '.' }) as [Reading];
 
 type Kind = 'BOOLEAN' | 'VARCHAR' | 'JSON' | 'number' | 'list' | 'struct';
@@ -16,6 +17,8 @@ type Kind = 'BOOLEAN' | 'VARCHAR' | 'JSON' | 'number' | 'list' | 'struct';
 export class JsonShape {
   private kind: Kind | undefined;
   private verdict = 0;
+  /** Some number fits no type of numbers. */
+  private hasLongNumber = false;
   /** A list's element has the empty name. */
   private readonly parts = new Map<string, JsonShape>();
 
@@ -39,14 +42,15 @@ export class JsonShape {
   }
 
   merge(other: JsonShape): void {
-    if (other.kind === 'number') this.addNumber(other.verdict);
+    if (other.kind === 'number') this.addNumber(other.hasLongNumber ? 0 : other.verdict);
     else if (other.kind && this.become(other.kind)) for (const [key, part] of other.parts) this.part(key)?.merge(part);
   }
 
   /** DuckDB's reader is asked for `JSON`. A table has `VARCHAR` there, as it would in Iceberg. */
   typeWith(json: 'JSON' | 'VARCHAR'): string {
     const { kind = 'VARCHAR', parts } = this;
-    if (kind === 'number') return NUMBER.typeFor(this.verdict);
+    if (kind === 'number')
+      return this.hasLongNumber || !isReadable(this.verdict) ? 'VARCHAR' : NUMBER.typeFor(this.verdict);
     if (kind === 'list') return `${parts.get('')?.typeWith(json) ?? 'VARCHAR'}[]`;
     if (kind !== 'struct') return kind === 'JSON' ? json : kind;
     const keys = [...parts.keys()];
@@ -56,7 +60,8 @@ export class JsonShape {
 
   private addNumber(verdict: number): void {
     this.verdict |= verdict;
-    this.become(verdict !== 0 && isReadable(this.verdict) ? 'number' : 'JSON');
+    this.hasLongNumber ||= verdict === 0;
+    this.become('number');
   }
 
   private become(kind: Kind): boolean {
@@ -68,8 +73,8 @@ export class JsonShape {
   private part(key: string): JsonShape | undefined {
     const known = this.parts.get(key);
     if (known ?? this.kind === 'JSON') return known;
-    if (this.depth >= MOST_DEPTH || this.parts.size >= MOST_FIELDS || this.budget.parts >= MOST_PARTS)
-      return void this.become('JSON');
+    const isFull = this.depth >= MOST_DEPTH || this.parts.size >= MOST_FIELDS || this.budget.parts >= MOST_PARTS;
+    if (isFull || key.length > LONGEST_NAME) return void this.become('JSON');
     const part = new JsonShape(this.depth + 1, this.budget);
     this.budget.parts++;
     this.parts.set(key, part);
@@ -77,12 +82,6 @@ export class JsonShape {
   }
 }
 
-/** Nothing for a value that is no number. An exponent gets its sign, without which it would be taken for a code. */
-export function numberText(value: unknown): string | undefined {
-  if (typeof value === 'number') return `${value}`;
-  return value instanceof LosslessNumber ? value.value.replace(/[eE](?=\d)/, 'e+') : undefined;
-}
-
 export function isName(key: string): boolean {
-  return key !== '' && !key.includes('\0');
+  return key !== '' && key.length <= LONGEST_NAME && !key.includes('\0');
 }

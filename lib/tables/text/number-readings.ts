@@ -122,7 +122,7 @@ function isKeptBy(type: keyof typeof SAFE_DIGITS, number: Digits): boolean {
 }
 
 /** The number is 0.DIGITS times ten to the power of `point`, with no zero at either end of the digits. */
-function significant({ whole, fraction, exponent }: Digits): { digits: string; point: number } {
+export function significant({ whole, fraction, exponent }: Omit<Digits, 'sign'>): { digits: string; point: number } {
   const all = whole + fraction;
   const first = all.search(/[1-9]/);
   let end = all.length;

@@ -7,6 +7,7 @@ import { quoteName, quoteText } from '../../sql/quote.js';
 import { fileColumn, type FileRead, type OutputColumn, readFilesSql } from '../../sql/read-files.js';
 import type { TaskFiles } from '../reading/task-files.js';
 import { CsvSyntax, isRow } from './csv-syntax.js';
+import { withExactNumbers } from './json-numbers.js';
 import { JSON_ARRAY, JSON_LINES } from './json-syntax.js';
 import { recordsOf } from './records.js';
 import type { FileSyntax } from './survey.js';
@@ -73,12 +74,12 @@ async function* asUtf8(bytes: Bytes, encoding: string): Bytes {
   for await (const text of decoded(bytes, encoding)) yield Buffer.from(text);
 }
 
-/** Each row on a line: a JSON object as it is, or all of a row's fields, in quotes and with commas between. */
+/** Each row on a line: a JSON object, or all of a row's fields, in quotes and with commas between. */
 async function* rewritten(text: Bytes, syntax: FileSyntax, signal: AbortSignal): Bytes {
   if (syntax.kind === 'json') {
     for await (const records of recordsOf(decoded(text), syntax.isArray ? JSON_ARRAY : JSON_LINES, signal)) {
       const objects = records.filter(({ isObject }) => isObject);
-      yield Buffer.from(objects.map((it) => `${it.text.replace(/[\r\n]/g, ' ')}\n`).join(''));
+      yield Buffer.from(objects.map((it) => `${withExactNumbers(it.text).replace(/[\r\n]/g, ' ')}\n`).join(''));
     }
     return;
   }
@@ -114,8 +115,8 @@ function readerSql(paths: string, { syntax, way, hasHeader, rowBytes, keys }: Te
     ...(way !== 'rewritten' && syntax.newline === '\r\n' ? [] : ["new_line = '\\n'"]),
     `max_line_size = ${rowBytes}`,
     `buffer_size = ${2 * rowBytes}`,
-    // Threads guess where a row begins, which a line break inside a field can mislead.
-    `parallel = ${!syntax.hasLineBreaks}`,
+    // Threads guess where a row begins, which quotes can mislead even where no field has a line break.
+    `parallel = ${way !== 'rewritten' && !syntax.hasQuotes}`,
     `columns = {${Array.from({ length: syntax.dialect.width }, (_, at) => `${fileColumn(at)}: 'VARCHAR'`).join(', ')}}`,
   ];
   return `read_csv(${paths}, ${common}, strict_mode = true, ${options.join(', ')})`;

@@ -1,5 +1,5 @@
 import { LIMITS } from '../../limits.js';
-import { formatCount } from '../../sizes.js';
+import { formatCount, formatSize } from '../../sizes.js';
 import { foldName } from '../../sql/quote.js';
 import type { TableOptions } from '../files/table-options.js';
 import { ColumnProfile, withoutSpaces } from './column-profile.js';
@@ -11,6 +11,8 @@ import { recordsOf } from './records.js';
 import { RowMarks, type Survey, type SurveyRequest } from './survey.js';
 import { countLines, lookAhead } from './text-stream.js';
 
+/** Of the rows that `skipLastRows` has it keep in memory. */
+const MOST_HELD_BYTES = 64 * 1024 ** 2;
 const TOTALS = /^((grand |sub)?totals?|sum|summe|gesamt|totaal|totale):?$/i;
 
 /** Nothing for a file that has no header and no row. */
@@ -40,6 +42,7 @@ class CsvSurvey {
   private last: CsvRecord | undefined;
   private newline: string | undefined;
   private hasLineBreaks = false;
+  private hasQuotes = false;
   private isRegular = true;
   /** The line of the first blank record since the last row. */
   private blankLine: number | undefined;
@@ -73,12 +76,15 @@ class CsvSurvey {
     if (skipLastRows === 0) return this.addRow(record);
     const due = this.held.push(record) > skipLastRows && this.held.shift();
     if (due) this.addRow(due);
+    if (record.piece.offset - (this.held[0] ?? record).piece.offset <= MOST_HELD_BYTES) return;
+    const span = `${formatCount(this.held.length, 'row')} of more than ${formatSize(MOST_HELD_BYTES)}`;
+    throw new LineFault(record.line, `ends ${span}. Set the table option skipLastRows lower.`);
   }
 
   finish(): Survey {
     if (this.last && this.options.skipLastRows === undefined) checkTotals(this.last);
     const { dialect, header, isBare } = this.layout;
-    const { newline = '\n', hasLineBreaks } = this;
+    const { newline = '\n', hasLineBreaks, hasQuotes } = this;
     const isOrdinary = /^[\t!-~]$/.test(dialect.delimiter) && /^[!-~]?$/.test(dialect.quote);
     const endsPlainly = newline === '\n' || (newline === '\r\n' && !hasLineBreaks);
     const isRegular = this.isRegular && isOrdinary && endsPlainly && !dialect.keepsBlankRows;
@@ -91,7 +97,7 @@ class CsvSurvey {
     return {
       ...counted,
       longestRow: Math.max(counted.longestRow, header?.end ?? 0),
-      syntax: { kind: 'csv', dialect, newline, hasLineBreaks },
+      syntax: { kind: 'csv', dialect, newline, hasQuotes },
       columns,
       isRegular,
       whole: isWhole ? { hasHeader: header !== undefined } : undefined,
@@ -107,6 +113,7 @@ class CsvSurvey {
     // At the start of a task's part, DuckDB would take it for a byte order mark.
     if (fields[0]?.startsWith('\ufeff')) this.isRegular = false;
     if (record.nextLine > line + 1) this.hasLineBreaks = true;
+    this.hasQuotes ||= record.hasQuotes;
     for (let at = 0; at < fields.length; at++) {
       const field = fields[at];
       if (field && field !== nullText) this.profiles[at]?.addText(field, line);
@@ -130,7 +137,11 @@ class CsvSurvey {
     const advice = isShort
       ? 'Set the table option padRows to true to fill such rows up with NULLs, or skipLastRows if it is a note at the end.'
       : `Put quotes around a value that has a ${shown(delimiter)}, or set the table option delimiter, skipRows or columns.`;
-    throw new LineFault(line, `has ${formatCount(fields.length, 'field')}, and ${expected}. ${advice}`);
+    const mayHaveRowNames = header && !this.last && fields.length === width + 1;
+    const other = mayHaveRowNames
+      ? " If rows begin with their names, as R's do, set header to true and name every field in columns."
+      : '';
+    throw new LineFault(line, `has ${formatCount(fields.length, 'field')}, and ${expected}. ${advice}${other}`);
   }
 
   /** As a row, it would turn every column into text. */

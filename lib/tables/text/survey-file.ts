@@ -4,10 +4,15 @@ import { surveyJson } from './survey-json.js';
 import type { FileSyntax, Survey, SurveyRequest } from './survey.js';
 import { type Bytes, countLines, decoded, EncodingFault, isGzip, lookAhead, unpacked } from './text-stream.js';
 
+/** By the bytes that a file begins with, in hexadecimal. */
+const BYTE_ORDER_MARKS = Object.entries({ efbbbf: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' });
+const WORKBOOK = /^(504b0304|d0cf11e0)/;
+
 export interface SurveyedFile {
   /** Absent for a file that holds nothing. */
   readonly survey?: Survey;
   readonly isGzipped: boolean;
+  readonly encoding: string;
 }
 
 export interface FileRequest extends SurveyRequest {
@@ -26,13 +31,18 @@ export async function surveyFile(location: string, stored: Bytes, request: FileR
       yield chunk;
     }
   }
-  const texts = checkedText(counted(), request.options.encoding)[Symbol.asyncIterator]();
+  const bytes = await lookAhead(counted(), () => true);
+  const magic = bytes.first[0]?.toString('hex', 0, 4) ?? '';
+  // The mark comes before the option, so that one table can have files with and without it.
+  const encoding =
+    BYTE_ORDER_MARKS.find(([mark]) => magic.startsWith(mark))?.[1] ?? request.options.encoding ?? 'utf-8';
+  const texts = checkedText(bytes.all, encoding, WORKBOOK.test(magic))[Symbol.asyncIterator]();
   try {
     const survey = await (request.kind === 'csv' ? surveyCsv : surveyJson)(
       { [Symbol.asyncIterator]: () => texts },
       request,
     );
-    return { survey, isGzipped };
+    return { survey, isGzipped, encoding };
   } catch (error) {
     throw error instanceof LineFault ? error.in(location) : error;
   } finally {
@@ -40,11 +50,13 @@ export async function surveyFile(location: string, stored: Bytes, request: FileR
   }
 }
 
-async function* checkedText(bytes: Bytes, encoding = 'utf-8'): AsyncIterable<string> {
+async function* checkedText(bytes: Bytes, encoding: string, isWorkbook: boolean): AsyncIterable<string> {
   let [line, endsInReturn] = [1, false];
   const notText = (at: number): LineFault => {
-    const others = 'such as to windows-1252 for Excel\'s "CSV", or to utf-16le for its "Unicode text"';
-    return new LineFault(at, `is not text in ${encoding}. Set the table option encoding, ${others}.`);
+    const advice = isWorkbook
+      ? 'The file is a workbook or a zip archive. Save it as CSV, or unpack it.'
+      : 'Set the table option encoding, such as to windows-1252 for Excel\'s "CSV", or to utf-16le.';
+    return new LineFault(at, `is not text in ${encoding}. ${advice}`);
   };
   try {
     for await (const text of decoded(bytes, encoding)) {

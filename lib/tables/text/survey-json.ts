@@ -1,18 +1,15 @@
-import { isSafeNumber, parse as parseExactly } from 'lossless-json';
 import { messageOf } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { foldName } from '../../sql/quote.js';
 import { ColumnProfile } from './column-profile.js';
 import { LineFault, shown } from './faults.js';
-import { isName, JsonShape, numberText } from './json-shape.js';
+import { numberText, parseJson } from './json-numbers.js';
+import { isName, JsonShape } from './json-shape.js';
 import { JSON_ARRAY, JSON_LINES, type JsonRecord } from './json-syntax.js';
 import { readingsFor } from './readings.js';
 import { recordsOf } from './records.js';
 import { RowMarks, type Survey, type SurveyedColumn, type SurveyRequest } from './survey.js';
 import { lookAhead } from './text-stream.js';
-
-/** `JSON.parse` is far faster than an exact parser, but it rounds long numbers, and takes 1.0 for an integer. */
-const HAS_DELICATE_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|\d+\.0+(?!\d)|[\d.]+[eE])/;
 
 interface Key extends SurveyedColumn {
   /** The type that it must have. */
@@ -38,7 +35,9 @@ export async function surveyJson(texts: AsyncIterable<string>, request: SurveyRe
       else isRegular &&= record.isObject && record.piece.text[record.start] === '{' && endsPlainly(record);
       previous = record;
       if (!record.isObject) continue;
-      keys.add(parseObject(record), record.line);
+      const { value, isRounded } = parseObject(record);
+      isRegular &&= !isRounded;
+      keys.add(value as object, record.line);
       marks.add(record);
     }
   }
@@ -64,18 +63,17 @@ function checkPunctuation({ text, isObject, line, piece, end }: JsonRecord, prev
   );
 }
 
-function parseObject({ text, line }: JsonRecord): object {
-  let value: unknown;
+function parseObject({ text, line }: JsonRecord): ReturnType<typeof parseJson> {
+  let parsed;
   try {
-    // The exact parser would make a prototype of such a key.
-    value = HAS_DELICATE_NUMBER.test(text) && !text.includes('"__proto__"') ? parseExactly(text) : JSON.parse(text);
+    parsed = parseJson(text);
   } catch (error) {
     const advice =
       'The file must have one object on each line, or be one array of objects. For another kind, set the table option format.';
     throw new LineFault(line, `is not JSON: ${messageOf(error).slice(0, 200)}. ${advice}`);
   }
   if (!text.startsWith('{')) throw new LineFault(line, `has ${shown(text)}, and a row must be a JSON object`);
-  return value as object;
+  return parsed;
 }
 
 /** The keys of a file's objects, which are its columns. */
@@ -99,12 +97,8 @@ class JsonKeys {
   private addValue(key: Key, value: unknown, line: number): void {
     const { profile, type } = key;
     const number = numberText(value);
-    if (number !== undefined) {
-      // DuckDB's reader holds a fraction as a double, whatever it is then made into.
-      if (type !== undefined && type !== 'DOUBLE' && /[.e]/i.test(number) && !isSafeNumber(number))
-        throw new LineFault(line, `has ${shown(number)} in ${key.name}, which would be rounded. Put it in quotes.`);
-      profile.add(number, line, type ? undefined : 'number');
-    } else if (typeof value === 'boolean') profile.add(`${value}`, line, 'boolean');
+    if (number !== undefined) profile.add(number, line, type ? undefined : 'number');
+    else if (typeof value === 'boolean') profile.add(`${value}`, line, 'boolean');
     else if (typeof value !== 'string') {
       if (type) profile.add(Array.isArray(value) ? '[...]' : '{...}', line);
       else (key.nested ??= new JsonShape()).add(value);

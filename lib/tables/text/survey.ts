@@ -10,7 +10,7 @@ import { offsetOf, type TextRecord } from './records.js';
 const MARK_BYTES = 1024 ** 2;
 
 export const syntaxSchema = z.discriminatedUnion('kind', [
-  z.object({ kind: z.literal('csv'), dialect: dialectSchema, newline: z.string(), hasLineBreaks: z.boolean() }),
+  z.object({ kind: z.literal('csv'), dialect: dialectSchema, newline: z.string(), hasQuotes: z.boolean() }),
   z.object({ kind: z.literal('json'), isArray: z.boolean() }),
 ]);
 

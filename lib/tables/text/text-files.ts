@@ -62,12 +62,13 @@ export class TextFiles implements FileFormat {
         return { object, ...(await this.once(key, stop, () => surveyFile(location, bytes, request))) };
       }),
     );
+    if (this.kind === 'csv' && options.header === undefined) checkHeaders(surveyed);
     const found = surveyed.flatMap(({ object: { location }, survey }) =>
       (survey?.columns ?? []).map((column) => ({ ...column, location })),
     );
     const settled = settleTypes(found, typeOf);
     checkColumns(settled, objects, options);
-    const files = surveyed.map(({ object, survey, isGzipped }) => {
+    const files = surveyed.map(({ object, survey, isGzipped, encoding }) => {
       const columns = (survey?.columns ?? []).map((own) => ({
         own,
         ...present(settled.get(foldName(own.name)), 'a type'),
@@ -76,7 +77,7 @@ export class TextFiles implements FileFormat {
       const keys = columns.map(({ own, storedType }): [string, string] => [own.name, storedType]);
       const rows = survey?.rows ?? 0;
       const stretches = [{ rows, sizeOf: () => ({ bytes: Math.ceil(object.size / Math.max(1, columns.length)) }) }];
-      const text: TextFile | undefined = survey && { survey, isGzipped, encoding: options.encoding, keys };
+      const text: TextFile | undefined = survey && { survey, isGzipped, encoding, keys };
       const schema = schemaOf(width, columns, options);
       const readAs = createHash('sha256').update(asked).update(schema.id).digest('base64');
       return { object, schema, stretches, readAs, text };
@@ -114,6 +115,22 @@ function counter({ mostUnpackedBytes: most = Infinity }: Examination): FileReque
   };
 }
 
+/** A file of only text cannot show by itself that it has no header. Spark and Hive write none, and nor does `split`. */
+function checkHeaders(files: readonly (SurveyedFile & { readonly object: StoredObject })[]): void {
+  const [first, ...others] = files.flatMap(({ object, survey }) => (survey ? [{ ...object, ...survey }] : []));
+  const names = new Set(first?.columns.map(({ name }) => foldName(name)));
+  const stray = others.find(({ columns }) => {
+    const shared = columns.filter(({ name }) => names.has(foldName(name)));
+    const isAllText = columns.every(({ profile }) => !profile.first || profile.candidates.length === 0);
+    return isAllText && 2 * shared.length < Math.min(names.size, columns.length);
+  });
+  if (!stray) return;
+  throw new NunatakError(
+    'BAD_DATA',
+    `${stray.location} begins with other names than ${first?.location}, so they may be rows of data. Set the table option header to true or false.`,
+  );
+}
+
 function checkColumns(
   settled: ReadonlyMap<string, SettledColumn>,
   objects: readonly StoredObject[],
@@ -142,7 +159,8 @@ function schemaOf(
     const stored = fileColumn(position);
     if (storedType !== 'VARCHAR') return { name, type, position, sql: `CAST(${stored} AS ${type})` };
     const field = nullText === undefined ? stored : `nullif(${stored}, ${quoteText(nullText)})`;
-    if (type === 'VARCHAR') return { name, type, position, sql: field };
+    // DuckDB would hand a query's cast of a bare column to its reader, where TRY_CAST fails as CAST does.
+    if (type === 'VARCHAR') return { name, type, position, sql: `CASE WHEN ${stored} IS NOT NULL THEN ${field} END` };
     const sql = choice?.reading.sqlFor(profile.textSql(field), choice.verdict) ?? `CAST(NULL AS ${type})`;
     return { name, type, position, sql };
   });

@@ -7,9 +7,9 @@ import { DOUBTFUL, FITS, OWN, type Reading, TELLING, WIDE } from './reading.js';
 const CLOCK = '(?:[01]\\d|2[0-3]):[0-5]\\d';
 /** Digits past a microsecond would be lost, unless they are zeros. */
 const SECONDS = ':[0-5]\\d(?:\\.\\d{1,6}0{0,3})?';
-const ISO = new RegExp(`^(\\d{4})-(\\d\\d?)-(\\d\\d?)([T ]${CLOCK}(?:${SECONDS})?)?$`);
+const ISO = new RegExp(`^(\\d{4})-(\\d\\d?)-(\\d\\d?)([T ](?:${CLOCK}|\\d:[0-5]\\d)(?:${SECONDS})?)?$`);
 const ISO_ZONED = new RegExp(
-  `^(\\d{4})-(\\d\\d)-(\\d\\d)([T ]${CLOCK}(?:${SECONDS})?)(?:Z|[+-][01]\\d(?::?[0-5]\\d)?)$`,
+  `^(\\d{4})-(\\d\\d)-(\\d\\d)([T ]${CLOCK}(?:${SECONDS})?)(?:Z| UTC| ?[+-][01]\\d(?::?[0-5]\\d)?)$`,
 );
 const TIME = new RegExp(`^${CLOCK}(${SECONDS})?$`);
 
@@ -89,10 +89,14 @@ function iso(isZoned: boolean, type: string | undefined): Reading {
       return type === 'DATE' && /[1-9]/.test(found[4]) ? 0 : FITS | WIDE;
     },
     typeFor,
-    sqlFor: (text, verdict) =>
-      // DuckDB takes no zone after a time that lacks its seconds.
-      castSql(isZoned ? `regexp_replace(${text}, '^(.{16})([Z+-])', '\\1:00\\2')` : text, isZoned, typeFor(verdict)),
+    sqlFor: (text, verdict) => castSql(isZoned ? plainZoneSql(text) : text, isZoned, typeFor(verdict)),
   };
+}
+
+/** DuckDB takes no offset after a space, and no zone after a time that lacks its seconds. */
+function plainZoneSql(text: string): string {
+  const joined = `replace(replace(replace(${text}, ' UTC', 'Z'), ' +', '+'), ' -', '-')`;
+  return `regexp_replace(${joined}, '^(.{16})([Z+-])', '\\1:00\\2')`;
 }
 
 function spelled({ formats: all, doubt, convention }: Spelling, type: string | undefined): Reading {

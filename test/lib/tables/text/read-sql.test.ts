@@ -67,6 +67,16 @@ test('a type or a key that first appears in the last row counts', async () => {
   expect((await lake.query(sql)).rows).toEqual([[(ROWS * (ROWS - 1)) / 2 + 0.5, '1']]);
 });
 
+test('TRY_CAST gives NULL for a value that does not fit', async () => {
+  lake.put('tried.csv', 'v,n\n1,2\nx,300\n');
+  lake.put('tried_json.jsonl', '{"v":"1","n":2}\n{"v":"x","n":300}\n');
+  for (const table of ['tried', 'tried_json'])
+    expect((await lake.query(`SELECT TRY_CAST(v AS INTEGER), TRY_CAST(n AS TINYINT) FROM ${table}`)).rows).toEqual([
+      [1, 2],
+      [null, null],
+    ]);
+});
+
 test('a row of several megabytes is read', async () => {
   lake.put('long.csv', `a,b\n1,"${'€'.repeat(2_000_000)}"\n2,x\n`);
   expect((await lake.query('SELECT length(b) FROM long')).rows).toEqual([['2000000'], ['1']]);
