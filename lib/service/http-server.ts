@@ -13,6 +13,7 @@ import { hasForeignOrigin, isCrossSiteFetch } from '../access/cross-origin.js';
 import { isLocalName } from '../access/loopback.js';
 import { BusyError } from '../busy-error.js';
 import { type ErrorBody, errorBody, type ErrorCode, hasErrorCode, messageOf, NunatakError } from '../errors.js';
+import { limitArrival } from './arrival.js';
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {
   INVALID_QUERY: 400,
@@ -29,6 +30,8 @@ const STATUS: Readonly<Record<ErrorCode, number>> = {
 
 /** Longer than any client here keeps an idle connection, so that the server is never the one to close it under a request. */
 const KEEP_ALIVE_MS = 75_000;
+/** Node's own default, which it drops together with its limit for a whole request. */
+const HEADERS_MS = 60_000;
 
 /** How long replies that are under way may take when the server stops. */
 const CLOSE_GRACE_MS = 2000;
@@ -67,7 +70,8 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
   const { host, port, log, metrics, routes, certificate } = options;
   let isTurningAway = false;
   const app = express().disable('x-powered-by').disable('etag');
-  app.use((_request, response, next) => {
+  app.use((request, response, next) => {
+    limitArrival(request);
     response.set('x-content-type-options', 'nosniff');
     if (isTurningAway) response.set('connection', 'close');
     next();
@@ -112,7 +116,7 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
     response.type('json').json({ error: body });
   });
 
-  const settings = { keepAliveTimeout: KEEP_ALIVE_MS };
+  const settings = { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: HEADERS_MS, requestTimeout: 0 };
   const secure = certificate && createSecureServer({ ...settings, ...certificate.pair }, app);
   const server = secure ?? createServer(settings, app);
   server.on('clientError', refuseUnparsed);

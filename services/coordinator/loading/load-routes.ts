@@ -2,18 +2,16 @@ import { Router } from 'express';
 import { NunatakError } from '../../../lib/errors.js';
 import { LONGEST_WAIT_SECONDS } from '../../../lib/protocol/job.js';
 import { LOAD_MEDIA_TYPE, LOAD_ROUTE, loadQuerySchema } from '../../../lib/protocol/load.js';
-import { watchForSilence } from '../../../lib/silence.js';
+import { pacedBody } from '../../../lib/service/arrival.js';
 import { type GivenOptions, TABLE_OPTION_NAMES } from '../../../lib/tables/files/table-options.js';
 import { callerOf } from '../access/caller.js';
 import type { Coordinator } from '../coordinator.js';
 
-/** A client that vanishes closes no connection, and would keep its file and its turn. */
-const SILENCE_MS = 60_000;
 const UNNAMED = 'upload';
 
 export function loadRoutes(coordinator: Pick<Coordinator, 'uploads'>): Router {
   return Router().post(LOAD_ROUTE, async (request, response) => {
-    const { query, socket } = request;
+    const { query } = request;
     if (request.get('content-type')?.split(';', 1)[0]?.trim().toLowerCase() !== LOAD_MEDIA_TYPE)
       throw new NunatakError(
         'INVALID_QUERY',
@@ -29,23 +27,11 @@ export function loadRoutes(coordinator: Pick<Coordinator, 'uploads'>): Router {
       TABLE_OPTION_NAMES.flatMap((name) => (name in query ? [[name, query[name]]] : [])),
     );
 
-    async function* open(): AsyncIterable<Uint8Array> {
-      const stopWatching = watchForSilence(
-        SILENCE_MS,
-        () => socket.bytesRead,
-        () => socket.destroy(),
-      );
-      try {
-        yield* request.iterator({ destroyOnReturn: false }) as AsyncIterable<Uint8Array>;
-      } finally {
-        stopWatching();
-      }
-    }
     const gone = new AbortController();
     response.once('close', () => gone.abort());
     const files = names.map((name, index) => ({ name, size: sizes[index] }));
     const loading = (await coordinator.uploads()).as(callerOf(request), gone.signal).load(
-      { table: request.params.name, files, options: options as GivenOptions, open },
+      { table: request.params.name, files, options: options as GivenOptions, open: () => pacedBody(request) },
       {
         waitSeconds: wait === undefined ? undefined : Math.min(Number(wait), LONGEST_WAIT_SECONDS),
         idempotencyKey: request.get('idempotency-key') || undefined,
