@@ -3,6 +3,11 @@ import { z } from 'zod';
 import { pageSchema } from '../../../lib/protocol/job.js';
 import { type Body, type Operation, OPERATIONS, REPLIES, REQUESTS } from './operations.js';
 
+interface Override {
+  readonly zodSchema: z.core.$ZodTypes;
+  readonly jsonSchema: z.core.JSONSchema.BaseSchema;
+}
+
 const SCHEMAS = '#/components/schemas/';
 
 const ROWS = {
@@ -88,7 +93,7 @@ function componentsOf(named: Readonly<Record<string, z.ZodType>>, io: 'input' | 
       if (zodSchema === pageSchema.shape.rows) Object.assign(jsonSchema, ROWS);
       // Later versions add fields to replies, which a client must not refuse.
       if (io === 'output' && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
-      forOtherTools({ jsonSchema });
+      forOtherTools({ zodSchema, jsonSchema });
     },
   });
   return Object.fromEntries(
@@ -96,9 +101,11 @@ function componentsOf(named: Readonly<Record<string, z.ZodType>>, io: 'input' | 
   );
 }
 
-function forOtherTools({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSchema }): void {
+function forOtherTools({ zodSchema, jsonSchema }: Override): void {
   // A generated client would leave such a field out of its requests.
   delete jsonSchema.readOnly;
-  // Many validators do not know Unicode's classes, and would refuse good values.
-  if (/\\p\{/i.test(jsonSchema.pattern ?? '')) delete jsonSchema.pattern;
+  // A pattern cannot carry flags, and without them it would refuse good values.
+  const checks = (zodSchema._zod.def.checks ?? []).map(({ _zod }) => _zod.def);
+  if (checks.some((check) => 'pattern' in check && (check.pattern as RegExp | undefined)?.flags))
+    delete jsonSchema.pattern;
 }

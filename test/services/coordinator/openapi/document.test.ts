@@ -111,7 +111,7 @@ it('describes errors, and refuses the requests that the server does', async () =
 
 it('describes tokens, and says which routes need none', async () => {
   ({ token } = await call('createToken', {}, { user: 'root', rights: [{ level: 'admin', on: [] }] }));
-  const { id } = await call('createToken', {}, { user: 'guest', expiresInSeconds: 600 });
+  const { id } = await call('createToken', {}, { user: 'guest', reservation: 'Reports', expiresInSeconds: 600 });
   expect((await call('listTokens')).tokens).toHaveLength(2);
   expect((await call('revokeToken', { id })).user).toBe('guest');
   expect((await call('getStatus')).isLeader).toBe(true);
