@@ -34,5 +34,8 @@ describeWithInstalled(['python'], 'PyArrow', () => {
     expect(outcomes['several batches']).toBe('same');
   });
 
+  it('reads the common types, which are sent in a way of their own', () =>
+    expect(outcomes['common types']).toBe('same'));
+
   it('reads columns that share a name', () => expect(outcomes['shared names']).toBe('same'));
 });

@@ -1,6 +1,7 @@
 """Reads results from the server whose URL is given, and compares them with arrays that PyArrow builds from Python's values."""
 
 import json
+import re
 import struct
 import sys
 import traceback
@@ -112,6 +113,15 @@ def in_a_fixed_array():
     expect(table, [(pa.list_(arrow, 2), [*([it, None] for it in [*values.values(), None]), None]) for _, arrow, values in TYPES])
 
 
+def common_types():
+    """A result of only these is made from its stored bytes, without DuckDB."""
+    common = r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|DECIMAL\((4|9|18),.*|FLOAT|DOUBLE|DATE|TIME|TIMESTAMP(_NS|TZ)?|VARCHAR|BLOB"
+    kept = [at for at, (sql, _, _) in enumerate(TYPES) if re.fullmatch(common, sql)]
+    table = fetch(f"SELECT {', '.join(f'c{at}' for at in kept)} FROM {EVERY_TYPE}, range(600) r(n) ORDER BY n, i")
+    assert len(table.to_batches()) == 1
+    expect(table, [(TYPES[at][1], [*TYPES[at][2].values(), None, None] * 600) for at in kept])
+
+
 def without_rows():
     table = fetch(f"SELECT COLUMNS('^c'), [{{a: MAP {{i: i}}}}] FROM {EVERY_TYPE} WHERE i > 9")
     nested = pa.list_(pa.struct([("a", pa.map_(pa.int64(), pa.int64()))]))
@@ -158,6 +168,7 @@ CHECKS = {
         lambda it: [{"m": [(1, [it, None]), (2, None), (3, [])]}, {"m": None}, None],
     ),
     "in a result without rows": without_rows,
+    "common types": common_types,
     "several batches": several_batches,
     "shared names": shared_names,
 }

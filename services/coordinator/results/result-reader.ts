@@ -6,6 +6,7 @@ import { sum, unique } from '../../../lib/collections.js';
 import type { Bus } from '../../../lib/protocol/bus.js';
 import { RESULTS_READ } from '../../../lib/protocol/messages.js';
 import { type Part, partSchema } from '../../../lib/protocol/task-spec.js';
+import { readLayout } from '../../../lib/protocol/part-layout.js';
 import { PartRows } from '../../../lib/protocol/part-rows.js';
 import type { ShuffleReader } from '../../../lib/protocol/shuffle-client.js';
 import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
@@ -46,6 +47,13 @@ export interface Extent {
   readonly bytes: number;
 }
 
+export interface RowGroup {
+  readonly rows: number;
+  readonly bytes: Uint8Array;
+  /** The fields of its part's footer up to the schema, which is the last of them. */
+  readonly footerStart: Uint8Array;
+}
+
 /** Rows `from` up to `to` of a part. */
 interface Piece {
   readonly part: Part;
@@ -60,8 +68,6 @@ export interface ResultCluster {
 }
 
 const PAGE: Extent = { rows: 10_240, bytes: 4 * 1024 * 1024 };
-/** Of most row groups in a result. One that two windows share is fetched and decoded twice. */
-const GROUP_ROWS = 20_480;
 const LEAST_VALUE_BYTES = 4;
 const FIXED_SIZE =
   /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\([\d,]+\)|DATE|TIME[\w ]*)$/;
@@ -96,6 +102,24 @@ export class ResultReader {
     while (rows.length < result.totalRows)
       for (const row of await this.rows(result, rows.length, signal)) rows.push(row);
     return rows;
+  }
+
+  /** A result's row groups as they are stored, in order. It ends before one that is larger than `mostBytes`. */
+  async *rowGroups(result: StoredResult, mostBytes: number, signal?: AbortSignal): AsyncGenerator<RowGroup> {
+    for (const { object, offset, length } of result.parts) {
+      const read = async (start: number, size: number): Promise<Buffer> => {
+        const bytes = Buffer.allocUnsafeSlow(size);
+        let filled = 0;
+        for await (const piece of await this.shuffle.read(object, offset + start, size, signal))
+          filled += (piece as Buffer).copy(bytes, filled);
+        return bytes.subarray(0, filled);
+      };
+      const { before, rowGroups } = await readLayout(object.name, length, read);
+      for (const { rows, start, end } of rowGroups) {
+        if (end - start > mostBytes) return;
+        yield { rows, footerStart: before, bytes: await read(start, end - start) };
+      }
+    }
   }
 
   /** Says that a result's last row has been served, so that a draining node with nowhere to put it need not wait. */
@@ -183,8 +207,7 @@ function choosePieces(parts: readonly Part[], offset: number, most: Extent): Pie
     skip = Math.max(0, skip - part.rows);
     if (from >= part.rows) continue;
     const rowBytes = part.length / part.rows;
-    const end = from + Math.min(part.rows - from, rows, Math.ceil(bytes / rowBytes));
-    const to = end < part.rows && end - from > 2 * GROUP_ROWS ? end - (end % GROUP_ROWS) : end;
+    const to = from + Math.min(part.rows - from, rows, Math.ceil(bytes / rowBytes));
     pieces.push({ part, from, to });
     if (to < part.rows) break;
     [rows, bytes] = [rows - (to - from), bytes - (to - from) * rowBytes];

@@ -102,7 +102,7 @@ describe('batches', () => {
   });
 
   it('come before the stream has ended, and a break closes the download', async () => {
-    const { api, closed } = await throughStart(({ length }) => length >> 1, false);
+    const { api, closed } = await throughStart(({ length }) => length - 100, false);
     for await (const batch of new QueryResult(api, numbers.job).batches()) {
       expect(batch.get(1)?.toJSON()).toEqual({ n: 1 });
       break;

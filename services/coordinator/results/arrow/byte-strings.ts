@@ -46,7 +46,7 @@ function concatenate(headers: DataView<ArrayBuffer>, offsets: Int32Array, target
     const to = offsets[slot]!;
     if (words[word]! <= MAX_INLINE_LENGTH) {
       if (to > lastWithRoom) {
-        copy(headers, slot * HEADER_BYTES + INLINE_OFFSET, target, to, words[word]!);
+        copyBytes(headers, slot * HEADER_BYTES + INLINE_OFFSET, target, to, words[word]!);
       } else {
         // Whole words are faster, and the next strings overwrite what they put past this one's end.
         target.setInt32(to, words[word + 1]!, true);
@@ -65,7 +65,7 @@ function concatenate(headers: DataView<ArrayBuffer>, offsets: Int32Array, target
       lengthAt(headers, slot) > MAX_INLINE_LENGTH &&
       addressAt(headers, slot) === address + offsets[slot]! - to
     );
-    copy(span.view, address - span.start, target, to, offsets[slot]! - to);
+    copyBytes(span.view, address - span.start, target, to, offsets[slot]! - to);
   }
 }
 
@@ -100,7 +100,7 @@ function addressAt(headers: DataView, slot: number): number {
   return headers.getUint32(offset, true) + headers.getUint32(offset + 4, true) * 2 ** 32;
 }
 
-function copy(source: DataView, from: number, target: DataView, to: number, length: number): void {
+export function copyBytes(source: DataView, from: number, target: DataView, to: number, length: number): void {
   if (length >= BULK_COPY_BYTES) {
     new Uint8Array(target.buffer, target.byteOffset + to).set(
       new Uint8Array(source.buffer, source.byteOffset + from, length),

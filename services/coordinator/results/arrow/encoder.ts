@@ -21,6 +21,8 @@ export interface ArrowArray {
 export interface Encoder {
   readonly type: DataType;
   readonly metadata?: Map<string, string>;
+  /** For a type of fixed width: the bytes of an item as DuckDB holds it, and what makes Arrow's buffer of such items. */
+  readonly items?: { readonly width: number; convert(items: ArrayBuffer): ArrayBufferView };
   /** Returns all that follows the validity bitmap. `LateBytes` need the vector until they are written. Every NULL is marked in `selection`. */
   encode(vector: Vector, selection: Selection): Pick<ArrowArray, 'buffers' | 'children'>;
 }
@@ -36,20 +38,20 @@ export function encodeVector(encoder: Encoder, vector: Vector, wanted: Selection
   // Arrow's null type is the one that has no validity bitmap.
   if (DataType.isNull(encoder.type)) return { length, nullCount: length, buffers: [] };
   const selection = maskNulls(vector, wanted);
-  const { bitmap, nullCount } = validityOf(selection);
+  const { bitmap, nullCount } = validityOf(selection.whole ? undefined : selection.positions);
   const { buffers, children } = encoder.encode(vector, selection);
   return { length, nullCount, buffers: [bitmap, ...buffers], children };
 }
 
-function validityOf({ positions, whole }: Selection): { bitmap: Uint8Array; nullCount: number } {
-  if (whole) return { bitmap: NO_BYTES, nullCount: 0 };
+export function validityOf(positions: Int32Array | undefined): { bitmap: Uint8Array; nullCount: number } {
+  if (!positions?.includes(NULL_POSITION)) return { bitmap: NO_BYTES, nullCount: 0 };
   const bitmap = new Uint8Array(Math.ceil(positions.length / 8));
   let nullCount = 0;
   for (let slot = 0; slot < positions.length; slot++) {
     if (positions[slot] === NULL_POSITION) nullCount++;
     else bitmap[slot >> 3]! |= 1 << (slot & 7);
   }
-  return { bitmap: nullCount === 0 ? NO_BYTES : bitmap, nullCount };
+  return { bitmap, nullCount };
 }
 
 /** The running totals of `lengthOf`, by which Arrow delimits strings and lists. */

@@ -14,7 +14,11 @@ export function fixedWidth(
   width: number,
   convert: (items: ArrayBuffer) => ArrayBufferView = (items) => new Uint8Array(items),
 ): Encoder {
-  return { type, encode: (vector, selection) => ({ buffers: [convert(copyItems(vector, selection, width))] }) };
+  return {
+    type,
+    items: { width, convert },
+    encode: (vector, selection) => ({ buffers: [convert(copyItems(vector, selection, width))] }),
+  };
 }
 
 export function boolean(): Encoder {

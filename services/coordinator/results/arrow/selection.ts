@@ -51,7 +51,12 @@ export function copyItems(vector: Vector, { size, positions, whole }: Selection,
   return bytes.buffer;
 }
 
-function gather<T extends Uint8Array | Int32Array>(source: T, target: T, positions: Int32Array, stride: number): void {
+export function gather<T extends Uint8Array | Int32Array>(
+  source: T,
+  target: T,
+  positions: Int32Array,
+  stride: number,
+): void {
   for (let slot = 0; slot < positions.length; slot++) {
     const position = positions[slot]!;
     if (position === NULL_POSITION) continue;
