@@ -104,11 +104,14 @@ export class ResultReader {
     return rows;
   }
 
-  /** A result's row groups as they are stored, in order. It ends before one that is larger than `mostBytes`. */
+  /**
+   * A result's row groups as they are stored, in order. It ends before one that is larger than `mostBytes`. A group's bytes
+   * are overwritten by those of the next but one, since new memory for each would keep the collector busy.
+   */
   async *rowGroups(result: StoredResult, mostBytes: number, signal?: AbortSignal): AsyncGenerator<RowGroup> {
+    let [room, spare] = [Buffer.alloc(0), Buffer.alloc(0)];
     for (const { object, offset, length } of result.parts) {
-      const read = async (start: number, size: number): Promise<Buffer> => {
-        const bytes = Buffer.allocUnsafeSlow(size);
+      const read = async (start: number, size: number, bytes = Buffer.allocUnsafeSlow(size)): Promise<Buffer> => {
         let filled = 0;
         for await (const piece of await this.shuffle.read(object, offset + start, size, signal))
           filled += (piece as Buffer).copy(bytes, filled);
@@ -117,7 +120,8 @@ export class ResultReader {
       const { before, rowGroups } = await readLayout(object.name, length, read);
       for (const { rows, start, end } of rowGroups) {
         if (end - start > mostBytes) return;
-        yield { rows, footerStart: before, bytes: await read(start, end - start) };
+        [room, spare] = [spare.length >= end - start ? spare : Buffer.allocUnsafeSlow(2 * (end - start)), room];
+        yield { rows, footerStart: before, bytes: await read(start, end - start, room) };
       }
     }
   }

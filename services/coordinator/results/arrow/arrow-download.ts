@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { DuckDBDataChunk, DuckDBType } from '@duckdb/node-api';
 import { clamp, sum } from '../../../../lib/collections.js';
 import { fileColumn } from '../../../../lib/sql/read-files.js';
@@ -5,6 +6,10 @@ import type { Extent, ResultReader, StoredResult } from '../result-reader.js';
 import { arrowStream } from './arrow-stream.js';
 import { transcode, type Transcoder, transcoderFor } from './transcode.js';
 import { encoderFor } from './type-mapping.js';
+
+// V8 gives a quiet heap little room to grow, and counts short-lived buffers against that room. A download then has it mark the
+// whole heap without pause, which takes longer than the encoding. V8's own choice is anything up to 300.
+setFlagsFromString('--heap-growing-percent=150');
 
 const WINDOW: Extent = { rows: 1_000_000, bytes: 16 * 1024 * 1024 };
 /** A window that turns out too large is read in a slower way, so each asks for less than would have fitted last time. */
@@ -51,10 +56,10 @@ export async function* arrowDownload(
     let offset = 0;
     if (transcoders.every((each): each is Transcoder => each !== undefined)) {
       for await (const group of oneAhead(reader.rowGroups(result, WINDOW.bytes, signal))) {
-        const batch = transcode(transcoders, group, WINDOW.bytes);
-        if (!batch) break;
+        const messages = transcode(transcoders, group, WINDOW.bytes);
+        if (!messages) break;
         offset += group.rows;
-        yield batch;
+        yield* messages;
       }
     }
     for await (const chunks of oneAhead(windowsFrom(offset))) {

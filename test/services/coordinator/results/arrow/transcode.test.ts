@@ -56,14 +56,14 @@ it.each([
   ['one value', 'i // 9999'],
   ['only NULLs', 'nullif(i, i)'],
 ])('gives every type with %s as DuckDB reads it', async (_, n) => {
-  const from = `FROM (SELECT ${n} AS n FROM range(2500) t(i))`;
+  const from = `FROM (SELECT ${n} AS n FROM range(4200) t(i))`;
   const list = VALUES.map((value, at) => `${value} AS c${at}`);
   // A nested column sends the whole result through DuckDB.
   const [direct, read] = await Promise.all([
     download(`SELECT ${list} ${from}`),
     download(`SELECT ${list}, [n] ${from}`),
   ]);
-  expect([direct, read].map(({ batches }) => batches[0]!.numRows)).toEqual([2500, CHUNK_ROWS]);
+  expect([direct, read].map(({ batches }) => batches[0]!.numRows)).toEqual([2 * CHUNK_ROWS, CHUNK_ROWS]);
   VALUES.forEach((value, at) => expect(columnOf(direct, at), value).toEqual(columnOf(read, at)));
 });
 
