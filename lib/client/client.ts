@@ -80,12 +80,13 @@ export class NunatakClient implements JobApi {
       headers: { accept: MEDIA_TYPES[format] },
       waitSeconds: DOWNLOAD_SECONDS,
       mayBeGone: true,
+      isLarge: true,
       signal,
       read: (response) => Promise.resolve(response),
     });
     return (async function* (): AsyncGenerator<Uint8Array> {
       try {
-        if (body) yield* body as AsyncIterable<Uint8Array>;
+        if (body) yield* body;
       } catch (error) {
         throw new NunatakError(
           'UNAVAILABLE',

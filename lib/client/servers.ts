@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { abortable } from '../abortable.js';
 import { hasErrorCode, messageOf, NunatakError } from '../errors.js';
 import { errorSchema } from '../protocol/job.js';
+import { type Reply, Sender } from './senders.js';
 
 export interface ClientOptions {
   /** Sent as `Authorization: Bearer`. */
@@ -28,9 +29,11 @@ export interface Call<T> {
   readonly isOnce?: boolean;
   /** The server's own `UNAVAILABLE` may be for good, as for a result that is lost. */
   readonly mayBeGone?: boolean;
+  /** It is a GET whose body may be of any size. */
+  readonly isLarge?: boolean;
   readonly signal?: AbortSignal;
   /** Gives undefined for a reply that is not what it should be. */
-  read(response: Response): Promise<T | undefined>;
+  read(response: Reply): Promise<T | undefined>;
 }
 
 /**
@@ -55,12 +58,13 @@ export class Servers {
   private readonly bases: URL[];
   private current = 0;
   private hasBeenAnswered = false;
-  private fetcher: Promise<typeof fetch> | undefined;
+  private readonly sender: Sender;
 
   constructor(
     urls: string | readonly string[],
     private readonly options: ClientOptions,
   ) {
+    this.sender = new Sender(options.ca);
     this.bases = (typeof urls === 'string' ? urls.split(',') : urls).map((url) => parseBase(url.trim()));
     if (this.bases.length === 0) throw new NunatakError('UNAVAILABLE', 'The client needs the URL of a server');
     if (/[^ -~]/.test(options.token ?? ''))
@@ -101,10 +105,9 @@ export class Servers {
     silenceSeconds: number,
     signal: AbortSignal,
   ): Promise<Failure | { value: T }> {
-    const { token, ca } = this.options;
+    const { token } = this.options;
     const { path, method, body, waitSeconds = 0 } = call;
     const headers = new Headers({ ...call.headers, ...(token && { authorization: `Bearer ${token}` }) });
-    const send = await (this.fetcher ??= fetchTrusting(ca));
     const silent = new AbortController();
     const timer = setTimeout(() => silent.abort(), (waitSeconds + silenceSeconds) * 1000);
     let ownFault: { readonly error: unknown } | undefined;
@@ -124,7 +127,11 @@ export class Servers {
       typeof body === 'function' ? ({ body: watched(body), duplex: 'half', redirect: 'error' } as const) : { body };
     try {
       const init = { method, headers, ...sent, signal: AbortSignal.any([signal, silent.signal]) } as RequestInit;
-      return await this.judge(base, call, await send(new URL(path, base), init));
+      return await this.judge(
+        base,
+        call,
+        await this.sender[call.isLarge ? 'download' : 'fetch'](new URL(path, base), init),
+      );
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof NunatakError) throw error;
@@ -139,7 +146,7 @@ export class Servers {
     }
   }
 
-  private async judge<T>({ origin }: URL, call: Call<T>, response: Response): Promise<Failure | { value: T }> {
+  private async judge<T>({ origin }: URL, call: Call<T>, response: Reply): Promise<Failure | { value: T }> {
     if (response.ok) {
       const value = await call.read(response);
       if (value === undefined)
@@ -159,7 +166,7 @@ export class Servers {
 }
 
 /** Null for a body that is no JSON. It throws when the connection breaks. */
-export async function jsonOf(response: Response): Promise<unknown> {
+export async function jsonOf(response: Reply): Promise<unknown> {
   const text = await response.text();
   try {
     return JSON.parse(text);
@@ -173,12 +180,4 @@ function parseBase(url: string): URL {
   if (!URL.canParse(address))
     throw new NunatakError('UNAVAILABLE', `${url} is not a URL such as http://127.0.0.1:8080`);
   return new URL(address);
-}
-
-/** Node's own fetch cannot be given a certificate. */
-async function fetchTrusting(ca: string | undefined): Promise<typeof fetch> {
-  if (ca === undefined) return (url, init) => fetch(url, init);
-  const undici = await import('undici');
-  const dispatcher = new undici.Agent({ connect: { ca } });
-  return (url, init) => (undici.fetch as typeof fetch)(url, { ...init, dispatcher });
 }

@@ -24,6 +24,8 @@ export interface ObjectRequest extends ObjectRef {
 export interface ShuffleClient {
   write(object: ObjectRequest, length: number, body: AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<void>;
   read(object: ObjectRequest, offset: number, length: number, signal?: AbortSignal): Promise<Readable>;
+  /** In the same process: as `write`, but it may take the file itself. False if it has not, and nothing was written. */
+  adopt?(object: ObjectRequest, length: number, path: string): Promise<boolean>;
 }
 
 export type ShuffleReader = Pick<ShuffleClient, 'read'>;

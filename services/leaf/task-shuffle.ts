@@ -69,8 +69,12 @@ export class TaskShuffle {
   private async write(files: readonly Written[], signal: AbortSignal): Promise<void> {
     const { target, copyTo, pass } = this.order;
     const length = sum(files, (file) => file.length);
-    const send = (node: string, stop: AbortSignal): Promise<void> =>
-      this.client.write({ ...target, node, pass }, length, concatenate(files), stop);
+    const only = files.length === 1 ? files[0] : undefined;
+    const send = async (node: string, stop: AbortSignal): Promise<void> => {
+      const object = { ...target, node, pass };
+      if (only && (await this.client.adopt?.(object, length, only.path))) return;
+      await this.client.write(object, length, concatenate(files), stop);
+    };
     const began = performance.now();
     const original = send(target.node, signal).catch((error: unknown) => {
       throw shuffleFault('output', blame(target.node, error));

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { open, rm } from 'node:fs/promises';
+import { link, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
@@ -63,18 +63,40 @@ export class ShuffleStore implements ShuffleClient {
   }
 
   async write(object: ObjectRequest, length: number, body: AsyncIterable<Uint8Array>): Promise<void> {
+    const fits = object.keepMs === undefined ? this.fitsInMemory(length) : this.mayRestInMemory(length);
+    await this.admit(object, length, () => (fits ? this.toMemory(length, body) : this.toDisk(length, body)));
+  }
+
+  async adopt(object: ObjectRequest, length: number, file: string): Promise<boolean> {
+    const path = join(this.directory, randomUUID());
+    if (
+      this.fitsInMemory(length) ||
+      !(await link(file, path).then(
+        () => true,
+        () => false,
+      ))
+    )
+      return false;
+    await this.admit(object, length, () => Promise.resolve(this.count({ length, path }, 1))).catch(
+      async (error: unknown) => {
+        await rm(path, { force: true });
+        throw error;
+      },
+    );
+    return true;
+  }
+
+  private async admit(object: ObjectRequest, length: number, store: () => Promise<Stored>): Promise<void> {
     const { run: id, name, keepMs } = object;
     if (keepMs !== undefined && !this.takesResults)
       throw new NunatakError('UNAVAILABLE', 'The shuffle node is draining');
     const isLate = (): boolean => keepMs === undefined && this.endedRuns.has(id);
     const refused = (): NunatakError => new NunatakError('CONFLICT', `Run ${id} has ended`);
     if (isLate()) throw refused();
-    const fits =
-      keepMs === undefined ? this.usage.memoryBytes + length <= this.memoryBudget : this.mayRestInMemory(length);
     this.uploads++;
     this.traffic.writtenBytes += length;
     try {
-      const stored = await (fits ? this.toMemory(length, body) : this.toDisk(length, body));
+      const stored = await store();
       if (isLate()) {
         await this.free(stored);
         throw refused();
@@ -179,6 +201,10 @@ export class ShuffleStore implements ShuffleClient {
       if (isStillThere) run.objects.set(name, moved);
       await this.free(isStillThere ? stored : moved);
     }
+  }
+
+  private fitsInMemory(length: number): boolean {
+    return this.usage.memoryBytes + length <= this.memoryBudget;
   }
 
   /** Small results add up, and must not take the whole budget either. */

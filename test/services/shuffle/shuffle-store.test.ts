@@ -1,9 +1,11 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { RUN_LEASE_MS } from '../../../lib/protocol/messages.js';
 import { ShuffleStore } from '../../../services/shuffle/shuffle-store.js';
-import { filesUnder, temporaryFolder } from '../../support/warehouse.js';
+import { filesUnder, stateFolder, temporaryFolder } from '../../support/warehouse.js';
 
 const EMPTY = { memoryBytes: 0, diskBytes: 0, objects: 0, files: 0 };
 let folder: ReturnType<typeof temporaryFolder>;
@@ -111,4 +113,18 @@ describe.each([
     expect(await store.expire()).toEqual(['quiet']);
     expect(usage().objects).toBe(1);
   });
+});
+
+it('takes a file that is too large for its memory as it is, and keeps none for a run that has ended', async () => {
+  const file = join(stateFolder(), 'part');
+  writeFileSync(file, 'abcdef');
+  expect(await open(6).adopt(ref('a'), 6, file)).toBe(false);
+  expect(await open(5).adopt(ref('a'), 6, `${file}-missing`)).toBe(false);
+  expect(await store.adopt(ref('a'), 6, file)).toBe(true);
+  rmSync(file);
+  expect([await read('a', 4, 2), usage()]).toEqual(['ef', { ...EMPTY, diskBytes: 6, objects: 1, files: 1 }]);
+  await store.end('run');
+  writeFileSync(file, 'abcdef');
+  await expect(store.adopt(ref('b'), 6, file)).rejects.toThrow('has ended');
+  expect(usage()).toEqual(EMPTY);
 });

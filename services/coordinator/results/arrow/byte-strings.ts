@@ -14,7 +14,7 @@ const MAX_INLINE_LENGTH = 12;
 const PAGE_BYTES = 4096;
 
 /** Below this length, a loop costs less than the views that a bulk copy needs. */
-const BULK_COPY_BYTES = 128;
+export const BULK_COPY_BYTES = 128;
 
 /** A view of DuckDB's memory from address `start`, with the long strings of the slots before `endSlot`. */
 interface Span {

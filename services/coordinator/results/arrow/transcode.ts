@@ -4,7 +4,7 @@
  */
 import { DuckDBTypeId as Id, type DuckDBType } from '@duckdb/node-api';
 import type { RowGroup } from '../result-reader.js';
-import { copyBytes } from './byte-strings.js';
+import { BULK_COPY_BYTES, copyBytes } from './byte-strings.js';
 import { type ArrowArray, type Encoder, validityOf } from './encoder.js';
 import { recordBatchMessage } from './ipc-message.js';
 import { gather, NULL_POSITION } from './selection.js';
@@ -26,6 +26,7 @@ const SAME_BITS = new Set([
   ...[Id.FLOAT, Id.DOUBLE, Id.DECIMAL, Id.DATE, Id.TIME, Id.TIMESTAMP, Id.TIMESTAMP_NS, Id.TIMESTAMP_TZ],
 ]);
 const LENGTH_BYTES = 4;
+const STRIDE_BYTES = 8;
 
 /** Much larger batches cost a client in Node half as much again, in collections and page faults. */
 const BATCH_ROWS = 4096;
@@ -119,15 +120,36 @@ function strings({ values, valueCount, positions }: StoredColumn, rows: number):
     buffers(from, to) {
       const offsets = ends.slice(from, to + 1);
       for (let slot = 0, first = ends[from]!; slot < offsets.length; slot++) offsets[slot]! -= first;
-      const write = (target: DataView): void => {
-        for (let row = from; row < to; row++) {
-          const length = ends[row + 1]! - ends[row]!;
-          if (length === 0) continue;
-          const start = starts[positions ? positions[row]! : row]! + LENGTH_BYTES;
-          copyBytes(values, start, target, offsets[row - from]!, length);
-        }
-      };
+      const write = (target: DataView): void =>
+        copyStrings(values, starts, positions?.subarray(from, to), from, offsets, target);
       return [offsets, { byteLength: offsets.at(-1)!, write }];
     },
   };
+}
+
+/** Without `positions`, the strings are those from `first` on. */
+function copyStrings(
+  values: DataView,
+  starts: Int32Array,
+  positions: Int32Array | undefined,
+  first: number,
+  offsets: Int32Array,
+  target: DataView,
+): void {
+  const [lastSource, lastTarget] = [values.byteLength - STRIDE_BYTES, target.byteLength - STRIDE_BYTES];
+  for (let slot = 0, count = offsets.length - 1; slot < count; slot++) {
+    let to = offsets[slot]!;
+    const end = offsets[slot + 1]!;
+    if (to === end) continue;
+    let from = starts[positions ? positions[slot]! : first + slot]! + LENGTH_BYTES;
+    if (end - to >= BULK_COPY_BYTES || end > lastTarget || from + end - to > lastSource) {
+      copyBytes(values, from, target, to, end - to);
+      continue;
+    }
+    // Whole words are faster, and the next strings overwrite what they put past this one's end.
+    for (; to < end; to += STRIDE_BYTES, from += STRIDE_BYTES) {
+      target.setInt32(to, values.getInt32(from, true), true);
+      target.setInt32(to + 4, values.getInt32(from + 4, true), true);
+    }
+  }
 }
