@@ -30,6 +30,7 @@ const LEXEME = new RegExp(
     String.raw`[Ee]'(?:[^'\\]+|\\[^]|'')*'?`,
     `'(?:[^']+|'')*'?`,
     `"(?:[^"]+|"")*"?`,
+    '`(?:[^`]+|``)*`?',
     String.raw`(?:${LETTER})(?:${LETTER}|[\d$])*`,
     String.raw`\d[\d_]*(?:\.[\d_]*)?(?:[Ee][+-]?\d*)?`,
     '::|[^]',
@@ -49,7 +50,7 @@ export function* tokenize(sql: string): Generator<Token> {
     if (blank !== undefined || (opener === '/*' && closed !== undefined)) continue;
 
     const text = sql.slice(start, end);
-    const word = /^["']/.test(text) ? text : text.toUpperCase();
+    const word = /^["'`]/.test(text) ? text : text.toUpperCase();
     if (/^[)\]}]$/.test(word)) while (open.pop() === 'CASE');
     else if (word === 'END' && open.at(-1) === 'CASE') open.pop();
     else if (word === ';') open.length = 0;
@@ -126,7 +127,7 @@ export function plainTextOf(sql: string, tokens: readonly Token[]): string {
 /** What a quoted name or string stands for. Other text stays as it is. */
 export function unquote(text: string): string {
   const [quote = ''] = text;
-  return /^(['"]).*\1$/s.test(text) ? text.slice(1, -1).replaceAll(quote + quote, quote) : text;
+  return /^(['"`]).*\1$/s.test(text) ? text.slice(1, -1).replaceAll(quote + quote, quote) : text;
 }
 
 /** Strings count too, since some functions take a type as text. */

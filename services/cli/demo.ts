@@ -67,7 +67,7 @@ export async function runDemo(options: Options): Promise<void> {
 Try next:
   ${command} query ${flag} "DESCRIBE orders"
   ${command} query --lake YOUR_FOLDER "SHOW TABLES"
-  ${command} serve ${flag}      # the HTTP API, on port 8080
+  ${command} serve ${flag}      # the web console and the HTTP API, on port 8080
   ${command} cluster ${flag}    # a process for each role; needs nats-server
 `;
     }

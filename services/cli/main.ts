@@ -80,13 +80,13 @@ define(
 );
 define(
   'serve',
-  'serve the HTTP API, with every role in one process',
+  'serve the console and the HTTP API, with every role in one process',
   [...DATA, ...SERVER, ...LEAF, ...CACHE, 'shuffleMemory', ...API],
   async (options) => (await import('./server.js')).runServer('all', options),
 );
 define(
   'cluster',
-  'serve the HTTP API, with every role in its own process',
+  'serve the console and the HTTP API, with every role in its own process',
   [
     ...DATA,
     ...SERVER,

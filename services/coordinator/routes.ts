@@ -1,42 +1,17 @@
 import { pipeline } from 'node:stream/promises';
 import express, { type Request, Router } from 'express';
-import { z } from 'zod';
 import { isAdmin } from '../../lib/access/principal.js';
 import { NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
 import { STATUS_PATH } from '../../lib/protocol/cluster-status.js';
-import {
-  type DownloadFormat,
-  type JobApi,
-  jobStateSchema,
-  LONGEST_WAIT_SECONDS,
-  MEDIA_TYPES,
-  queryRequestSchema,
-} from '../../lib/protocol/job.js';
+import { type DownloadFormat, type JobApi, MEDIA_TYPES, queryRequestSchema } from '../../lib/protocol/job.js';
+import { listSchema, pageToken, waitSchema } from '../../lib/protocol/query-strings.js';
 import type { Authenticator } from './access/authenticator.js';
 import { callerOf, identifyCaller } from './access/caller.js';
 import { tokenRoutes } from './access/token-routes.js';
 import type { Coordinator } from './coordinator.js';
 import type { Jobs } from './jobs/jobs.js';
 import { loadRoutes } from './loading/load-routes.js';
-
-const waitSchema = z.object({
-  wait: z.coerce
-    .number()
-    .min(0)
-    .transform((seconds) => Math.min(seconds, LONGEST_WAIT_SECONDS))
-    .optional(),
-});
-const pageToken = z
-  .string()
-  .transform((token) => token || undefined)
-  .optional();
-const listSchema = z.object({
-  state: jobStateSchema.optional(),
-  user: z.string().optional(),
-  pageToken,
-  pageSize: z.coerce.number().int().min(1).max(1000).optional(),
-});
 
 const FORMATS = new Map<string, DownloadFormat>([
   ...Object.entries(MEDIA_TYPES).map(([format, type]) => [type, format as DownloadFormat] as const),

@@ -12,6 +12,7 @@ import type { ShuffleReader } from '../../../lib/protocol/shuffle-client.js';
 import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { decodeColumn } from '../../../lib/sql/exchange-encoding.js';
+import { jsonRows } from '../../../lib/sql/json-rows.js';
 import type { ResultColumn } from '../../../lib/sql/optimize.js';
 import { fileColumn, type FileRead, readFilesSql } from '../../../lib/sql/read-files.js';
 import { userError } from '../../../lib/sql/user-errors.js';
@@ -90,7 +91,7 @@ export class ResultReader {
   async rows(result: StoredResult, offset: number, signal?: AbortSignal): Promise<unknown[][]> {
     if (offset >= result.totalRows) return [];
     const rows = await this.windowInMemory(result, offset, PAGE, signal, async (engine, sql) =>
-      (await engine.read(sql)).getRowsJson(),
+      jsonRows(await engine.read(sql)),
     );
     if (offset + rows.length >= result.totalRows) this.markRead(result);
     return rows;

@@ -62,3 +62,13 @@ it('lists what texts are cast to, also in a condition that the optimiser drops',
     ['[1]', 'DECIMAL(2,1)[]'],
   ]);
 });
+
+it('gives a field named __proto__ like any other', async () => {
+  const { rows } = await warehouse.query(`SELECT [{'__proto__': {'__proto__': 1::BIGINT}, b: NULL}, NULL]`);
+  expect(JSON.stringify(rows)).toBe('[[[{"__proto__":{"__proto__":"1"},"b":null},null]]]');
+});
+
+it('takes a name in backticks wherever it takes one in double quotes', async () => {
+  const { columns } = await warehouse.query("SELECT max(day) AS `a;'``b` FROM `lake`.`events`");
+  expect(columns).toEqual([{ name: "a;'`b", type: 'INTEGER' }]);
+});
