@@ -14,7 +14,7 @@ export class Sender {
   async fetch(url: URL, init: RequestInit): Promise<Reply> {
     // Node's own fetch cannot be given a certificate.
     const send = this.ca === undefined ? fetch : ((await import('undici')).fetch as typeof fetch);
-    return (await send(url, { ...init, dispatcher: await this.trusting() } as RequestInit)) as Reply;
+    return send(url, { ...init, dispatcher: await this.trusting() });
   }
 
   /** A GET of a large body, which fetch would copy once more, and pass on through a far slower stream. */

@@ -17,11 +17,7 @@ import { openTarget, targetOf } from './target.js';
 import type { WriteTools } from './write-tools.js';
 
 /** INSERT, DELETE, UPDATE and MERGE: one query whose rows leaves write, and then one commit. */
-export async function changeRows(
-  statement: RowStatement,
-  tools: WriteTools,
-  explain?: ExplainMode,
-): Promise<Outcome> {
+export async function changeRows(statement: RowStatement, tools: WriteTools, explain?: ExplainMode): Promise<Outcome> {
   const { queries, request, began } = tools;
   const table = await openTarget(statement.table, tools);
   const earlier = table.commitOf(tools.writer.id);

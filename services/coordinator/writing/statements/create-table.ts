@@ -14,11 +14,7 @@ import { changesOf, openTarget, targetOf } from './target.js';
 import type { WriteTools } from './write-tools.js';
 
 /** The table comes to be, or takes another's place, with its rows and in one commit. */
-export async function createTable(
-  statement: CreateTable,
-  tools: WriteTools,
-  explain?: ExplainMode,
-): Promise<Outcome> {
+export async function createTable(statement: CreateTable, tools: WriteTools, explain?: ExplainMode): Promise<Outcome> {
   const { name, query, hasData, partitionBy, properties, ifExists } = statement;
   const { queries, request, began } = tools;
   const finish = (rows: number | null): Outcome => done(hasData ? rows : null);
