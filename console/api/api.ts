@@ -1,4 +1,4 @@
-import { type ErrorBody, NunatakError } from '../../lib/errors.js';
+import { type ErrorBody, hasErrorCode, NunatakError } from '../../lib/errors.js';
 import type { ClusterStatus } from '../../lib/protocol/cluster-status.js';
 import type { Job, JobFilter, JobList, Page, QueryRequest } from '../../lib/protocol/job.js';
 
@@ -12,6 +12,7 @@ type Query = Readonly<Record<string, string | number | undefined>>;
 interface Call {
   readonly query?: Query;
   readonly body?: unknown;
+  readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal;
 }
 
@@ -35,7 +36,11 @@ export class Api {
   }
 
   submit(request: QueryRequest, wait: number): Promise<Job> {
-    return this.call('POST', 'v1/queries', { query: { wait }, body: request });
+    const call = { query: { wait }, body: request, headers: onceOnly() };
+    return this.call<Job>('POST', 'v1/queries', call).catch((error: unknown) => {
+      if (!hasErrorCode(error, 'UNAVAILABLE')) throw error;
+      return this.call<Job>('POST', 'v1/queries', call);
+    });
   }
 
   get(id: string, wait: number, signal?: AbortSignal): Promise<Job> {
@@ -73,11 +78,11 @@ export class Api {
     );
   }
 
-  private async call<T>(method: string, path: string, { query = {}, body, signal }: Call = {}): Promise<T> {
+  private async call<T>(method: string, path: string, { query = {}, body, headers, signal }: Call = {}): Promise<T> {
     const deadline = AbortSignal.timeout((REPLY_SECONDS + Number(query.wait ?? 0)) * 1000);
     const request = new Request(withQuery(path, query), {
       method,
-      headers: { ...this.headers, accept: 'application/json', 'content-type': 'application/json' },
+      headers: { ...this.headers, ...headers, accept: 'application/json', 'content-type': 'application/json' },
       body: JSON.stringify(body),
       cache: 'no-store',
       signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
@@ -94,6 +99,11 @@ export class Api {
     this.skewMs = Math.abs(skewMs) > LEAST_SKEW_MS ? skewMs : 0;
     return this.read(await response.text().catch(fail), response.status);
   }
+}
+
+/** A browser may send a request again by itself, when its connection breaks. `randomUUID` needs TLS or loopback. */
+export function onceOnly(): Record<string, string> {
+  return { 'idempotency-key': crypto.getRandomValues(new Uint32Array(4)).join('-') };
 }
 
 export function withQuery(path: string, query: Query): string {

@@ -1,10 +1,10 @@
 import { NunatakError } from '../../lib/errors.js';
 import type { Job } from '../../lib/protocol/job.js';
-import { type Api, withQuery } from './api.js';
+import { type Api, onceOnly, withQuery } from './api.js';
 import { PROGRESS_SECONDS } from './follow-job.js';
 
-/** The server allows five minutes for the body, and then has to store it. */
-const UPLOAD_MS = 10 * 60_000;
+/** An upload may take this long, and a millisecond more for each of so many bytes. */
+const [UPLOAD_MS, BYTES_PER_MS] = [10 * 60_000, 10];
 
 export interface Upload {
   readonly file: File;
@@ -25,8 +25,12 @@ export async function upload(
   const request = new XMLHttpRequest();
   const query = { ...options, fileName: file.name, wait: PROGRESS_SECONDS };
   request.open('POST', withQuery(`v1/tables/${encodeURIComponent(table)}/load`, query));
-  request.timeout = UPLOAD_MS;
-  for (const [name, value] of Object.entries({ ...api.headers, 'content-type': 'application/octet-stream' }))
+  request.timeout = UPLOAD_MS + Math.ceil(file.size / BYTES_PER_MS);
+  for (const [name, value] of Object.entries({
+    ...api.headers,
+    ...onceOnly(),
+    'content-type': 'application/octet-stream',
+  }))
     request.setRequestHeader(name, value);
   const abort = (): void => request.abort();
   signal.addEventListener('abort', abort);

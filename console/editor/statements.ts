@@ -25,10 +25,9 @@ export function statementsAt(text: string, { from, to }: Range): Statement[] {
   const all = statementsIn(text, 0);
   const next = all.find((statement) => statement.from > from);
   const last = all.findLast((statement) => statement.from <= from);
-  // Between two statements, the cursor belongs to the earlier, unless it shares a line with the later alone.
-  const isOnLineOf = (gap: string): boolean => !gap.includes('\n');
-  const prefersNext =
-    !last || (next && !isOnLineOf(text.slice(last.to, from)) && isOnLineOf(text.slice(from, next.from)));
+  // Between two statements, the cursor belongs to the earlier, unless it has left that one's line for the later's, or its heading.
+  const line = text.slice(text.lastIndexOf('\n', from - 1) + 1).split('\n', 1)[0] ?? '';
+  const prefersNext = !last || (next && text.slice(last.to, from).includes('\n') && !/^[\s;]*$/.test(line));
   const chosen = prefersNext ? next : last;
   return chosen ? [chosen] : [];
 }

@@ -47,13 +47,14 @@ export class NunatakClient implements JobApi {
     return runLoad(this, loader, { table, options, files: content.files, open: () => content.open() }, running);
   }
 
-  async submit(request: QueryRequest, { waitSeconds, idempotencyKey }: SubmitOptions = {}): Promise<Job> {
+  async submit(request: QueryRequest, { waitSeconds, idempotencyKey, signal }: SubmitOptions = {}): Promise<Job> {
     return this.json(jobSchema, {
       path: pathOf([], { wait: waitSeconds }),
       method: 'POST',
       // With a key, a request can be repeated when nobody knows whether it arrived.
       headers: { ...JSON_BODY, 'idempotency-key': idempotencyKey || randomUUID() },
       body: JSON.stringify(request, exactly),
+      signal,
       waitSeconds: waitOf(waitSeconds),
     });
   }

@@ -18,7 +18,7 @@ const CHUNK_BYTES = 1024 ** 2;
 /** `LoadApi.load`, over HTTP. */
 export async function submitLoad(servers: Servers, request: LoadRequest, options: SubmitOptions = {}): Promise<Job> {
   const { table, files } = request;
-  const { waitSeconds = DEFAULT_WAIT_SECONDS, idempotencyKey } = options;
+  const { waitSeconds = DEFAULT_WAIT_SECONDS, idempotencyKey, signal } = options;
   tablePathOf(table);
   parseTableOptions(request.options ?? {});
   checkLoadSize(files);
@@ -32,6 +32,7 @@ export async function submitLoad(servers: Servers, request: LoadRequest, options
     method: 'POST',
     headers: { 'content-type': LOAD_MEDIA_TYPE, 'idempotency-key': idempotencyKey || randomUUID() },
     body: () => request.open(),
+    signal,
     waitSeconds: waitSeconds + sum(files, ({ size = 0 }) => size) / SLOWEST_BYTES_A_SECOND,
     read: async (response) => jobSchema.safeParse(await jsonOf(response)).data,
   });

@@ -27,7 +27,7 @@ export async function runQuery(api: JobApi, request: QueryRequest, options: RunO
   const givenUp = new AbortController();
   const giveUp = (): void => void setTimeout(() => givenUp.abort(signal?.reason), CANCEL_MS).unref();
   signal?.addEventListener('abort', giveUp);
-  let job = await abortable(waitForEnd(api, request, options), givenUp.signal).finally(() =>
+  let job = await abortable(waitForEnd(api, request, options, givenUp.signal), givenUp.signal).finally(() =>
     signal?.removeEventListener('abort', giveUp),
   );
   const { id } = job;
@@ -41,14 +41,21 @@ export async function runQuery(api: JobApi, request: QueryRequest, options: RunO
   return { ...job, result: job.result };
 }
 
-async function waitForEnd(api: JobApi, request: QueryRequest, { signal, onProgress }: RunOptions): Promise<Job> {
-  let job = await api.submit(request, { waitSeconds: signal || onProgress ? PROGRESS_SECONDS : QUIET_SECONDS });
+async function waitForEnd(
+  api: JobApi,
+  request: QueryRequest,
+  { signal, onProgress }: RunOptions,
+  givenUp: AbortSignal,
+): Promise<Job> {
+  const waitSeconds = signal || onProgress ? PROGRESS_SECONDS : QUIET_SECONDS;
+  let job = await api.submit(request, { waitSeconds, signal: givenUp });
   const { id } = job;
   const cancel = (): void => void api.cancel(id).catch(() => undefined);
   if (signal?.aborted) cancel();
   signal?.addEventListener('abort', cancel);
   try {
     while (!hasEnded(job)) {
+      givenUp.throwIfAborted();
       onProgress?.(job);
       job = await api.get(id, onProgress ? PROGRESS_SECONDS : QUIET_SECONDS);
     }

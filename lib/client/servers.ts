@@ -37,11 +37,11 @@ export interface Call<T> {
 }
 
 /**
- * `absent`: nothing that could be Nunatak took the request. `broken` and `silent`: something did, and gave no answer.
- * `refused`: Nunatak answered `UNAVAILABLE`.
+ * `absent`: nothing took the request. `foreign`: something did, and its answer is not Nunatak's. `broken` and `silent`: it gave
+ * no answer. `refused`: Nunatak answered `UNAVAILABLE`.
  */
 interface Failure {
-  readonly kind: 'absent' | 'broken' | 'silent' | 'refused';
+  readonly kind: 'absent' | 'foreign' | 'broken' | 'silent' | 'refused';
   readonly message: string;
 }
 
@@ -90,7 +90,7 @@ export class Servers {
       if (refusal) refusals++;
       // The work may just be slow.
       if (failures.some(({ kind }) => kind === 'silent')) silence *= 2;
-      wasTaken ||= failures.some(({ kind }) => kind !== 'absent');
+      wasTaken ||= failures.some(({ kind }) => kind !== 'absent' && kind !== 'foreign');
       const patience = Math.min(retrySeconds, this.hasBeenAnswered ? Infinity : wasTaken ? STRANGER_SECONDS : 0);
       if (performance.now() - (firstFailed ?? 0) >= patience * 1000 || (call.mayBeGone && refusals >= ROUNDS_IF_GONE))
         throw new NunatakError('UNAVAILABLE', refusal?.message ?? failures.map(({ message }) => message).join('. '));
@@ -150,13 +150,13 @@ export class Servers {
     if (response.ok) {
       const value = await call.read(response);
       if (value === undefined)
-        return { kind: 'absent', message: `The reply from ${origin} is cut short, or is not Nunatak's` };
+        return { kind: 'foreign', message: `The reply from ${origin} is cut short, or is not Nunatak's` };
       this.hasBeenAnswered = true;
       return { value };
     }
     const { data: error } = errorSchema.safeParse(((await jsonOf(response)) as { error?: unknown } | null)?.error);
     if (!error) {
-      const kind = GATEWAY_FAILURES.includes(response.status) ? 'broken' : 'absent';
+      const kind = GATEWAY_FAILURES.includes(response.status) ? 'broken' : 'foreign';
       return { kind, message: `${origin} answered HTTP ${response.status}` };
     }
     this.hasBeenAnswered = true;

@@ -148,6 +148,8 @@ export interface JobFilter {
 export interface SubmitOptions {
   readonly waitSeconds?: number;
   readonly idempotencyKey?: string;
+  /** Its abort stops a client from sending the request again. A job that has begun goes on. */
+  readonly signal?: AbortSignal;
 }
 
 export const DEFAULT_WAIT_SECONDS = 10;

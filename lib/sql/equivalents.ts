@@ -13,8 +13,8 @@ const TRINO: readonly Equivalent[] = [
   ['every(x > y)', 'bool_and(x > y)'],
   ['map_agg(s, x)', 'map(list(s), list(x))'],
 
-  ['all_match(a, e -> e > 1)', 'list_bool_and(list_transform(a, lambda e: e > 1))'],
-  ['any_match(a, e -> e > 1)', 'list_bool_or(list_transform(a, lambda e: e > 1))'],
+  ['all_match(a, e -> e > 1)', 'len(list_filter(a, lambda e: NOT e > 1)) = 0'],
+  ['any_match(a, e -> e > 1)', 'len(list_filter(a, lambda e: e > 1)) > 0'],
   ['array_except(a, b)', 'list_distinct(list_filter(a, lambda e: e NOT IN b))'],
   ["array_join(a, '-')", "array_to_string(a, '-')"],
   ['array_max(a)', 'list_max(a)'],

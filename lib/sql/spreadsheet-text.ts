@@ -2,8 +2,8 @@
 import { quoteText } from './quote.js';
 import { isExactNumberType, isFloatType } from './type-names.js';
 
-/** A spreadsheet may drop the spaces and quotes, and some read the full-width signs as the plain ones. */
-const FORMULA = '[ "]*[=+@＝＋＠－-]';
+/** A spreadsheet may drop the spaces, quotes and NULs, and some read the full-width signs as the plain ones. */
+const FORMULA = '[ "\\x00]*[=+@＝＋＠－-]';
 const AT_START = quoteText(String.raw`^([\t\r\n]|${FORMULA})`);
 /** A spreadsheet that parts cells at semicolons or tabs sees no quotes around the value, and begins a cell within it. */
 const WITHIN = quoteText(String.raw`([;\t\r\n])(${FORMULA})`);

@@ -12,6 +12,8 @@ it.each([
   ['SELECT 1;^ SELECT 2', ['SELECT 1']],
   ['SELECT 1;\n^\nSELECT 2', ['SELECT 1']],
   ['SELECT 1;\n^  SELECT 2', ['SELECT 2']],
+  ['DELETE FROM t;\n\n-- count them^\nSELECT 2', ['SELECT 2']],
+  ['SELECT 1; -- one^\nSELECT 2', ['SELECT 1']],
   ['^-- a; comment\nSELECT 1', ['SELECT 1']],
   ["SELECT ';', $$;$$ /* ; */, ^1", ["SELECT ';', $$;$$ /* ; */, 1"]],
   ['SELECT 1; ^SELECT 2;; SELECT 3^ + 4', ['SELECT 2', 'SELECT 3']],

@@ -49,7 +49,7 @@ export async function interact(session: Session, names: Names, stateDir: string,
   }
 }
 
-/** An error skips the rest of the line. */
+/** An error skips the other statements that end on its line. */
 async function runEntries(
   session: Session,
   entries: readonly Entry[],

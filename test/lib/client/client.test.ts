@@ -164,6 +164,15 @@ it('does not repeat a request without a key once it may have arrived', async () 
   expect(only.requests).toHaveLength(1);
 });
 
+it('does not repeat a request without a key whose reply is not as expected', async () => {
+  const only = await proxy();
+  const client = new NunatakClient(only.url, { retrySeconds: 1 });
+  await client.list();
+  const sent = client.request(z.object({ missing: z.string() }), 'POST', 'v1/queries', { sql: 'SELECT 1' });
+  await expect(sent).rejects.toThrow("is not Nunatak's");
+  expect(only.requests).toHaveLength(2);
+});
+
 it('refuses a token that no header could carry, without quoting it', () => {
   expect(() => new NunatakClient(url, { token: 'hunter2\nx' })).toThrow(/^(?!.*hunter2).*line break/);
 });
