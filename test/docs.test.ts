@@ -39,7 +39,7 @@ describe('the examples', () => {
     symlinkSync(root, join(folder.path, 'node_modules/nunatak'));
     await run('nunatak', 'demo', '--dir', 'lake', '--state-dir', 'state');
     warehouse = await startWarehouse({ lake: join(folder.path, 'lake') });
-    const url = await warehouse.listen();
+    const { url } = await warehouse.serve({ pgPort: 0 });
     onTestServer = (code) => code.replaceAll('http://127.0.0.1:8080', url);
   });
   afterAll(() => warehouse.stop().finally(folder.remove));
