@@ -1,7 +1,8 @@
 import type { ChartConfiguration } from 'chart.js';
 import { clip } from '../format.js';
 import type { Column } from '../tables/catalog.js';
-import { isNumeric, textOf } from './values.js';
+import { isNumberType } from '../../lib/sql/type-names.js';
+import { textOf } from './values.js';
 
 export type ChartKind = 'bar' | 'line' | 'scatter';
 
@@ -16,10 +17,10 @@ const LABEL_CHARACTERS = 30;
 
 /** The last number against the first column that is none. It is undefined for a result without numbers. */
 export function firstChoice(columns: readonly Column[]): ChartChoice | undefined {
-  const y = columns.findLastIndex(({ type }) => isNumeric(type));
+  const y = columns.findLastIndex(({ type }) => isNumberType(type));
   const x = Math.max(
     0,
-    columns.findIndex(({ type }) => !isNumeric(type)),
+    columns.findIndex(({ type }) => !isNumberType(type)),
   );
   return y < 0 ? undefined : { kind: /^(DATE|TIME)/.test(columns[x]?.type ?? '') ? 'line' : 'bar', x, y };
 }
@@ -32,7 +33,7 @@ export function chartConfig(
   colour: (name: string) => string,
 ): ChartConfiguration<ChartKind> {
   const nameOf = (column: number): string => clip(columns[column]?.name ?? '', 2 * LABEL_CHARACTERS);
-  const isLinear = kind === 'scatter' && isNumeric(columns[x]?.type ?? '');
+  const isLinear = kind === 'scatter' && isNumberType(columns[x]?.type ?? '');
   const labels = rows.map((row) => clip(textOf(row[x]), LABEL_CHARACTERS));
   const data = rows.map((row) => (isLinear ? { x: numberOf(row[x]), y: numberOf(row[y]) } : numberOf(row[y])));
   const axis = (column: number): object => ({

@@ -4,7 +4,8 @@ import { clip, formatNumber } from '../format.js';
 import type { Column } from '../tables/catalog.js';
 import { Dialog } from '../ui/dialog.js';
 import { type Cell, cellAfter } from './grid-keys.js';
-import { isNumeric, textOf } from './values.js';
+import { isNumberType } from '../../lib/sql/type-names.js';
+import { textOf } from './values.js';
 
 const CELL_CHARACTERS = 200;
 const DIALOG_CHARACTERS = 200_000;
@@ -20,7 +21,7 @@ interface GridProps {
 export function Grid({ columns, rows, offset }: GridProps): VNode {
   const body = useRef<HTMLTableSectionElement>(null);
   const [opened, setOpened] = useState<Cell>();
-  const kinds = columns.map(({ type }) => (isNumeric(type) ? 'number' : ''));
+  const kinds = columns.map(({ type }) => (isNumberType(type) ? 'number' : ''));
 
   function cellOf({ target }: Event): Cell | undefined {
     if (!(target instanceof HTMLTableCellElement) || target.tagName !== 'TD') return undefined;

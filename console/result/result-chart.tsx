@@ -17,7 +17,7 @@ import { clip, formatNumber } from '../format.js';
 import { useTheme } from '../session/theme.js';
 import { Select } from '../ui/select.js';
 import { chartConfig, firstChoice } from './chart-config.js';
-import { isNumeric } from './values.js';
+import { isNumberType } from '../../lib/sql/type-names.js';
 
 Chart.register(
   BarController,
@@ -57,7 +57,7 @@ export function ResultChart({ job: { result } }: { job: JobWithResult }): VNode 
 
   if (!choice) return <p class="empty">A chart needs a column of numbers.</p>;
   const names = columns.map(({ name }, position) => [position, clip(name, 40)] as const);
-  const numbers = names.filter(([position]) => isNumeric(columns[position]?.type ?? ''));
+  const numbers = names.filter(([position]) => isNumberType(columns[position]?.type ?? ''));
   return (
     <>
       <div class="row">

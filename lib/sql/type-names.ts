@@ -7,3 +7,7 @@ export function isExactNumberType(type: string): boolean {
 export function isFloatType(type: string): boolean {
   return type === 'FLOAT' || type === 'DOUBLE';
 }
+
+export function isNumberType(type: string): boolean {
+  return isExactNumberType(type) || isFloatType(type);
+}

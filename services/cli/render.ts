@@ -2,6 +2,7 @@
 import stringWidth from 'string-width';
 import { columnKeys } from '../../lib/client/column-keys.js';
 import { formatCount } from '../../lib/sizes.js';
+import { isNumberType } from '../../lib/sql/type-names.js';
 
 export interface Column {
   readonly name: string;
@@ -14,7 +15,6 @@ interface Interval {
   readonly micros: string;
 }
 
-const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BIGNUM|DECIMAL\(\d+,\d+\))$/;
 const ESCAPES: Readonly<Record<string, string>> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
 /** A control character in data could move the cursor or retitle the terminal. */
@@ -71,7 +71,7 @@ export class Grid {
 }
 
 export function isNumeric({ type }: Column): boolean {
-  return NUMERIC.test(type);
+  return isNumberType(type);
 }
 
 export function namesOf(columns: readonly Column[]): string[] {

@@ -217,16 +217,18 @@ export async function startCoordinator(context: ServiceContext, options: Coordin
     },
   });
   await bus.flush();
+  const catalogsFor: Coordinator['catalogsFor'] = (principal, signal) =>
+    new CatalogSet(catalogs, principal, {}, signal);
 
   return {
     bus,
     jobs,
     uploads: memoize(async () => {
       const { Uploads } = await import('./loading/uploads.js');
-      return new Uploads({ ...context, jobs, catalogs, shuffle, pickShuffle: () => nodes.pickShuffle() });
+      return new Uploads({ ...context, jobs, catalogsFor, shuffle, pickShuffle: () => nodes.pickShuffle() });
     }),
     results,
-    catalogsFor: (principal, signal) => new CatalogSet(catalogs, principal, {}, signal),
+    catalogsFor,
     isReady: () => jobs.isOpen && bus.isConnected && (isManaged || nodes.canRunTasks),
     status: () => ({ isLeader: leadership.isLeader, pools: leadership.pools, lakeError: lakeWatch.latestError() }),
     finishQueries: () => Promise.allSettled([...(leadership.jobs?.active.values() ?? [])].map(({ done }) => done)),

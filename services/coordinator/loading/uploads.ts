@@ -21,8 +21,7 @@ import type { ServiceContext } from '../../../lib/service/context.js';
 import { writeStreamTo } from '../../../lib/service/scratch.js';
 import { LAKE } from '../../../lib/sql/views.js';
 import { type Upload, UPLOAD_OBJECT } from '../../../lib/storage/upload.js';
-import { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
-import type { Catalog } from '../../../lib/tables/catalogs/catalog.js';
+import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { DEFAULT_SCHEMA } from '../../../lib/tables/catalogs/names.js';
 import { parseTableOptions } from '../../../lib/tables/files/table-options.js';
 import { newJobId } from '../jobs/job-record.js';
@@ -33,7 +32,7 @@ const BUFFER_BYTES = 1024 ** 2;
 
 export interface UploadsOptions extends Pick<ServiceContext, 'bus' | 'scratch'> {
   readonly jobs: Jobs;
-  readonly catalogs: readonly Catalog[];
+  readonly catalogsFor: (principal: Principal, signal: AbortSignal) => CatalogSet;
   readonly shuffle: ShuffleClient;
   pickShuffle(): string;
 }
@@ -55,12 +54,12 @@ export class Uploads {
     submitting: SubmitOptions,
     signal: AbortSignal,
   ): Promise<Job> {
-    const { jobs, catalogs } = this.options;
+    const { jobs, catalogsFor } = this.options;
     const { waitSeconds = DEFAULT_WAIT_SECONDS, idempotencyKey } = submitting;
     const [table, options] = [tablePathOf(request.table), { ...request.options }];
     const parsed = parseTableOptions(options);
     checkLoadSize(request.files);
-    const changes = await new CatalogSet(catalogs, principal, {}, signal).changes(
+    const changes = await catalogsFor(principal, signal).changes(
       { catalog: LAKE, schema: DEFAULT_SCHEMA },
       { id: newJobId(Date.now()), signal },
     );

@@ -3,7 +3,6 @@ import { BusyError } from '../../../lib/busy-error.js';
 import { errorBody, type ErrorCode } from '../../../lib/errors.js';
 
 export const STATES = {
-  warning: '01000',
   protocolViolation: '08P01',
   unsupported: '0A000',
   outOfRange: '22003',
@@ -41,7 +40,6 @@ export const STATES = {
   duplicateStatement: '42P05',
   duplicateSchema: '42P06',
   duplicateTable: '42P07',
-  untypedParameter: '42P18',
   busy: '53000',
   outOfMemory: '53200',
   tooManyConnections: '53300',

@@ -64,7 +64,7 @@ export class CatalogQueries {
 
   /** As `EXPLAIN CASTS`. */
   casts(sql: string, parameters: readonly Parameter[], asker: Asker): Promise<string[][] | undefined> {
-    const given = parameters.map((value) => ({ ...untyped(null), value }));
+    const given = parameters.map(untyped);
     return this.ask(new StatementText(sql).render(given, literalOf), asker, async (query, definitions, timed) => {
       const casts = await this.within(definitions, new Map(), timed, (engine) => textCasts(engine, query.sql));
       return casts.map(({ text, type }) => [text, type]);

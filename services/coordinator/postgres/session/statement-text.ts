@@ -102,7 +102,7 @@ export function placeInList(parameters: Parameter[]): Placer {
 
 function asNumeric({ value }: Argument): Argument {
   const read = (item: Parameter): string | null => (item === null ? null : NUMERIC.read(String(item)));
-  return { ...untyped(null), value: Array.isArray(value) ? value.map(read) : read(value) };
+  return untyped(Array.isArray(value) ? value.map(read) : read(value));
 }
 
 /** Some drivers write values into the SQL, and bytes and arrays in a way of PostgreSQL's own. */

@@ -14,7 +14,7 @@ export interface Argument {
 }
 
 /** DuckDB gives it a type by where it stands, as it does a literal. */
-export function untyped(value: string | null): Argument {
+export function untyped(value: Parameter): Argument {
   return { value, typed: (sql) => sql };
 }
 
@@ -35,7 +35,7 @@ export function readArgument(type: PgType, bytes: Buffer | null, isBinary: boole
 }
 
 function argumentOf(type: PgType, value: string | null | (string | null)[]): Argument {
-  if (isText(type)) return untyped(value as string | null);
+  if (isText(type)) return untyped(value);
   const texts = [value].flat().filter((text) => text !== null);
   const name = (type.duckType === 'DECIMAL' ? exactType(texts) : type.duckType) + (type.element ? '[]' : '');
   if (type.duckType !== 'BLOB') return { value, typed: (sql) => `CAST(${sql} AS ${name})` };
