@@ -11,7 +11,7 @@ import { startWarehouse, temporaryFolder, type Warehouse } from './support/wareh
 const root = resolve(import.meta.dirname, '..');
 const pages = [
   'README.md',
-  ...readdirSync(join(root, 'docs'))
+  ...readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
@@ -67,7 +67,7 @@ describe('the examples', () => {
   });
 
   test('the request that curl sends succeeds', async () => {
-    const [, url = '', body] = /curl .*?(http\S+).*?-d '(.*?)'/s.exec(onTestServer(read('docs/http-api.md')))!;
+    const [, url = '', body] = /curl .*?(http\S+).*?-d '(.*?)'/s.exec(onTestServer(read('docs/clients/http-api.md')))!;
     const response = await fetch(url, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
     expect(await response.json()).toMatchObject({ state: 'succeeded', result: { totalRows: 1 } });
   });
@@ -75,22 +75,24 @@ describe('the examples', () => {
   test('every metric is described', async () => {
     const exposed = await (await fetch(onTestServer('http://127.0.0.1:8080/metrics'))).text();
     const names = [...exposed.matchAll(/^# TYPE (nunatak_(?!process|nodejs)\w+)/gm)].map(([, name]) => name);
-    const described = [...read('docs/monitoring.md').matchAll(/`(nunatak_(?!operator)\w+)`/g)].map(([, name]) => name);
-    const [, cacheTable = ''] = read('docs/cache.md').split('## Metrics');
+    const described = [...read('docs/configuration/monitoring.md').matchAll(/`(nunatak_(?!operator)\w+)`/g)].map(
+      ([, name]) => name,
+    );
+    const [, cacheTable = ''] = read('docs/architecture/storage.md').split('## Metrics');
     const ofCache = [...cacheTable.matchAll(/`(\w+_(?:total|bytes))`/g)].map(([, name]) => `nunatak_cache_${name}`);
     expect(new Set([...described, ...ofCache])).toEqual(new Set(names));
   });
 });
 
 test('every flag is described', () => {
-  const described = new Set(read('docs/cli.md').match(/(?<=`)--[a-z-]+/g));
+  const described = new Set(read('docs/configuration/README.md').match(/(?<=`)--[a-z-]+/g));
   expect(described).toEqual(new Set(FLAGS.map((flag) => optionFor(flag).long)));
 });
 
 test('every setting with a default, and every error code in use, is described', () => {
-  for (const name of Object.keys(parseSettings())) expect(read('docs/sql.md')).toContain(`\`${name}\``);
+  for (const name of Object.keys(parseSettings())) expect(read('docs/sql/README.md')).toContain(`\`${name}\``);
   for (const code of ERROR_CODES) {
-    expect(read('docs/http-api.md')).toContain(`| \`${code}\``);
+    expect(read('docs/clients/http-api.md')).toContain(`| \`${code}\``);
   }
 });
 

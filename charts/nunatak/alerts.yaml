@@ -1,4 +1,4 @@
-# Prometheus rules. Targets need the labels namespace, pod, query_cluster and role: see docs/monitoring.md.
+# Prometheus rules. Targets need the labels namespace, pod, query_cluster and role: see docs/configuration/monitoring.md.
 # A rule on a cluster drops the label pod, so that a change of leader neither doubles nor restarts its alert.
 groups:
   - name: nunatak-clusters

@@ -1,6 +1,6 @@
 /**
  * How to write the commonest functions of other engines that are missing here, or take other arguments. Each call runs as it
- * stands over the sample row of the tests, and docs/dialect.md lists them all.
+ * stands over the sample row of the tests, and docs/sql/dialect.md lists them all.
  */
 
 export type Equivalent = readonly [theirs: string, ours: string];

@@ -1,8 +1,8 @@
-/** The claims of docs/dialect.md, read from the page, and the row that its function calls run over. */
+/** The claims of docs/sql/dialect.md, read from the page, and the row that its function calls run over. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-const page = readFileSync(join(import.meta.dirname, '../../docs/dialect.md'), 'utf8');
+const page = readFileSync(join(import.meta.dirname, '../../docs/sql/dialect.md'), 'utf8');
 
 /** Both engines read it alike. The day is a Sunday, and belongs to the last ISO week of the year before. */
 export const SAMPLE = `(SELECT 7 AS x, 2 AS y, CAST('a,b,a' AS VARCHAR) AS s, ARRAY[3, 1, 3] AS a, ARRAY[3, 4] AS b,
@@ -13,7 +13,7 @@ export const SAMPLE = `(SELECT 7 AS x, 2 AS y, CAST('a,b,a' AS VARCHAR) AS s, AR
 export function tableUnder(heading: string): string[][] {
   const section = page.split(/^#+ /m).find((each) => each.startsWith(`${heading}\n`)) ?? '';
   const rows = section.match(/^\|.*/gm)?.slice(2) ?? [];
-  if (rows.length === 0) throw new Error(`docs/dialect.md has no table under ${heading}`);
+  if (rows.length === 0) throw new Error(`docs/sql/dialect.md has no table under ${heading}`);
   const cellOf = (cell: string) =>
     cell
       .trim()

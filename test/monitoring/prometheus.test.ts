@@ -19,7 +19,7 @@ it("the chart's dashboards are what `npm run dashboards` writes", async () => {
 });
 
 it.each(readAlerts())('$alert is in the docs with its severity and action', ({ alert, labels, annotations }) => {
-  const lines = readFileSync(join(ROOT, 'docs/monitoring.md'), 'utf8').split('\n');
+  const lines = readFileSync(join(ROOT, 'docs/configuration/monitoring.md'), 'utf8').split('\n');
   const cells = lines.find((line) => line.startsWith(`| \`${alert}\``))?.split(/ *\| */);
   expect([cells?.[2], cells?.[4]]).toEqual([labels.severity, annotations.action]);
 });

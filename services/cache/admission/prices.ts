@@ -1,4 +1,4 @@
-/** Only their ratios matter. docs/cache-admission.md gives the sources. */
+/** Only their ratios matter. docs/architecture/storage.md gives the sources. */
 export interface Prices {
   readonly originRequest: number;
   readonly originByte: number;
