@@ -3,8 +3,8 @@
  * simulated, so a seed gives the same figures on any machine.
  */
 import { program } from 'commander';
+import { sum } from '../lib/basics/collections.js';
 import { POLICIES } from '../lib/cache/blocks.js';
-import { sum } from '../lib/collections.js';
 import { replay } from './admission/replay.js';
 import { eventsOf, TRACES } from './admission/traces.js';
 import { printTable } from './support/measures.js';

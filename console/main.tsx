@@ -1,5 +1,5 @@
 import { render } from 'preact';
-import { present } from '../lib/collections.js';
+import { present } from '../lib/basics/collections.js';
 import { App } from './app.js';
 import { applyTheme, currentTheme } from './session/theme.js';
 

@@ -1,6 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import { present } from '../lib/collections.js';
+import { present } from '../lib/basics/collections.js';
 import type { Api } from './api/api.js';
 import type { Catalog } from './tables/catalog.js';
 

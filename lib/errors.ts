@@ -31,6 +31,16 @@ export class NunatakError extends Error {
   }
 }
 
+/** A limit on load, such as a full queue. Unlike one on size, it lets the same request through later. */
+export class BusyError extends NunatakError {
+  constructor(
+    message: string,
+    readonly retryAfterSeconds = 1,
+  ) {
+    super('LIMIT_EXCEEDED', message);
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,7 +1,7 @@
 /** What a cluster holds at one moment, and whether that has stopped growing. */
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { groupBy } from '../../lib/collections.ts';
+import { groupBy } from '../../lib/basics/collections.ts';
 import { diskBytes, median } from '../support/measures.js';
 
 const MEGABYTE = 1e6;

@@ -7,7 +7,7 @@ import {
   ifNotIn,
 } from '@codemirror/autocomplete';
 import { keywordCompletionSource, schemaCompletionSource, type SQLNamespace } from '@codemirror/lang-sql';
-import { groupBy } from '../../lib/collections.js';
+import { groupBy } from '../../lib/basics/collections.js';
 import type { Catalog, Place, TableName } from '../tables/catalog.js';
 import { DIALECT, FUNCTIONS, writeName } from './dialect.js';
 import { statementsAt } from './statements.js';

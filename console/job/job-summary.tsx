@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
+import { formatCount, formatSize } from '../../lib/basics/sizes.js';
 import type { Job, JobSummary } from '../../lib/protocol/job.js';
-import { formatCount, formatSize } from '../../lib/sizes.js';
 import { formatDuration } from '../format.js';
 import { useServices } from '../services.js';
 import { Badge } from '../ui/badge.js';

@@ -1,5 +1,5 @@
 /** What the picture and the table both say of a stage. */
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
 import type { JobSummary, RetryCause, StageStats } from '../../lib/protocol/job.js';
 import { isActive } from '../api/follow-job.js';
 

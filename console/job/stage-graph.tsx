@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useId, useMemo } from 'preact/hooks';
-import { formatCount } from '../../lib/sizes.js';
+import { formatCount } from '../../lib/basics/sizes.js';
 import { formatDuration } from '../format.js';
 import { useReading } from '../ui/use-reading.js';
 import type { StageFacts } from './stage-facts.js';

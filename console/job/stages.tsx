@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
+import { formatSize } from '../../lib/basics/sizes.js';
 import type { Job } from '../../lib/protocol/job.js';
-import { formatSize } from '../../lib/sizes.js';
 import { isActive } from '../api/follow-job.js';
 import { formatDuration, formatNumber } from '../format.js';
 import { useServices } from '../services.js';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import { groupBy } from '../../lib/collections.js';
-import { formatCount, formatSize } from '../../lib/sizes.js';
+import { groupBy } from '../../lib/basics/collections.js';
+import { formatCount, formatSize } from '../../lib/basics/sizes.js';
 import { formatNumber, formatShare } from '../format.js';
 import { useServices } from '../services.js';
 import { type DataColumn, DataTable } from '../ui/data-table.js';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import { sum } from '../../lib/collections.js';
-import { formatSize } from '../../lib/sizes.js';
+import { sum } from '../../lib/basics/collections.js';
+import { formatSize } from '../../lib/basics/sizes.js';
 import { formatNumber, formatShare } from '../format.js';
 import { type DataColumn, DataTable } from '../ui/data-table.js';
 import { Meter } from '../ui/meter.js';

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { formatSize } from '../../lib/basics/sizes.js';
 import type { JobList, JobState, JobSummary } from '../../lib/protocol/job.js';
-import { formatSize } from '../../lib/sizes.js';
 import type { Api } from '../api/api.js';
 import { isLookUp } from '../api/look-up.js';
 import { clip, formatTime } from '../format.js';

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
+import { formatSize } from '../../lib/basics/sizes.js';
 import { hasErrorCode } from '../../lib/errors.js';
 import type { ClusterStatus, PoolStatus } from '../../lib/protocol/cluster-status.js';
-import { formatSize } from '../../lib/sizes.js';
 import { lookUp } from '../api/look-up.js';
 import { pause } from '../api/pause.js';
 import { formatDuration, formatNumber } from '../format.js';

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
+import { formatCount, formatSize } from '../../lib/basics/sizes.js';
 import { messageOf } from '../../lib/errors.js';
-import { formatCount, formatSize } from '../../lib/sizes.js';
 import { lookUp } from '../api/look-up.js';
 import { pause } from '../api/pause.js';
 import { withoutPlace } from '../editor/statements.js';

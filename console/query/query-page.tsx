@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { present } from '../../lib/collections.js';
+import { present } from '../../lib/basics/collections.js';
 import { Editor } from '../editor/editor.js';
 import { hasEstimate, type Statement } from '../editor/statements.js';
 import { JobView } from '../job/job-view.js';

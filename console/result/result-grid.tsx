@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import { clamp } from '../../lib/collections.js';
+import { clamp } from '../../lib/basics/collections.js';
 import type { JobWithResult } from '../api/look-up.js';
 import { formatNumber } from '../format.js';
 import { useServices } from '../services.js';

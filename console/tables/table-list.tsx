@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { groupBy } from '../../lib/collections.js';
+import { groupBy } from '../../lib/basics/collections.js';
 import { formatNumber } from '../format.js';
 import { useServices } from '../services.js';
 import { Problem } from '../ui/problem.js';

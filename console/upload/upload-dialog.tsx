@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { unique } from '../../lib/collections.js';
-import { formatCount } from '../../lib/sizes.js';
+import { unique } from '../../lib/basics/collections.js';
+import { formatCount } from '../../lib/basics/sizes.js';
 import type { TableOptionName } from '../../lib/tables/files/table-options.js';
 import type { Upload } from '../api/upload.js';
 import { formatShare } from '../format.js';

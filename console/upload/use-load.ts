@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { formatSize } from '../../lib/basics/sizes.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
-import { formatSize } from '../../lib/sizes.js';
 import type { Api } from '../api/api.js';
 import { finishJob } from '../api/follow-job.js';
 import { type Upload, upload } from '../api/upload.js';

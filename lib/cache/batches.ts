@@ -1,4 +1,4 @@
-import { lengthOf, type Range } from '../ranges.js';
+import { lengthOf, type Range } from '../basics/ranges.js';
 import { LONGEST_SPAN_BYTES } from '../storage/merged-reads.js';
 import { segmentOf } from './blocks.js';
 import { MOST_REQUEST_BLOCKS } from './cache-tier.js';

@@ -1,7 +1,7 @@
 /** What caches hold. */
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { lengthOf, type Range } from '../ranges.js';
+import { lengthOf, type Range } from '../basics/ranges.js';
 import type { FileRef } from '../storage/object-store.js';
 
 /**

@@ -4,10 +4,10 @@ import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { Passes } from '../access/passes.js';
+import type { Range } from '../basics/ranges.js';
+import { watchForSilence } from '../basics/silence.js';
 import { messageOf, NunatakError } from '../errors.js';
 import { bodyOf, NodeConnections, refusalIn } from '../protocol/node-connections.js';
-import type { Range } from '../ranges.js';
-import { watchForSilence } from '../silence.js';
 import { type BytesBySource, bytesBySourceSchema } from './blocks.js';
 import { type CachedFile, type CategoryReport, categoryReportSchema, REPORTS } from './cache-tier.js';
 import {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import type { Range } from '../basics/ranges.js';
 import type { Grant } from '../protocol/task-spec.js';
-import type { Range } from '../ranges.js';
 import type { FileRef } from '../storage/object-store.js';
 import {
   type BytesBySource,

@@ -1,7 +1,7 @@
 /** How fast the origin is, from the requests that were made of it anyway. */
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { splitLocation } from '../storage/locations.js';
 import type { RangeReader } from '../storage/merged-reads.js';
 

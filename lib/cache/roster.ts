@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import { groupBy } from '../collections.js';
+import { groupBy } from '../basics/collections.js';
+import type { Range } from '../basics/ranges.js';
 import type { Bus } from '../protocol/bus.js';
 import { LEASE_MS, LEASE_RENEWAL_MS } from '../protocol/leases.js';
 import { type Lease, LEASES, PROTOCOL_VERSION, ROLL_CALL } from '../protocol/messages.js';
-import type { Range } from '../ranges.js';
 import { objectIdOf, segmentOf } from './blocks.js';
 import { NodeFault } from './cache-client.js';
 import type { CachedFile } from './cache-tier.js';

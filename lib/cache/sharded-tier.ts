@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
-import { allOrNone } from '../all-or-none.js';
-import { present } from '../collections.js';
+import { allOrNone } from '../basics/all-or-none.js';
+import { present } from '../basics/collections.js';
+import type { Range } from '../basics/ranges.js';
 import { messageOf, NunatakError } from '../errors.js';
 import type { Bus } from '../protocol/bus.js';
-import type { Range } from '../ranges.js';
 import { addBytes, type BytesBySource, noBytes } from './blocks.js';
 import { type HttpCacheClient, NodeFault } from './cache-client.js';
 import type { CachedFile, CacheTier, CategoryReport, Served } from './cache-tier.js';

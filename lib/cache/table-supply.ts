@@ -1,6 +1,6 @@
-import { present, sum } from '../collections.js';
+import { present, sum } from '../basics/collections.js';
+import { type Range, totalLength } from '../basics/ranges.js';
 import type { Grant } from '../protocol/task-spec.js';
-import { type Range, totalLength } from '../ranges.js';
 import { isRemote } from '../storage/locations.js';
 import { type RangeReader, readMerged, spansOf } from '../storage/merged-reads.js';
 import type { FileRef } from '../storage/object-store.js';

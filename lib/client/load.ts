@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { messageOf, NunatakError } from '../errors.js';
 import { DEFAULT_WAIT_SECONDS, type Job, type JobApi, jobSchema, type SubmitOptions } from '../protocol/job.js';
 import { checkLoadSize, LOAD_MEDIA_TYPE, LOAD_ROUTE, type LoadApi, type LoadRequest } from '../protocol/load.js';

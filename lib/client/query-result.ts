@@ -1,5 +1,5 @@
 import type { RecordBatch } from 'apache-arrow';
-import { abortable } from '../abortable.js';
+import { abortable } from '../basics/abortable.js';
 import { NunatakError } from '../errors.js';
 import type { JobApi } from '../protocol/job.js';
 import { columnKeys } from './column-keys.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable } from '../abortable.js';
+import { abortable } from '../basics/abortable.js';
 import { NunatakError } from '../errors.js';
 import { hasEnded, type Job, type JobApi, type QueryRequest } from '../protocol/job.js';
 

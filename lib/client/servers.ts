@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable } from '../abortable.js';
+import { abortable } from '../basics/abortable.js';
 import { hasErrorCode, messageOf, NunatakError } from '../errors.js';
 import { errorSchema } from '../protocol/job.js';
 import { type Reply, Sender } from './senders.js';

@@ -1,5 +1,5 @@
 /** Decides which rows of a stage's sources each of its tasks reads. */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { type Scan, type Source, sourcesOf, type StageRead } from '../sql/plan.js';
 import type { Split } from '../tables/table.js';
 import { type Facts, factsOf } from './facts.js';

@@ -1,4 +1,4 @@
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import type { Bounds } from '../tables/bounds.js';
 import type { Split } from '../tables/table.js';
 import type { ScanFacts } from './facts.js';

@@ -1,4 +1,4 @@
-import { clamp, sum } from '../collections.js';
+import { clamp, sum } from '../basics/collections.js';
 import { sourcesOf } from '../sql/plan.js';
 import { factsOf } from './facts.js';
 import type { Fragment } from './fragment.js';

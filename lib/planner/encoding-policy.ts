@@ -2,7 +2,7 @@
  * Chooses the columns for which codes are faster than text. They are not for a filter, a grouping or a join's key right above a
  * scan, where DuckDB works on each file's own dictionary. That is lost in a hash table and in an exchange.
  */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { type Join, nodesOf, type Plan } from '../sql/plan.js';
 import type { Snapshot } from '../tables/table.js';
 import { Estimator } from './estimate.js';

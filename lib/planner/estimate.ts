@@ -1,4 +1,4 @@
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { hasVariableWidth, widthOf } from '../sql/column-type.js';
 import { type ColumnId, columnsIn } from '../sql/expression.js';
 import {

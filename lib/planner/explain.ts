@@ -1,4 +1,4 @@
-import { formatCount, formatSize } from '../sizes.js';
+import { formatCount, formatSize } from '../basics/sizes.js';
 import { column, type ColumnId, mapOrder, type Ordering } from '../sql/expression.js';
 import { type Defined, inputsOf, nodesOf, type Plan, type Share } from '../sql/plan.js';
 import { printOrder } from '../sql/print-expression.js';

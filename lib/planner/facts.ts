@@ -1,4 +1,4 @@
-import { present, sum, unique } from '../collections.js';
+import { present, sum, unique } from '../basics/collections.js';
 import type { ColumnType, PlanTypes } from '../sql/column-type.js';
 import type { ColumnId } from '../sql/expression.js';
 import type { Scan } from '../sql/plan.js';

@@ -2,7 +2,7 @@
  * Tables are often stored in the order of a key. Tasks that each take a range of that key then read about as much as with any
  * other split, and rows with one key meet without an exchange. This is right for any data, and cheap only for ordered data.
  */
-import { groupBy, sum } from '../collections.js';
+import { groupBy, sum } from '../basics/collections.js';
 import type { ColumnId } from '../sql/expression.js';
 import { outputOf, type Plan, type Scan } from '../sql/plan.js';
 import { isInteger } from '../tables/bounds.js';

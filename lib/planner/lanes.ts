@@ -1,5 +1,5 @@
 /** How the partitions that a plan reads may be dealt out to tasks. */
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { inputsOf, isUnionAll, type Plan, type StageRead } from '../sql/plan.js';
 import type { Facts } from './facts.js';
 import { isRepeatable, isSplit } from './fragment.js';

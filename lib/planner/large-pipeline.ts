@@ -2,7 +2,7 @@
  * Plans in which many rows flow to the output through operators that hold next to none of them. One task of several threads
  * keeps such rows in order by buffering all that its writer is behind with, which can be gigabytes.
  */
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { inputsOf, isSource, isUnionAll, nodesOf, type Plan } from '../sql/plan.js';
 import { type Facts, factsOf } from './facts.js';
 

@@ -6,8 +6,8 @@
  *   right  A           B C D    =>    task 2   a a  c    A C
  *                                     task 3   a a  d    A D
  */
-import { groupBy, present, sum } from '../collections.js';
-import { formatCount } from '../sizes.js';
+import { groupBy, present, sum } from '../basics/collections.js';
+import { formatCount } from '../basics/sizes.js';
 import { inputsOf, type StageRead } from '../sql/plan.js';
 import type { Inputs } from './assign.js';
 import { isSkewed, type Lane, lanesOf, sliceableReads } from './lanes.js';

@@ -4,7 +4,7 @@
  *
  *   a a a a b c d    =>    task 1  a a      task 2  a a      task 3  b c d
  */
-import { groupBy, sum } from '../collections.js';
+import { groupBy, sum } from '../basics/collections.js';
 import { entire, halve, type Piece, rowsIn, slice } from './pieces.js';
 import type { PartSize } from './stage.js';
 

@@ -1,4 +1,4 @@
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 
 /** Rows `from` up to `to` of a split or part. */
 export interface Piece<Unit> {

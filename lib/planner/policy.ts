@@ -1,4 +1,4 @@
-import { clamp } from '../collections.js';
+import { clamp } from '../basics/collections.js';
 import { LIMITS } from '../limits.js';
 
 /** The leaves that a query can use. */

@@ -1,4 +1,4 @@
-import { clamp, firstIndex, groupBy, sum } from '../collections.js';
+import { clamp, firstIndex, groupBy, sum } from '../basics/collections.js';
 import type { ColumnId } from '../sql/expression.js';
 import type { Bounds, Value } from '../tables/bounds.js';
 import type { Predicate } from '../tables/predicate.js';

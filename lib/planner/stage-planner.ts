@@ -1,4 +1,4 @@
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import type { ColumnId } from '../sql/expression.js';
 import { inputsOf, nodesOf, outputOf, type Plan, type Recursive, type Relation } from '../sql/plan.js';
 import { isSource, rewritePlan, sourcesOf, type StageRead, type With, withInputs } from '../sql/plan.js';

@@ -1,4 +1,4 @@
-import { unique } from '../collections.js';
+import { unique } from '../basics/collections.js';
 import { nodesOf, type Plan } from '../sql/plan.js';
 import { type Facts, factsOf, type ScanFacts } from './facts.js';
 import type { Stage } from './stage.js';

@@ -1,4 +1,4 @@
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import type { ColumnId, Ordering } from '../sql/expression.js';
 import type { Plan } from '../sql/plan.js';
 

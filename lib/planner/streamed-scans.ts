@@ -2,7 +2,7 @@
  * A scan is streamed when no task can be given all of it: its files are still being found, or are too many, or would not fit
  * a leaf's mirror. Its stage gets tasks as files come, and so no rule may have it read whole or by ranges.
  */
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { inputsOf, type Plan, sourcesOf } from '../sql/plan.js';
 import { type Facts, factsOf, type ScanFacts } from './facts.js';
 import { flowingInputs } from './large-pipeline.js';

@@ -1,4 +1,4 @@
-import { clamp } from '../collections.js';
+import { clamp } from '../basics/collections.js';
 import type { Scan } from '../sql/plan.js';
 import type { Snapshot, Split } from '../tables/table.js';
 import { remoteBytesOf, type ScanFacts } from './facts.js';

@@ -1,7 +1,7 @@
 /** Secrets never travel in tasks. A task carries a grant, which a leaf trades with the coordinator for as long as the query runs. */
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { abortable } from '../abortable.js';
+import { abortable } from '../basics/abortable.js';
 import { NunatakError } from '../errors.js';
 import { type StoreAccess, storeAccessSchema, type Vendor } from '../storage/vendor.js';
 import type { Bus, Channel } from './bus.js';

@@ -1,9 +1,9 @@
 /** `POST /v1/tables/{name}/load`, whose body is the bytes of one or more files, one after another. */
 import { z } from 'zod';
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
+import { formatSize } from '../basics/sizes.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import { formatSize } from '../sizes.js';
 import { type GivenOptions, tableOptionsSchema } from '../tables/files/table-options.js';
 import type { Job, SubmitOptions } from './job.js';
 

@@ -3,8 +3,8 @@
  * of it, so with the part's own footer, each window of a result, or slice of a task, would cost time and memory by the size of the whole.
  */
 import { deserializeTCompactProtocol, readVarInt, readZigZagBigInt } from 'hyparquet/src/thrift.js';
-import { sum } from '../collections.js';
-import { TRAILER_BYTES, varInt, zigZag } from '../parquet-format.js';
+import { sum } from '../basics/collections.js';
+import { TRAILER_BYTES, varInt, zigZag } from '../formats/parquet-format.js';
 import { type RawRowGroup, readFooterBytes, type ReadRange, spanOf } from '../tables/files/parquet-footer.js';
 
 interface RowGroup {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { parseSize } from '../basics/sizes.js';
+import { didYouMean } from '../basics/suggest.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import { parseSize } from '../sizes.js';
-import { didYouMean } from '../suggest.js';
 
 /** Values may also come as text, from `--set` and `SET`. */
 const fromText = <T extends z.ZodType>(read: (text: string) => unknown, schema: T): z.ZodType<z.output<T>> =>

@@ -3,9 +3,9 @@ import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { objectsOf, type Passes } from '../access/passes.js';
+import { watchForSilence } from '../basics/silence.js';
 import { type ErrorCode, messageOf, NunatakError } from '../errors.js';
 import { writeStreamTo } from '../service/scratch.js';
-import { watchForSilence } from '../silence.js';
 import { NodeConnections, refusalIn } from './node-connections.js';
 import type { ObjectRef, Part } from './task-spec.js';
 

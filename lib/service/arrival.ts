@@ -1,6 +1,6 @@
 /** How long a request's body may take. Node has one limit for a whole server, which would cut off a large upload. */
 import type { IncomingMessage } from 'node:http';
-import { watchForSilence } from '../silence.js';
+import { watchForSilence } from '../basics/silence.js';
 
 const ARRIVAL_MS = 300_000;
 /** A client that vanishes closes no connection, and one that trickles would keep its turn for ever. */

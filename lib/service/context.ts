@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { DiskBudget } from '../budget/disk-budget.js';
-import type { MemoryBudget } from '../budget/memory-budget.js';
+import type { DiskBudget } from '../cache/budget/disk-budget.js';
+import type { MemoryBudget } from '../cache/budget/memory-budget.js';
 import type { Bus } from '../protocol/bus.js';
 
 /** What every service is given by the process that runs it. */

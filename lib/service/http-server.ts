@@ -7,12 +7,19 @@ import express, { type NextFunction, type Request, type Response, type Router } 
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import { z } from 'zod';
-import { abortable } from '../abortable.js';
 import type { Certificate } from '../access/certificate.js';
 import { hasForeignOrigin, isCrossSiteFetch } from '../access/cross-origin.js';
 import { isLocalName } from '../access/loopback.js';
-import { BusyError } from '../busy-error.js';
-import { type ErrorBody, errorBody, type ErrorCode, hasErrorCode, messageOf, NunatakError } from '../errors.js';
+import { abortable } from '../basics/abortable.js';
+import {
+  BusyError,
+  errorBody,
+  type ErrorBody,
+  type ErrorCode,
+  hasErrorCode,
+  messageOf,
+  NunatakError,
+} from '../errors.js';
 import { limitArrival } from './arrival.js';
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {

@@ -1,5 +1,5 @@
 /** Traces the conditions of a plan back to the columns of its tables. */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { type ColumnId, columnsIn, type Expression } from './expression.js';
 import { nodesOf, type Plan } from './plan.js';
 

@@ -7,7 +7,7 @@ import {
   version as duckDbVersion,
 } from '@duckdb/node-api';
 import accessors from '@duckdb/node-api/lib/vectors/dataAccessors.js';
-import { unique } from '../collections.js';
+import { unique } from '../basics/collections.js';
 import { messageOf } from '../errors.js';
 import { bindParameters, type Parameters } from './parameters.js';
 import { escapeGlob, quoteList, quoteText } from './quote.js';

@@ -1,6 +1,6 @@
+import { didYouMean, isNear } from '../basics/suggest.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import { didYouMean, isNear } from '../suggest.js';
 import { type Engine, EngineError } from './engine.js';
 import {
   AMPLIFYING,

@@ -1,4 +1,4 @@
-import { groupBy, present, unique } from '../collections.js';
+import { groupBy, present, unique } from '../basics/collections.js';
 import { type Call, column, conjunctsOf, type Expression, mapOrder, NULL, type Ordering } from './expression.js';
 import { rewrite, type WindowCall } from './expression.js';
 import { AGGREGATES } from './functions.js';

@@ -1,4 +1,4 @@
-import { present, unique } from '../collections.js';
+import { present, unique } from '../basics/collections.js';
 import { column, type ColumnId, columnsIn, conjunctsOf, type Expression, isVolatile } from './expression.js';
 import { SAFE_TABLE_FUNCTIONS } from './functions.js';
 import { CannotLift, liftCall, liftExpression, lookUp } from './lift-expression.js';

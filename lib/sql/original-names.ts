@@ -1,4 +1,4 @@
-import { groupBy } from '../collections.js';
+import { groupBy } from '../basics/collections.js';
 import type { Engine } from './engine.js';
 import type { Query } from './statement.js';
 import { type ExpressionSyntax, parseQuery, printQuery, visitSyntax } from './syntax.js';

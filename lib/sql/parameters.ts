@@ -1,7 +1,7 @@
 import { BIGINT, BOOLEAN, DOUBLE, type DuckDBType, type DuckDBValue, INTEGER, LIST } from '@duckdb/node-api';
 import { listValue, SQLNULL, VARCHAR } from '@duckdb/node-api';
+import { didYouMean } from '../basics/suggest.js';
 import { NunatakError } from '../errors.js';
-import { didYouMean } from '../suggest.js';
 import { foldName } from './quote.js';
 
 type Scalar = string | number | boolean | null;

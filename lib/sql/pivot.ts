@@ -2,7 +2,7 @@
  * The columns of a PIVOT without a list of values depend on the data. DuckDB would run several statements for it, so we find
  * such a PIVOT, run a query for its values, and write them into the text as an IN list.
  */
-import { unique } from '../collections.js';
+import { unique } from '../basics/collections.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { type Edit, editQuery } from './edit-query.js';

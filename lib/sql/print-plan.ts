@@ -1,4 +1,4 @@
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { isCollated, isNested, type PlanTypes } from './column-type.js';
 import { call, column, type ColumnId, columnsIn, type Expression } from './expression.js';
 import {

@@ -1,5 +1,5 @@
 /** Finds in a query's text the names, AT clauses and parameters that DuckDB's parser reported, so that they can be replaced. */
-import { firstIndex, groupBy, present } from '../collections.js';
+import { firstIndex, groupBy, present } from '../basics/collections.js';
 import { NunatakError } from '../errors.js';
 import { type Edit, editQuery, type Span } from './edit-query.js';
 import type { Inspection, TableReference } from './inspect.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { groupBy, runsOf } from '../collections.js';
+import { groupBy, runsOf } from '../basics/collections.js';
 import { FILLER } from './print-plan.js';
 import { escapeGlob, quoteList, quoteName } from './quote.js';
 

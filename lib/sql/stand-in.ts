@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { TRAILER_BYTES, zigZag } from '../parquet-format.js';
+import { TRAILER_BYTES, zigZag } from '../formats/parquet-format.js';
 import type { Engine } from './engine.js';
 import { escapeGlob, quoteName, quoteText } from './quote.js';
 import { withViews } from './views.js';

@@ -1,4 +1,4 @@
-import { unique } from '../collections.js';
+import { unique } from '../basics/collections.js';
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { type Recurrence, scheduleToDrop, selectOfCache, splitEvery } from './cache-statement.js';

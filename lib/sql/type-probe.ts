@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { present, unique } from '../collections.js';
+import { present, unique } from '../basics/collections.js';
 import { type ColumnType, type PlanTypes, stateOf } from './column-type.js';
 import { type Engine, EngineError } from './engine.js';
 import { type Call, column, type ColumnId, columnsIn, type Expression, rewrite, typedNull } from './expression.js';

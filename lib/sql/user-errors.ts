@@ -1,7 +1,7 @@
 import stringWidth from 'string-width';
+import { didYouMean } from '../basics/suggest.js';
 import { type ErrorCode, NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
-import { didYouMean } from '../suggest.js';
 import { withDialectAdvice } from './dialect-advice.js';
 import { EngineError } from './engine.js';
 import { refusalIn } from './refusal.js';

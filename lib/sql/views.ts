@@ -1,5 +1,5 @@
 /** How a query's tables appear to DuckDB, both where it is planned and where it runs whole. */
-import { groupBy, unique } from '../collections.js';
+import { groupBy, unique } from '../basics/collections.js';
 import type { Engine } from './engine.js';
 import { foldName, quoteName } from './quote.js';
 import type { SchemaName, TableName } from './stand-in.js';

@@ -1,6 +1,6 @@
 /** Plans that were lifted, and must not be run in that form. Each function gives the reason, or nothing. */
 import type { DuckDBType } from '@duckdb/node-api';
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { LIMITS } from '../limits.js';
 import { hasVariant, isCollated, type PlanTypes } from './column-type.js';
 import { columnsIn } from './expression.js';

@@ -1,5 +1,5 @@
 /** A dictionary lists the values of a column of text, for all of a table's files. Each query that uses one names them all. */
-import { sum, unique } from '../collections.js';
+import { sum, unique } from '../basics/collections.js';
 
 export const DICTIONARY_LIMITS = { values: 1000, valueBytes: 200, bytes: 32 * 1024 };
 

@@ -1,5 +1,5 @@
 /** From the distinct values of some rows to those of more. */
-import { clamp } from '../collections.js';
+import { clamp } from '../basics/collections.js';
 
 /** A column with more distinct values than this share of its rows is taken to get new ones with new rows. */
 const GROWING_SHARE = 0.1;

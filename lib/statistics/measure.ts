@@ -2,7 +2,7 @@
  * The two queries that measure some columns, and what follows from their rows. Their source has the columns as `c0`, `c1` and
  * so on, and `half`, which is 0 or 1.
  */
-import { groupBy, present } from '../collections.js';
+import { groupBy, present } from '../basics/collections.js';
 import { DICTIONARY_LIMITS, dictionaryOf } from './dictionary.js';
 import { extrapolatedDistinct } from './distinct-counts.js';
 import type { ColumnRecord } from './record.js';

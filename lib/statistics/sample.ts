@@ -1,5 +1,5 @@
 /** Chooses the rows that statistics are taken from: stretches that are spread evenly over the files. */
-import { sum } from '../collections.js';
+import { sum } from '../basics/collections.js';
 import { entire, type Piece } from '../planner/pieces.js';
 import type { Split } from '../tables/table.js';
 

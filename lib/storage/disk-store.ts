@@ -1,7 +1,7 @@
 import type { BigIntStats } from 'node:fs';
 import { open, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { clamp } from '../collections.js';
+import { clamp } from '../basics/collections.js';
 import { hasErrorCode, unreadable } from '../errors.js';
 import type { Child, ObjectStore, ReadOptions, StoredObject } from './object-store.js';
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
-import { abortable } from '../abortable.js';
+import { abortable } from '../basics/abortable.js';
 import { errorBody } from '../errors.js';
 import { expiryOf, type StoreAccess, type Vendor } from './vendor.js';
 

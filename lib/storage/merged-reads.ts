@@ -1,9 +1,9 @@
 /** Reads ranges of a file from its store in few requests. */
 import pLimit from 'p-limit';
-import { allOrNone } from '../all-or-none.js';
-import { firstIndex, present } from '../collections.js';
+import { allOrNone } from '../basics/all-or-none.js';
+import { firstIndex, present } from '../basics/collections.js';
+import { lengthOf, type Range, RangeSet, totalLength } from '../basics/ranges.js';
 import { NunatakError, unreadable } from '../errors.js';
-import { lengthOf, type Range, RangeSet, totalLength } from '../ranges.js';
 import type { FileRef, ObjectStore } from './object-store.js';
 
 export type RangeReader = Pick<ObjectStore, 'read'>;

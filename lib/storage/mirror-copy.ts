@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { abortable } from '../abortable.js';
-import { allOrNone } from '../all-or-none.js';
+import { abortable } from '../basics/abortable.js';
+import { allOrNone } from '../basics/all-or-none.js';
+import { present, runsOf, sum } from '../basics/collections.js';
+import { lengthOf, type Range, RangeSet, totalLength } from '../basics/ranges.js';
 import { batchesOf } from '../cache/batches.js';
-import { present, runsOf, sum } from '../collections.js';
-import { lengthOf, type Range, RangeSet, totalLength } from '../ranges.js';
 
 /** A file system gives out whole pages, however few bytes are written. */
 const PAGE_BYTES = 4096;

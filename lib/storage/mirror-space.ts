@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
-import type { DiskBudget, DiskTenant } from '../budget/disk-budget.js';
-import { sum } from '../collections.js';
-import { type Range, totalLength } from '../ranges.js';
+import { sum } from '../basics/collections.js';
+import { type Range, totalLength } from '../basics/ranges.js';
+import type { DiskBudget, DiskTenant } from '../cache/budget/disk-budget.js';
 import { MirrorCopy } from './mirror-copy.js';
 
 /** Each takes some memory and an inode, however small it is. */

@@ -3,7 +3,7 @@
  * anything new. So a query may begin on their last answers, while all of them are asked again at once.
  */
 import { isDeepStrictEqual } from 'node:util';
-import type { BudgetedCache, MemoryBudget } from '../budget/memory-budget.js';
+import type { BudgetedCache, MemoryBudget } from '../cache/budget/memory-budget.js';
 import { isRemote } from './locations.js';
 import type { ObjectStore } from './object-store.js';
 

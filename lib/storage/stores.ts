@@ -1,4 +1,4 @@
-import { groupBy } from '../collections.js';
+import { groupBy } from '../basics/collections.js';
 import { NunatakError } from '../errors.js';
 import { Leases } from './leases.js';
 import { isRemote, isS3, splitLocation } from './locations.js';

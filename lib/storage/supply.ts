@@ -1,4 +1,4 @@
-import type { Range } from '../ranges.js';
+import type { Range } from '../basics/ranges.js';
 import { type RangeReader, readMerged } from './merged-reads.js';
 import type { FileRef } from './object-store.js';
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { constants, type Dirent } from 'node:fs';
 import { copyFile, link, lstat, mkdir, open, readdir, rename, rmdir, unlink, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { inBatches, mapInBatches } from '../batches.js';
+import { inBatches, mapInBatches } from '../basics/batches.js';
 import { type ErrorCode, hasErrorCode, messageOf, NunatakError, unreadable } from '../errors.js';
 import { describe, DiskStore } from './disk-store.js';
 import type { DatedObject, WritableStore } from './writable-store.js';

@@ -1,5 +1,5 @@
 import { basename, dirname } from 'node:path';
-import { allOrNone } from '../all-or-none.js';
+import { allOrNone } from '../basics/all-or-none.js';
 import { NunatakError } from '../errors.js';
 import { absolute, isRemote } from '../storage/locations.js';
 import type { ObjectStore } from '../storage/object-store.js';

@@ -1,8 +1,8 @@
-import type { MemoryBudget } from '../budget/memory-budget.js';
+import type { MemoryBudget } from '../cache/budget/memory-budget.js';
 import type { MetadataSupplies } from '../cache/metadata-supplies.js';
 import type { Mirror } from '../storage/mirror.js';
 import type { Stores } from '../storage/stores.js';
-import type { PathMap } from './iceberg/metadata/table-paths.js';
+import type { PathMap } from './path-map.js';
 
 /** What a coordinator reads the metadata of Iceberg and Paimon tables with. */
 export interface FormatOptions {

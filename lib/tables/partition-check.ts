@@ -1,6 +1,6 @@
 import { columnsIn } from '../sql/expression.js';
+import { duckDbType, type Field } from './fields/field.js';
 import { checkPartitions } from './files/hive-partitions.js';
-import { duckDbType, type Field } from './iceberg/field.js';
 import type { Predicate } from './predicate.js';
 import type { ScanContext, ScanRequest } from './table.js';
 import { toPredicate } from './to-predicate.js';

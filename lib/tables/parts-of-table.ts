@@ -1,6 +1,6 @@
 /** Finds a snapshot's splits, and makes a table of just some of their rows. */
 import { randomUUID } from 'node:crypto';
-import { present, sum } from '../collections.js';
+import { present, sum } from '../basics/collections.js';
 import type { Piece } from '../planner/pieces.js';
 import { ANY_ROW } from './predicate.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split } from './table.js';

@@ -1,4 +1,4 @@
-import { firstIndex } from '../collections.js';
+import { firstIndex } from '../basics/collections.js';
 import type { ColumnId, Expression } from '../sql/expression.js';
 import type { Bounds, Value } from './bounds.js';
 

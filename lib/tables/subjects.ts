@@ -1,5 +1,5 @@
 /** The side of a comparison that is not the constant: a column, or a function of one that keeps its order. */
-import { clamp } from '../collections.js';
+import { clamp } from '../basics/collections.js';
 import type { ColumnId, Expression } from '../sql/expression.js';
 import { DAY_NANOSECONDS, decimalScale, firstDayOfMonth, floorDivide, fractionDigits } from './bounds.js';
 import { isInteger, isTimestamp, isZoned, type Value } from './bounds.js';

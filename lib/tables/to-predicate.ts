@@ -1,5 +1,5 @@
 /** Finds what bounds can decide of a condition, in the forms that DuckDB's optimiser leaves. */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import type { ColumnId, Expression, Operator } from '../sql/expression.js';
 import type { SourceColumn } from '../sql/plan.js';
 import { decimalScale, isInteger, isTimestamp, isZoned, parseValue, type Value } from './bounds.js';

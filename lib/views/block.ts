@@ -2,7 +2,7 @@
  * A plan as a product of leaves, a filter and a list of expressions, which is the same however its joins and filters were
  * arranged. A leaf is a table, or any operator that does not fit that form, known by a digest of all that it does.
  */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import type { ColumnType } from '../sql/column-type.js';
 import type { Call, ColumnId, Expression } from '../sql/expression.js';
 import type { Plan } from '../sql/plan.js';

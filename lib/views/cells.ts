@@ -6,7 +6,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { firstIndex, present } from '../collections.js';
+import { firstIndex, present } from '../basics/collections.js';
 import { type Bounds, DAY_NANOSECONDS, isTimestamp, type Value } from '../tables/bounds.js';
 
 /** A bigint's digits, or text as a `Value` has it. */

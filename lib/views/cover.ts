@@ -1,5 +1,5 @@
 /** Makes the rows of a query's block from those of a view's. */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
 import { nodesOf, type Plan, type Scan } from '../sql/plan.js';
 import { type Block, columnOf, equalitiesOf, type Leaf, moved, partsOf } from './block.js';

@@ -1,6 +1,6 @@
 /** Turns the nodes of a plan into blocks. */
 import { randomUUID } from 'node:crypto';
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { isRepeatable } from '../planner/fragment.js';
 import type { PlanTypes } from '../sql/column-type.js';
 import { type Call, column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';

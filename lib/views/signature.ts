@@ -1,4 +1,4 @@
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { expressionsOf, nodesOf } from '../sql/plan.js';
 import { ZONED_FUNCTIONS } from '../sql/functions.js';
 import { printExpression } from '../sql/print-expression.js';

@@ -1,5 +1,5 @@
 /** What a view stores: the columns of its query, and after them those aggregates that roll-ups need and the query lacks. */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { type PlanTypes, stateOf } from '../sql/column-type.js';
 import { call, type Call, column, type ColumnId } from '../sql/expression.js';
 import { type Aggregate, type Defined, idsOf, keeping, type Plan, type Relation } from '../sql/plan.js';

@@ -1,5 +1,5 @@
 /** The columns of a view by which a change to a table can be confined to some of the view's rows. */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import { type ColumnId, columnsIn, type Expression, rewrite, textLiteral } from '../sql/expression.js';
 import { idsOf, type Join, nodesOf, outputOf, type Plan, type Relation, type Scan } from '../sql/plan.js';
 import { printExpression } from '../sql/print-expression.js';

@@ -5,7 +5,7 @@
  *     Filter(region = 'EU')      =>       Filter(region = 'EU')
  *       Join(sales, shops)                  Scan(view: month, region, sum(x) AS total)
  */
-import { present } from '../collections.js';
+import { present } from '../basics/collections.js';
 import type { PlanTypes } from '../sql/column-type.js';
 import { type Call, column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
 import { type Aggregate, type Defined, type Distinct, idsOf, inputsOf, nodesOf, outputOf } from '../sql/plan.js';

@@ -1,4 +1,4 @@
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
 
 /** A read that waits no longer than this, or while the disk gives this much, shows nothing that a busy machine would not. */
 const [HEALTHY_WAIT_MS, HEALTHY_BYTES_PER_MS] = [20, 200_000];

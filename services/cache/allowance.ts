@@ -1,4 +1,4 @@
-import { BusyError } from '../../lib/busy-error.js';
+import { BusyError } from '../../lib/errors.js';
 
 const MOST_WAITERS = 1024;
 

@@ -1,8 +1,8 @@
+import { lengthOf, type Range } from '../../lib/basics/ranges.js';
 import { type BlockKey, keyOfCategory, objectIdOf } from '../../lib/cache/blocks.js';
 import type { CachedFile } from '../../lib/cache/cache-tier.js';
 import { type Checked, flawIn } from '../../lib/cache/wire.js';
 import { NunatakError } from '../../lib/errors.js';
-import { lengthOf, type Range } from '../../lib/ranges.js';
 
 /** One block of a request. */
 export interface Slot {

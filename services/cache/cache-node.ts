@@ -1,9 +1,9 @@
+import { unique } from '../../lib/basics/collections.js';
+import type { Range } from '../../lib/basics/ranges.js';
 import { type BytesBySource, categoryOfKey, noBytes } from '../../lib/cache/blocks.js';
 import type { CachedFile, CategoryReport } from '../../lib/cache/cache-tier.js';
 import type { Pace } from '../../lib/cache/origin-pace.js';
 import type { Answer } from '../../lib/cache/wire.js';
-import { unique } from '../../lib/collections.js';
-import type { Range } from '../../lib/ranges.js';
 import type { Admission } from './admission/admission.js';
 import { requestFor, type Slot } from './block-request.js';
 import { Filler } from './filler.js';

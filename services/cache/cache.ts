@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { present } from '../../lib/basics/collections.js';
 import type { Policy } from '../../lib/cache/blocks.js';
 import type { HttpCacheClient } from '../../lib/cache/cache-client.js';
 import type { CacheTier } from '../../lib/cache/cache-tier.js';
-import { present } from '../../lib/collections.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
 import { type HeldLease, holdLease, newNodeId } from '../../lib/protocol/leases.js';
 import type { ServiceContext } from '../../lib/service/context.js';

@@ -1,7 +1,7 @@
+import { present } from '../../lib/basics/collections.js';
+import type { Range } from '../../lib/basics/ranges.js';
 import type { Answer } from '../../lib/cache/wire.js';
-import { present } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
-import type { Range } from '../../lib/ranges.js';
 import type { BlockRequest, Slot } from './block-request.js';
 import { withDeadline } from './deadline.js';
 import type { OriginReads } from './origin-reads.js';

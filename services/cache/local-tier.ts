@@ -1,11 +1,11 @@
 import { crc32 } from 'node:zlib';
-import { abortable } from '../../lib/abortable.js';
+import { abortable } from '../../lib/basics/abortable.js';
+import type { Range } from '../../lib/basics/ranges.js';
+import { within } from '../../lib/basics/within.js';
 import type { BytesBySource } from '../../lib/cache/blocks.js';
 import type { CachedFile, CacheTier, CategoryReport, Served } from '../../lib/cache/cache-tier.js';
 import { OriginPaces } from '../../lib/cache/origin-pace.js';
 import { flawIn } from '../../lib/cache/wire.js';
-import type { Range } from '../../lib/ranges.js';
-import { within } from '../../lib/within.js';
 import type { CacheNode } from './cache-node.js';
 
 /** A large store takes a while to open, and reads go to the origin meanwhile. */

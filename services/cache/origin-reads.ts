@@ -1,11 +1,11 @@
 import { crc32 } from 'node:zlib';
+import type { Range } from '../../lib/basics/ranges.js';
 import type { CachedFile } from '../../lib/cache/cache-tier.js';
 import { OriginPaces, timed } from '../../lib/cache/origin-pace.js';
 import type { Checked } from '../../lib/cache/wire.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
 import type { Bus } from '../../lib/protocol/bus.js';
 import { vendorOf } from '../../lib/protocol/grants.js';
-import type { Range } from '../../lib/ranges.js';
 import { type RangeReader, readMerged } from '../../lib/storage/merged-reads.js';
 import type { Vendor } from '../../lib/storage/vendor.js';
 import type { Traffic } from './traffic.js';

@@ -1,9 +1,9 @@
+import type { Range } from '../../lib/basics/ranges.js';
 import type { HttpCacheClient } from '../../lib/cache/cache-client.js';
 import type { CachedFile } from '../../lib/cache/cache-tier.js';
 import { type Member, ranked, Roster, sharesOf } from '../../lib/cache/roster.js';
 import type { Answer } from '../../lib/cache/wire.js';
 import type { Bus } from '../../lib/protocol/bus.js';
-import type { Range } from '../../lib/ranges.js';
 
 /** A restart hides a node's age, so this many are asked whatever theirs. */
 const NEAREST = 4;

@@ -2,6 +2,8 @@ import { type Request, type Response, Router } from 'express';
 import { z } from 'zod';
 import { bearerOf } from '../../lib/access/bearer.js';
 import type { Passes } from '../../lib/access/passes.js';
+import { type Range, totalLength } from '../../lib/basics/ranges.js';
+import { watchForSilence } from '../../lib/basics/silence.js';
 import { MOST_REQUEST_BYTES, REPORTS } from '../../lib/cache/cache-tier.js';
 import {
   type Answer,
@@ -20,8 +22,6 @@ import {
   resourceOf,
 } from '../../lib/cache/wire.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
-import { type Range, totalLength } from '../../lib/ranges.js';
-import { watchForSilence } from '../../lib/silence.js';
 import { Allowance } from './allowance.js';
 import { checkBlocks } from './block-request.js';
 import type { Cache } from './cache.js';

@@ -1,7 +1,7 @@
-import { abortable } from '../../lib/abortable.js';
+import { abortable } from '../../lib/basics/abortable.js';
+import { groupBy } from '../../lib/basics/collections.js';
+import type { Range } from '../../lib/basics/ranges.js';
 import type { Answer } from '../../lib/cache/wire.js';
-import { groupBy } from '../../lib/collections.js';
-import type { Range } from '../../lib/ranges.js';
 
 /** After this many fetches of others that brought it nothing, a caller waits for no more. */
 const MOST_JOINS = 2;

@@ -1,9 +1,9 @@
-import { abortable } from '../../lib/abortable.js';
+import { abortable } from '../../lib/basics/abortable.js';
+import { sum } from '../../lib/basics/collections.js';
+import { watchForSilence } from '../../lib/basics/silence.js';
+import { within } from '../../lib/basics/within.js';
 import type { BlockKey } from '../../lib/cache/blocks.js';
 import type { Answer } from '../../lib/cache/wire.js';
-import { sum } from '../../lib/collections.js';
-import { watchForSilence } from '../../lib/silence.js';
-import { within } from '../../lib/within.js';
 import type { Begun } from './adaptation.js';
 import { type Detour, FlashLine, type Waiter } from './flash-line.js';
 import type { BlockStore } from './store/block-store.js';

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { z } from 'zod';
+import { didYouMean } from '../../lib/basics/suggest.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
 import { absolute } from '../../lib/storage/locations.js';
-import { didYouMean } from '../../lib/suggest.js';
 import {
   catalogsSchema,
   poolsSchema,

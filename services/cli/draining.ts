@@ -1,6 +1,6 @@
 /** What a role does between SIGTERM and its stop. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable } from '../../lib/abortable.js';
+import { abortable } from '../../lib/basics/abortable.js';
 import type { Bus } from '../../lib/protocol/bus.js';
 import type { Coordinator } from '../coordinator/coordinator.js';
 import type { JobServer, Role } from './roles.js';

@@ -1,8 +1,8 @@
 /** Reads the text of a flag, of its variable or of its key in the config file. */
 import { InvalidArgumentError } from 'commander';
 import { SHARE_NAME } from '../../lib/access/principal.js';
+import { parseSize } from '../../lib/basics/sizes.js';
 import { NunatakError } from '../../lib/errors.js';
-import { parseSize } from '../../lib/sizes.js';
 
 export const whole =
   (least: number, most: number) =>

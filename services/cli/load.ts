@@ -1,11 +1,11 @@
 import { tmpdir } from 'node:os';
 import { readAuthorities } from '../../lib/access/certificate.js';
 import { ANONYMOUS } from '../../lib/access/principal.js';
+import { formatCount } from '../../lib/basics/sizes.js';
 import { localFiles, runLoad, submitLoad } from '../../lib/client/load.js';
 import { Servers } from '../../lib/client/servers.js';
 import type { JobApi } from '../../lib/protocol/job.js';
 import type { LoadApi } from '../../lib/protocol/load.js';
-import { formatCount } from '../../lib/sizes.js';
 import { withOptionHint } from '../../lib/tables/files/table-options.js';
 import { Host, stopSignal } from './host.js';
 import type { Options } from './options.js';

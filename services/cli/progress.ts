@@ -1,7 +1,7 @@
 import type { WriteStream } from 'node:tty';
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
+import { formatCount, formatSize } from '../../lib/basics/sizes.js';
 import type { JobSummary } from '../../lib/protocol/job.js';
-import { formatCount, formatSize } from '../../lib/sizes.js';
 
 const BAR_WIDTH = 20;
 

@@ -1,10 +1,10 @@
 import { tmpdir } from 'node:os';
 import { extname } from 'node:path';
 import { ANONYMOUS } from '../../lib/access/principal.js';
+import { formatCount } from '../../lib/basics/sizes.js';
 import { pagesOf, runQuery, type SucceededJob } from '../../lib/client/run-query.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { JobApi } from '../../lib/protocol/job.js';
-import { formatCount } from '../../lib/sizes.js';
 import { splitScript } from '../../lib/sql/tokens.js';
 import { Host, stopSignal } from './host.js';
 import { type Format, FORMATS, type Options } from './options.js';

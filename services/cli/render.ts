@@ -1,7 +1,7 @@
 /** Rows as text. */
 import stringWidth from 'string-width';
+import { formatCount } from '../../lib/basics/sizes.js';
 import { columnKeys } from '../../lib/client/column-keys.js';
-import { formatCount } from '../../lib/sizes.js';
 import { isNumberType } from '../../lib/sql/type-names.js';
 
 export interface Column {

@@ -1,7 +1,7 @@
 /** Wires services together, all in one process or one to a process. */
 import { join } from 'node:path';
 import { Registry } from 'prom-client';
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
 import type { Bus } from '../../lib/protocol/bus.js';
 import { LocalBus } from '../../lib/protocol/local-bus.js';
 import type { HttpServer } from '../../lib/service/http-server.js';

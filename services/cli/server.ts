@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { readAuthorities } from '../../lib/access/certificate.js';
 import { Passes } from '../../lib/access/passes.js';
-import { present } from '../../lib/collections.js';
+import { present } from '../../lib/basics/collections.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { NatsBus } from '../../lib/protocol/nats-bus.js';
 import { HttpShuffleClient } from '../../lib/protocol/shuffle-client.js';

@@ -1,8 +1,8 @@
 /** Turns the options about pools and reservations into what the coordinator takes, and into leaves to start. */
 import type { Logger } from 'pino';
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
+import { formatSize } from '../../lib/basics/sizes.js';
 import { NunatakError } from '../../lib/errors.js';
-import { formatSize } from '../../lib/sizes.js';
 import type { SharingConfig } from '../coordinator/scheduling/sharing-config.js';
 import { defaultMemory } from './host.js';
 import type { PoolEntry } from './long-forms.js';

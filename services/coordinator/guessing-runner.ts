@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable } from '../../lib/abortable.js';
+import { abortable } from '../../lib/basics/abortable.js';
 import { NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
 import { needsNoSlot } from '../../lib/sql/statement.js';

@@ -3,15 +3,15 @@
  * and the chunks of the columns that have been asked for. One that lacks a column is copied and added to.
  */
 import { constants, copyFile, mkdir, open, writeFile } from 'node:fs/promises';
-import { abortable } from '../../lib/abortable.js';
-import { allOrNone } from '../../lib/all-or-none.js';
-import { present, sum } from '../../lib/collections.js';
-import { type FileSource, type Job, rowsOfGroups } from '../../lib/columns/decodable.js';
-import { naming } from '../../lib/columns/faults.js';
-import type { ChunkPlace } from '../../lib/columns/parquet-metadata.js';
+import { abortable } from '../../lib/basics/abortable.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
+import { present, sum } from '../../lib/basics/collections.js';
+import type { Range } from '../../lib/basics/ranges.js';
 import { hasErrorCode, unreadable } from '../../lib/errors.js';
-import { PARQUET_MAGIC, trailerOf } from '../../lib/parquet-format.js';
-import type { Range } from '../../lib/ranges.js';
+import { type FileSource, type Job, rowsOfGroups } from '../../lib/formats/columns/decodable.js';
+import { naming } from '../../lib/formats/columns/faults.js';
+import type { ChunkPlace } from '../../lib/formats/columns/parquet-metadata.js';
+import { PARQUET_MAGIC, trailerOf } from '../../lib/formats/parquet-format.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import { diskFault, type MirrorCopy } from '../../lib/storage/mirror-copy.js';
 import { cannotKeep, type Mirror, type MirrorNeed } from '../../lib/storage/mirror.js';
@@ -159,7 +159,7 @@ function rawNeedOf({ input, file }: StripeNeed, jobs: readonly Job[]): MirrorNee
 
 /** Writes the footer, and gives the file's size. */
 async function finish(path: string, decoded: DecodedFile, rows: number[], { columns, end }: Contents): Promise<number> {
-  const { footerBytes } = await import('../../lib/columns/parquet-metadata.js');
+  const { footerBytes } = await import('../../lib/formats/columns/parquet-metadata.js');
   const footer = footerBytes(
     decoded.columns,
     rows.map((count, group) => ({ rows: count, chunksOf: (position) => columns.get(position)?.chunks[group] })),

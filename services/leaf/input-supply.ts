@@ -1,9 +1,9 @@
+import { sum } from '../../lib/basics/collections.js';
+import { type Range, RangeSet, totalLength } from '../../lib/basics/ranges.js';
 import { addBytes, type BlockKind, type BytesBySource, noBytes } from '../../lib/cache/blocks.js';
 import type { CacheTier } from '../../lib/cache/cache-tier.js';
 import { TableSupply } from '../../lib/cache/table-supply.js';
-import { sum } from '../../lib/collections.js';
 import type { TaskInput } from '../../lib/protocol/task-spec.js';
-import { type Range, RangeSet, totalLength } from '../../lib/ranges.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import type { FileRef, ObjectStore } from '../../lib/storage/object-store.js';
 import type { Supply } from '../../lib/storage/supply.js';

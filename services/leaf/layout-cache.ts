@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { BudgetedCache, MemoryBudget } from '../../lib/budget/memory-budget.js';
-import type { FileSource } from '../../lib/columns/decodable.js';
+import type { BudgetedCache, MemoryBudget } from '../../lib/cache/budget/memory-budget.js';
+import type { FileSource } from '../../lib/formats/columns/decodable.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import type { FileRef } from '../../lib/storage/object-store.js';
 import { type DecodedFile, openDataFile } from '../../lib/tables/decoded/open-data-file.js';

@@ -1,6 +1,6 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
+import { sum } from '../../lib/basics/collections.js';
 import { SOURCES } from '../../lib/cache/blocks.js';
-import { sum } from '../../lib/collections.js';
 import type { TaskOutcome } from '../../lib/protocol/messages.js';
 import { readMetrics } from '../../lib/service/read-metrics.js';
 import type { Mirror } from '../../lib/storage/mirror.js';

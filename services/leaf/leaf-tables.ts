@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { allOrNone } from '../../lib/all-or-none.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
+import { present } from '../../lib/basics/collections.js';
 import type { CacheTier } from '../../lib/cache/cache-tier.js';
-import { present } from '../../lib/collections.js';
 import { vendorOf } from '../../lib/protocol/grants.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
 import type { QuerySpec, TaskInput } from '../../lib/protocol/task-spec.js';

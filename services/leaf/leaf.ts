@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
-import { abortable } from '../../lib/abortable.js';
+import { abortable } from '../../lib/basics/abortable.js';
 import { type HeldLease, holdLease, newNodeId } from '../../lib/protocol/leases.js';
 import {
   type Command,

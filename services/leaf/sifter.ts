@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import pLimit from 'p-limit';
-import { firstIndex } from '../../lib/collections.js';
+import { firstIndex } from '../../lib/basics/collections.js';
+import { closeGaps, type Range, RangeSet } from '../../lib/basics/ranges.js';
 import type { Probe, TaskInput } from '../../lib/protocol/task-spec.js';
-import { closeGaps, type Range, RangeSet } from '../../lib/ranges.js';
 import { EngineError } from '../../lib/sql/engine.js';
 import { quoteName } from '../../lib/sql/quote.js';
 import type { Mirror, MirrorNeed } from '../../lib/storage/mirror.js';

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
+import type { Range } from '../../lib/basics/ranges.js';
 import type { BlockKind } from '../../lib/cache/blocks.js';
 import { NunatakError, unreadable } from '../../lib/errors.js';
-import type { Range } from '../../lib/ranges.js';
 import type { FileRead } from '../../lib/sql/read-files.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import type { FileRef } from '../../lib/storage/object-store.js';

@@ -1,5 +1,5 @@
 /** Tells whether a task failed because of the query or because of a file, and names the file. */
-import { groupBy } from '../../lib/collections.js';
+import { groupBy } from '../../lib/basics/collections.js';
 import { NunatakError } from '../../lib/errors.js';
 import type { QuerySpec } from '../../lib/protocol/task-spec.js';
 import { type Engine, EngineError } from '../../lib/sql/engine.js';

@@ -1,8 +1,8 @@
+import { formatSize } from '../../lib/basics/sizes.js';
 import { type ErrorBody, hasErrorCode, NunatakError } from '../../lib/errors.js';
 import { shortErrorBody } from '../../lib/protocol/job.js';
 import type { Fault } from '../../lib/protocol/messages.js';
 import type { ShuffleError } from '../../lib/protocol/shuffle-client.js';
-import { formatSize } from '../../lib/sizes.js';
 import { EngineError } from '../../lib/sql/engine.js';
 
 const DISK_FULL: ErrorBody = {

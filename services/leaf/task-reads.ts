@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { symlink } from 'node:fs/promises';
 import { join, sep } from 'node:path';
-import { allOrNone } from '../../lib/all-or-none.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
+import { present, unique } from '../../lib/basics/collections.js';
+import { lengthOf, type Range } from '../../lib/basics/ranges.js';
 import type { BlockKind } from '../../lib/cache/blocks.js';
-import { present, unique } from '../../lib/collections.js';
 import { NunatakError } from '../../lib/errors.js';
-import { lengthOf, type Range } from '../../lib/ranges.js';
 import type { Sandbox } from '../../lib/sql/engine.js';
 import type { FileRead } from '../../lib/sql/read-files.js';
 import { isRemote } from '../../lib/storage/locations.js';

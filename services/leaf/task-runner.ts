@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { allOrNone } from '../../lib/all-or-none.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
 import { vendorOf } from '../../lib/protocol/grants.js';
 import type { TaskOrder } from '../../lib/protocol/messages.js';
 import {

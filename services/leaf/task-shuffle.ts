@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { abortable } from '../../lib/abortable.js';
-import { allOrNone } from '../../lib/all-or-none.js';
-import { present, sum } from '../../lib/collections.js';
+import { abortable } from '../../lib/basics/abortable.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
+import { present, sum } from '../../lib/basics/collections.js';
+import { watchForSilence } from '../../lib/basics/silence.js';
 import type { TaskOrder } from '../../lib/protocol/messages.js';
 import type { PartRows } from '../../lib/protocol/part-rows.js';
 import {
@@ -15,7 +16,6 @@ import {
   type ShuffleReader,
 } from '../../lib/protocol/shuffle-client.js';
 import type { Extent, Part, PartRead } from '../../lib/protocol/task-spec.js';
-import { watchForSilence } from '../../lib/silence.js';
 import type { FileRead } from '../../lib/sql/read-files.js';
 import { shuffleFault } from './task-faults.js';
 import type { Written } from './task-sql.js';

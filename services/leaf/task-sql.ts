@@ -1,6 +1,6 @@
 /** Has DuckDB run a task's SQL, and write its parts. */
 import type { DuckDBResultReader } from '@duckdb/node-api';
-import { present } from '../../lib/collections.js';
+import { present } from '../../lib/basics/collections.js';
 import { PARTITION_COLUMN, type QuerySpec, type TaskInput } from '../../lib/protocol/task-spec.js';
 import type { Engine, EngineSettings } from '../../lib/sql/engine.js';
 import { quoteName, quoteText } from '../../lib/sql/quote.js';

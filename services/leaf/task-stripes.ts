@@ -1,9 +1,9 @@
 import { symlink } from 'node:fs/promises';
 import pLimit from 'p-limit';
-import { allOrNone } from '../../lib/all-or-none.js';
-import { unique } from '../../lib/collections.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
+import { unique } from '../../lib/basics/collections.js';
+import { formatSize } from '../../lib/basics/sizes.js';
 import { NunatakError } from '../../lib/errors.js';
-import { formatSize } from '../../lib/sizes.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import type { MirrorCopy } from '../../lib/storage/mirror-copy.js';
 import type { Mirror } from '../../lib/storage/mirror.js';

@@ -1,4 +1,4 @@
-import { sum } from '../../lib/collections.js';
+import { sum } from '../../lib/basics/collections.js';
 import type { TaskOutcome } from '../../lib/protocol/messages.js';
 import type { InputSupply } from './input-supply.js';
 

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { allOrNone } from '../../lib/all-or-none.js';
-import { MemoryBudget } from '../../lib/budget/memory-budget.js';
+import { allOrNone } from '../../lib/basics/all-or-none.js';
+import { type Range, RangeSet } from '../../lib/basics/ranges.js';
 import { batchesOf } from '../../lib/cache/batches.js';
 import { type BlockKind, blocksOf } from '../../lib/cache/blocks.js';
-import { type Range, RangeSet } from '../../lib/ranges.js';
+import { MemoryBudget } from '../../lib/cache/budget/memory-budget.js';
 import type { FileRead } from '../../lib/sql/read-files.js';
 import { isRemote } from '../../lib/storage/locations.js';
 import { checkWithin, fetchRange } from '../../lib/storage/mirror.js';

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import { groupBy, sum } from '../../lib/collections.js';
+import { groupBy, sum } from '../../lib/basics/collections.js';
 import type { ClusterKeeper } from './reconcile/cluster-keeper.js';
 import { figuresOf } from './reconcile/status-of.js';
 

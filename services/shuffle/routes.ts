@@ -3,9 +3,9 @@ import { Router } from 'express';
 import { z } from 'zod';
 import { bearerOf } from '../../lib/access/bearer.js';
 import { objectsOf, type Passes } from '../../lib/access/passes.js';
+import { watchForSilence } from '../../lib/basics/silence.js';
 import { identifierSchema } from '../../lib/protocol/task-spec.js';
 import type { ShuffleClient } from '../../lib/protocol/shuffle-client.js';
-import { watchForSilence } from '../../lib/silence.js';
 
 const objectSchema = z.object({ node: z.string().default(''), run: identifierSchema, name: identifierSchema });
 const rangeSchema = z.object({ offset: z.coerce.number().int().min(0), length: z.coerce.number().int().min(1) });

@@ -1,4 +1,4 @@
-import { present } from '../../collections.js';
+import { present } from '../../basics/collections.js';
 import { call, column, type ColumnId, columnsIn, type Expression, textLiteral } from '../../sql/expression.js';
 import { mapOrder, type Ordering } from '../../sql/expression.js';
 import { type Defined, expressionsOf, inputsOf, type Join, outputOf, type Plan } from '../../sql/plan.js';

@@ -1,4 +1,4 @@
-import { groupBy, sum, unique } from '../../collections.js';
+import { groupBy, sum, unique } from '../../basics/collections.js';
 import { type ColumnType, isCollated, sameType } from '../../sql/column-type.js';
 import { column, type ColumnId } from '../../sql/expression.js';
 import { type Join, type JoinKey, nodesOf, type Plan, type Scan, sourcesOf } from '../../sql/plan.js';

@@ -1,5 +1,5 @@
 /** What each type of join allows to be done with its sides. */
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { isHashable, isNested, sameType } from '../../sql/column-type.js';
 import type { Join, JoinKey, JoinType } from '../../sql/plan.js';
 import { type Facts, typeOf } from '../facts.js';

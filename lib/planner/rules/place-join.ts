@@ -1,5 +1,5 @@
-import { sum } from '../../collections.js';
-import { formatCount, formatSize } from '../../sizes.js';
+import { sum } from '../../basics/collections.js';
+import { formatCount, formatSize } from '../../basics/sizes.js';
 import { isNothing, type Join, type JoinKey, nodesOf, type Plan, sourcesOf } from '../../sql/plan.js';
 import { COST } from '../estimate.js';
 import { type Fragment, isRepeatable, plainRead, single, spread, whole } from '../fragment.js';

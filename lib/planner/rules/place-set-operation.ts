@@ -1,4 +1,4 @@
-import { sum } from '../../collections.js';
+import { sum } from '../../basics/collections.js';
 import { isCollated, isHashable, sameType } from '../../sql/column-type.js';
 import { isNothing, isUnionAll, type SetOperation, withInputs } from '../../sql/plan.js';
 import { typeOf } from '../facts.js';

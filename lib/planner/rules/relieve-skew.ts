@@ -1,5 +1,5 @@
-import { sum, unique } from '../../collections.js';
-import { formatCount } from '../../sizes.js';
+import { sum, unique } from '../../basics/collections.js';
+import { formatCount } from '../../basics/sizes.js';
 import type { ColumnId } from '../../sql/expression.js';
 import { type Join, type JoinKey, keeping, nothing, outputOf, type Plan, type StageRead } from '../../sql/plan.js';
 import { countTasks } from '../count-tasks.js';

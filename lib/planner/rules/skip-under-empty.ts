@@ -1,4 +1,4 @@
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { inputsOf, isNothing, type Join, nodesOf, nothing, outputOf, type Plan } from '../../sql/plan.js';
 import { type Source, sourcesOf, withInputs } from '../../sql/plan.js';
 import { type Facts, factsOf } from '../facts.js';

@@ -1,4 +1,4 @@
-import { firstIndex } from '../../collections.js';
+import { firstIndex } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import { checkParameterNames, type Parameter, type Parameters } from '../parameters.js';
 import type { BoundQuery } from '../query-text.js';

@@ -6,7 +6,7 @@
  *   NOT MATCHED             source ANTI JOIN target
  *   NOT MATCHED BY SOURCE   target ANTI JOIN source
  */
-import { groupBy } from '../../collections.js';
+import { groupBy } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import type { Engine } from '../engine.js';
 import { VOLATILE } from '../functions.js';

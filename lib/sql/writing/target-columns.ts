@@ -1,6 +1,6 @@
 /** The table that a statement changes, and which of its columns a statement's values go to. */
+import { didYouMean } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
-import { didYouMean } from '../../suggest.js';
 import { foldName } from '../quote.js';
 import type { TableName } from '../stand-in.js';
 import type { Piece } from './composer.js';

@@ -3,7 +3,7 @@ import type { S3Client } from '@aws-sdk/client-s3';
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import pRetry from 'p-retry';
-import { abortable } from '../../abortable.js';
+import { abortable } from '../../basics/abortable.js';
 import { NunatakError } from '../../errors.js';
 import { splitLocation } from '../locations.js';
 import type { Route, Router, Tuning } from '../store-config.js';

@@ -5,9 +5,9 @@ import {
   ListObjectsV2Command,
   type ListObjectsV2CommandInput,
 } from '@aws-sdk/client-s3';
+import { formatCount } from '../../basics/sizes.js';
 import { NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
-import { formatCount } from '../../sizes.js';
 import { splitLocation } from '../locations.js';
 import type { Child, ObjectStore, ReadOptions, StoredObject } from '../object-store.js';
 import type { Router } from '../store-config.js';

@@ -9,7 +9,7 @@ import {
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
 import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
+import { allOrNone } from '../../basics/all-or-none.js';
 import { NunatakError } from '../../errors.js';
 import { splitLocation } from '../locations.js';
 import { BadAnswer, statusOf } from './s3-faults.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
-import { mapInBatches } from '../../batches.js';
+import { mapInBatches } from '../../basics/batches.js';
 import { errorBody, messageOf, NunatakError } from '../../errors.js';
 import { splitLocation } from '../locations.js';
 import type { DatedObject, WritableStore } from '../writable-store.js';

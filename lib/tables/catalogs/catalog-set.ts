@@ -1,11 +1,11 @@
 import type { Principal } from '../../access/principal.js';
 import { may, printTarget, type Target, targetsOf } from '../../access/rights.js';
-import { present, unique } from '../../collections.js';
+import { present, unique } from '../../basics/collections.js';
+import { didYouMean } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
 import type { SchemaName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import type { Guesses } from '../../storage/recall.js';
-import { didYouMean } from '../../suggest.js';
 import type { Writer } from '../iceberg/writing/writable-table.js';
 import type { Snapshot, SnapshotRequest, Table } from '../table.js';
 import type { CatalogChanges } from './catalog-changes.js';

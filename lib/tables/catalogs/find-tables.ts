@@ -1,6 +1,6 @@
 /** Resolves the names in a query as DuckDB would. */
 import pLimit from 'p-limit';
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import type { TableReference } from '../../sql/inspect.js';
 import type { SchemaName } from '../../sql/stand-in.js';

@@ -1,5 +1,5 @@
 /** `information_schema`. A scan asks only those catalogs, schemas and tables whose names its predicate allows. */
-import { inBatches } from '../../batches.js';
+import { inBatches } from '../../basics/batches.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';

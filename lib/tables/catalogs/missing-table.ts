@@ -1,7 +1,7 @@
+import { didYouMean, isNear } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
 import type { SchemaName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
-import { didYouMean, isNear } from '../../suggest.js';
 import { LOOKUP_TABLES } from '../lookup-table.js';
 import type { CatalogSet } from './catalog-set.js';
 import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, SYSTEM_SCHEMA } from './names.js';

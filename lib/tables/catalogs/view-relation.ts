@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
-import { duckDbType } from '../iceberg/field.js';
+import { duckDbType } from '../fields/field.js';
 import { parseFields } from '../iceberg/metadata/schema.js';
 import type { DeclaredColumn, Relation } from './catalog.js';
 import { DEFAULT_SCHEMA } from './names.js';

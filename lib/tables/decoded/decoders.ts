@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { abortable } from '../../abortable.js';
-import { FileFault } from '../../columns/faults.js';
+import { abortable } from '../../basics/abortable.js';
+import { FileFault } from '../../formats/columns/faults.js';
 import type { Reply } from './worker.js';
 import type { Order, WrittenChunks } from './write-chunks.js';
 

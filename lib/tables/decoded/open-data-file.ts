@@ -1,6 +1,6 @@
 /** Tells a data file's format by its bytes. One that DuckDB cannot read is given the footer that it would have in Parquet. */
-import type { Decodable, FileSource } from '../../columns/decodable.js';
-import { naming } from '../../columns/faults.js';
+import type { Decodable, FileSource } from '../../formats/columns/decodable.js';
+import { naming } from '../../formats/columns/faults.js';
 import { formatByEnding } from '../files/data-files.js';
 import { type Footer, parseFooter, readEnd, readFooterBytes } from '../files/parquet-footer.js';
 
@@ -36,10 +36,10 @@ export async function openDataFile(name: string, source: FileSource): Promise<Da
   if (format !== 'orc' && format !== 'avro') return { bytes: await readFooterBytes(name, size, read, end) };
   const opening =
     format === 'orc'
-      ? import('../../orc/orc-file.js').then(({ openOrc }) => openOrc(source, end))
-      : import('../../avro/data-file.js').then(({ openAvro }) => openAvro(source));
+      ? import('../../formats/orc/orc-file.js').then(({ openOrc }) => openOrc(source, end))
+      : import('../../formats/avro/data-file.js').then(({ openAvro }) => openAvro(source));
   const file = await opening.catch(naming(name));
-  const bytes = (await import('../../columns/parquet-metadata.js')).footerBytes(file.columns, []);
+  const bytes = (await import('../../formats/columns/parquet-metadata.js')).footerBytes(file.columns, []);
   const rowGroups = file.stripes.map(({ rows, columns }) => ({ rows, chunks: columns }));
   return {
     bytes,

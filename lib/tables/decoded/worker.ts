@@ -1,7 +1,7 @@
 /** A thread of `Decoders`. It is given one order at a time. */
 import { parentPort } from 'node:worker_threads';
-import { FileFault } from '../../columns/faults.js';
 import { type ErrorBody, messageOf } from '../../errors.js';
+import { FileFault } from '../../formats/columns/faults.js';
 import { type Order, writeChunks, type WrittenChunks } from './write-chunks.js';
 
 export type Reply =

@@ -1,14 +1,14 @@
 /** Does one job: decodes some columns of a stripe, and adds them to a Parquet file that other threads are adding to. */
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
-import type { AvroJob } from '../../avro/data-file.js';
-import { present, sum } from '../../collections.js';
-import type { Batches, Job, ReadNow } from '../../columns/decodable.js';
-import { Allowance, FileFault } from '../../columns/faults.js';
-import { encodeChunk } from '../../columns/parquet-chunk.js';
-import type { ChunkPlace } from '../../columns/parquet-metadata.js';
-import { shred } from '../../columns/shred.js';
-import { decodeOrc } from '../../orc/decode.js';
-import type { OrcJob } from '../../orc/stripe-streams.js';
+import { present, sum } from '../../basics/collections.js';
+import type { AvroJob } from '../../formats/avro/data-file.js';
+import type { Batches, Job, ReadNow } from '../../formats/columns/decodable.js';
+import { Allowance, FileFault } from '../../formats/columns/faults.js';
+import { encodeChunk } from '../../formats/columns/parquet-chunk.js';
+import type { ChunkPlace } from '../../formats/columns/parquet-metadata.js';
+import { shred } from '../../formats/columns/shred.js';
+import { decodeOrc } from '../../formats/orc/decode.js';
+import type { OrcJob } from '../../formats/orc/stripe-streams.js';
 
 const TOO_LARGE =
   "has a stripe that decodes to more than a leaf's mirror holds. Raise --mirror-size, or read fewer columns.";
@@ -56,7 +56,7 @@ export async function writeChunks({ job, source, target, end, mostBytes }: Order
 
 async function batchesOf(job: Job, read: ReadNow): Promise<Batches> {
   if (job.format === 'orc') return decodeOrc(job as OrcJob, read);
-  return (await import('../../avro/decode.js')).decodeAvro(job as AvroJob, read);
+  return (await import('../../formats/avro/decode.js')).decodeAvro(job as AvroJob, read);
 }
 
 function readerOf(descriptor: number): ReadNow {

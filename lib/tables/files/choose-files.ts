@@ -1,6 +1,6 @@
 /** Which format a table of plain files has, and which of the files that were listed are its data. */
 import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
+import { allOrNone } from '../../basics/all-or-none.js';
 import { NunatakError } from '../../errors.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import { formatByMagic, MAGIC_BYTES } from '../decoded/open-data-file.js';

@@ -1,4 +1,4 @@
-import { groupBy, present, sum } from '../../collections.js';
+import { groupBy, present, sum } from '../../basics/collections.js';
 import type { Engine } from '../../sql/engine.js';
 import { foldName } from '../../sql/quote.js';
 import { mayMatch } from '../predicate.js';

@@ -1,5 +1,5 @@
 /** Makes splits of examined files, once it is known where each of a table's columns comes from. */
-import { sum, unique } from '../../collections.js';
+import { sum, unique } from '../../basics/collections.js';
 import { fileColumn, fileConstant } from '../../sql/read-files.js';
 import { type Bounds, isInteger, isTimestamp, isZoned, mergeBounds, parseValue } from '../bounds.js';
 import { convert, hasNanoseconds } from '../reading/conversions.js';

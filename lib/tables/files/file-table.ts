@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { sep } from 'node:path';
-import type { BudgetedCache, MemoryBudget } from '../../budget/memory-budget.js';
+import type { BudgetedCache, MemoryBudget } from '../../cache/budget/memory-budget.js';
 import type { MetadataSupplies } from '../../cache/metadata-supplies.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import { type EnginePool, NO_FILES } from '../../sql/engine-pool.js';

@@ -1,6 +1,6 @@
 /** How a task reads plain Parquet files, whose footers the coordinator has already matched with the table's columns. */
 import { z } from 'zod';
-import { present } from '../../collections.js';
+import { present } from '../../basics/collections.js';
 import {
   type FileRead,
   groupInOrder,

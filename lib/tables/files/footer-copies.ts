@@ -1,7 +1,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { PARQUET_MAGIC, trailerOf } from '../../parquet-format.js';
+import { PARQUET_MAGIC, trailerOf } from '../../formats/parquet-format.js';
 import { isRemote } from '../../storage/locations.js';
 import { fetchRange } from '../../storage/mirror.js';
 import type { StoredObject } from '../../storage/object-store.js';

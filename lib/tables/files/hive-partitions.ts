@@ -1,4 +1,4 @@
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import type { Engine } from '../../sql/engine.js';
 import { column, columnsIn, type Expression, isVolatile, rewrite } from '../../sql/expression.js';

@@ -1,4 +1,4 @@
-import { fromBigEndian } from '../big-endian.js';
+import { fromBigEndian } from '../../formats/big-endian.js';
 import { type Bounds, decimalScale, isInteger, isTimestamp, textValue, type Value } from '../bounds.js';
 import type { FooterChunk, FooterColumn } from './parquet-footer.js';
 

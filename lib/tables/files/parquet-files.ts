@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
-import type { BudgetedCache, MemoryBudget } from '../../budget/memory-budget.js';
-import { groupBy, sum } from '../../collections.js';
+import { allOrNone } from '../../basics/all-or-none.js';
+import { groupBy, sum } from '../../basics/collections.js';
+import type { BudgetedCache, MemoryBudget } from '../../cache/budget/memory-budget.js';
 import { NunatakError } from '../../errors.js';
 import { type Engine, EngineError } from '../../sql/engine.js';
 import { escapeGlob, foldName, quoteList } from '../../sql/quote.js';

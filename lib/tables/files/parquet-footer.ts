@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { clamp, present, sum } from '../../collections.js';
+import { clamp, present, sum } from '../../basics/collections.js';
 import { messageOf, NunatakError } from '../../errors.js';
+import { TRAILER_BYTES } from '../../formats/parquet-format.js';
 import { LIMITS } from '../../limits.js';
-import { TRAILER_BYTES } from '../../parquet-format.js';
 import { readThrift } from '../parquet/thrift.js';
 import { type WriterClock, writerClockOf } from './writer-clock.js';
 

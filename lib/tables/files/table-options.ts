@@ -1,7 +1,7 @@
 /** What a user can say about a table's files. Flags, the config file and URLs all give each option as text. */
 import { z } from 'zod';
+import { didYouMean } from '../../basics/suggest.js';
 import { messageOf, NunatakError } from '../../errors.js';
-import { didYouMean } from '../../suggest.js';
 import { compileFormat } from '../text/date-format.js';
 import { parseNames, parseTypes } from './column-list.js';
 

@@ -1,5 +1,5 @@
 /** Decides from a metastore's record how a table's files are to be read, or that they cannot be. */
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 import type { ColumnRecord, Parameters, Storage, TableRecord } from './hive-source.js';

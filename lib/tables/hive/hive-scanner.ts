@@ -1,5 +1,5 @@
 /** Lists the splits of a Hive table: partitions are pruned by their names, and only the rest are looked for in the store. */
-import { groupBy, present, sum } from '../../collections.js';
+import { groupBy, present, sum } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import type { StoredObject } from '../../storage/object-store.js';

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { present, sum } from '../../collections.js';
+import { present, sum } from '../../basics/collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { NO_FILES } from '../../sql/engine-pool.js';
@@ -9,7 +9,7 @@ import type { ObjectStore } from '../../storage/object-store.js';
 import { withStatistics } from '../files/file-splits.js';
 import type { FileTables } from '../files/file-table.js';
 import { describeFilesRead, type PlainFile } from '../files/files-read.js';
-import type { PathMap } from '../iceberg/metadata/table-paths.js';
+import type { PathMap } from '../path-map.js';
 import type { Lineage, Snapshot, SnapshotRequest, Table } from '../table.js';
 import type { Definition } from './definition.js';
 import { FILES_AT_ONCE, HiveScanner } from './hive-scanner.js';

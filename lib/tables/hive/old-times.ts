@@ -1,5 +1,5 @@
 /** Hive and Spark have stored dates and times in Parquet by Java's old calendar, and Hive by its own zone. */
-import { FIRST_GREGORIAN_DAY } from '../../orc/calendar.js';
+import { FIRST_GREGORIAN_DAY } from '../../formats/orc/calendar.js';
 import { quoteText } from '../../sql/quote.js';
 import { refusalSql } from '../../sql/refusal.js';
 import { isTimestamp, isZoned } from '../bounds.js';

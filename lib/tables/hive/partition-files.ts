@@ -1,13 +1,13 @@
 /** Finds the files of a Hive table's partitions. */
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
+import { allOrNone } from '../../basics/all-or-none.js';
 import { NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { childOf, isRemote } from '../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import { HIVE_NULL } from '../files/hive-partitions.js';
-import { locationOf, type PathMap } from '../iceberg/metadata/table-paths.js';
+import { locationOf, type PathMap } from '../path-map.js';
 import type { Definition, Matching } from './definition.js';
 import type { HiveSource, PartitionRecord } from './hive-source.js';
 import type { Partition } from './partition-values.js';

@@ -1,5 +1,5 @@
 /** A partition's values, from its name alone. */
-import { unique } from '../../collections.js';
+import { unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import type { Engine } from '../../sql/engine.js';
 import { decimalScale, isInteger } from '../bounds.js';

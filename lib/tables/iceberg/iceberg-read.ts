@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { rowRangeSchema } from '../../sql/read-files.js';
 import { fileRefSchema } from '../../storage/object-store.js';
-import { fieldSchema, mappedFieldSchema } from './field.js';
+import { fieldSchema, mappedFieldSchema } from '../fields/field.js';
 
 const deleteFileSchema = z.discriminatedUnion('kind', [
   fileRefSchema.extend({ kind: z.literal('positions') }),

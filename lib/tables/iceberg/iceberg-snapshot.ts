@@ -1,10 +1,10 @@
-import { sum, unique } from '../../collections.js';
+import { sum, unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 import { grownDistinct } from '../../statistics/distinct-counts.js';
 import type { Vendor } from '../../storage/vendor.js';
+import { duckDbType, type Field } from '../fields/field.js';
 import type { Snapshot, SnapshotRequest, TableColumn } from '../table.js';
-import { duckDbType, type Field } from './field.js';
 import { icebergLineage } from './lineage.js';
 import { describeRead } from './planning/describe-read.js';
 import { puffinCounts } from './planning/puffin-counts.js';

@@ -1,4 +1,4 @@
-import { sum } from '../../collections.js';
+import { sum } from '../../basics/collections.js';
 import { digestOf } from '../catalogs/names.js';
 import type { Lineage } from '../table.js';
 import type { SnapshotRecord } from './metadata/table-metadata.js';

@@ -1,14 +1,14 @@
 /** `$snapshots`, `$properties`, `$files` and `$partitions`. Their columns are named as Spark and Trino name them. */
-import { groupBy, present, sum } from '../../collections.js';
+import { groupBy, present, sum } from '../../basics/collections.js';
+import { repeatInSlices } from '../../basics/time-slices.js';
 import { quoteName } from '../../sql/quote.js';
-import { repeatInSlices } from '../../time-slices.js';
+import { duckDbType } from '../fields/field.js';
+import { decoderOf, valueText } from '../fields/values.js';
 import { type Cell, columnsOf, type LookupContents, PAGE_ROWS, pagesOf } from '../lookup-table.js';
 import type { ScanContext } from '../table.js';
-import { duckDbType } from './field.js';
 import type { Column } from './manifests/columnar.js';
 import { BYTES_MAPS, CONTENT, COUNT_MAPS, type Manifest } from './manifests/manifest.js';
 import type { TableMetadata } from './metadata/table-metadata.js';
-import { decoderOf, valueText } from './metadata/values.js';
 import { type BoundField, Partitioning } from './planning/partitioning.js';
 import type { ListedManifest, TableState } from './planning/table-state.js';
 

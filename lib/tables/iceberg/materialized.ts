@@ -1,5 +1,5 @@
 /** What marks an Iceberg table as a materialized view. Other engines see an ordinary table. */
-import type { Field } from './field.js';
+import type { Field } from '../fields/field.js';
 
 export const VIEW_PROPERTY_PREFIX = 'nunatak.view.';
 

@@ -1,8 +1,8 @@
-import { readContainer } from '../../avro/container.js';
-import { AvroError } from '../../avro/cursor.js';
-import { type Decoder, eachField, eachItem, skipper, unlessNull, valueDecoder } from '../../avro/decoders.js';
-import type { AvroField, AvroType } from '../../avro/schema.js';
 import { NunatakError } from '../../errors.js';
+import { readContainer } from '../../formats/avro/container.js';
+import { AvroError } from '../../formats/avro/cursor.js';
+import { type Decoder, eachField, eachItem, skipper, unlessNull, valueDecoder } from '../../formats/avro/decoders.js';
+import type { AvroField, AvroType } from '../../formats/avro/schema.js';
 import { LIMITS } from '../../limits.js';
 import { type BytesBuilder, ColumnarBuilder } from './manifests/columnar.js';
 import { fieldNamer } from './manifests/field-names.js';

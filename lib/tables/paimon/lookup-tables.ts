@@ -1,8 +1,8 @@
 /** `$snapshots`, `$properties`, `$files` and `$partitions`. Their columns are named as in Paimon's own system tables. */
-import { mapInBatches } from '../../batches.js';
-import { groupBy, present, sum } from '../../collections.js';
+import { mapInBatches } from '../../basics/batches.js';
+import { groupBy, present, sum } from '../../basics/collections.js';
 import { quoteName } from '../../sql/quote.js';
-import { valueText } from '../iceberg/metadata/values.js';
+import { valueText } from '../fields/values.js';
 import { type Cell, columnsOf, type LookupContents, pagesOf } from '../lookup-table.js';
 import type { Chosen } from './metadata/branch.js';
 import type { TableSchema } from './metadata/json-files.js';

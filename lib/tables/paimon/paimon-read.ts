@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { rowRangeSchema } from '../../sql/read-files.js';
 import { type FileRef, fileRefSchema } from '../../storage/object-store.js';
-import { fieldSchema } from '../iceberg/field.js';
+import { fieldSchema } from '../fields/field.js';
 
 export const MERGE_ENGINES = ['deduplicate', 'first-row', 'partial-update', 'aggregation'] as const;
 

@@ -1,7 +1,7 @@
-import { sum, unique } from '../../collections.js';
+import { sum, unique } from '../../basics/collections.js';
+import { repeatInSlices } from '../../basics/time-slices.js';
 import type { Sandbox } from '../../sql/engine.js';
 import type { TableName } from '../../sql/stand-in.js';
-import { repeatInSlices } from '../../time-slices.js';
 import { type Bounds, mergeBounds } from '../bounds.js';
 import { digestOf } from '../catalogs/names.js';
 import type { Lineage, Snapshot, SnapshotRequest, TableColumn } from '../table.js';

@@ -1,12 +1,12 @@
-import { SharedCache } from '../../budget/shared-cache.js';
+import { SharedCache } from '../../cache/budget/shared-cache.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore } from '../../storage/object-store.js';
 import type { DeclaredColumn } from '../catalogs/catalog.js';
 import type { FormatOptions } from '../format-options.js';
-import { locationOf } from '../iceberg/metadata/table-paths.js';
 import { lookupSnapshot } from '../lookup-table.js';
+import { locationOf } from '../path-map.js';
 import type { Snapshot, SnapshotRequest, TableChoice } from '../table.js';
 import { filesTable, partitionsTable, propertiesTable, snapshotsTable } from './lookup-tables.js';
 import { Branch } from './metadata/branch.js';

@@ -1,8 +1,8 @@
 import { sbbfContains } from 'hyparquet/src/bloom.js';
 import { xxhash64 } from 'hyparquet/src/xxhash.js';
-import { firstIndex, present } from '../../collections.js';
-import { closeGaps, lengthOf, type Range, totalLength } from '../../ranges.js';
-import { bigEndian } from '../big-endian.js';
+import { firstIndex, present } from '../../basics/collections.js';
+import { closeGaps, lengthOf, type Range, totalLength } from '../../basics/ranges.js';
+import { bigEndian } from '../../formats/big-endian.js';
 import type { Value } from '../bounds.js';
 import { type StoredForm, storedFormOf } from '../files/parquet-bounds.js';
 import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';

@@ -1,8 +1,8 @@
 /** Where everything in a Parquet file lies. */
-import { firstIndex, present, sum } from '../../collections.js';
+import { firstIndex, present, sum } from '../../basics/collections.js';
+import type { Range } from '../../basics/ranges.js';
 import { NunatakError } from '../../errors.js';
-import { TRAILER_BYTES, trailerOf } from '../../parquet-format.js';
-import type { Range } from '../../ranges.js';
+import { TRAILER_BYTES, trailerOf } from '../../formats/parquet-format.js';
 import { type Footer, type FooterChunk, leavesOf, parseFooter, type RawRowGroup } from '../files/parquet-footer.js';
 import type { SchemaNode } from '../files/parquet-footer.js';
 import { zeroNumbers } from './thrift.js';

@@ -1,4 +1,4 @@
-import { lengthOf, type Range } from '../../ranges.js';
+import { lengthOf, type Range } from '../../basics/ranges.js';
 import type { Bounds } from '../bounds.js';
 import { boundsOfChunk } from '../files/parquet-bounds.js';
 import type { FooterColumn } from '../files/parquet-footer.js';

@@ -1,5 +1,5 @@
-import { firstIndex, groupBy, present, unique } from '../../collections.js';
-import { lengthOf, type Range, RangeSet } from '../../ranges.js';
+import { firstIndex, groupBy, present, unique } from '../../basics/collections.js';
+import { lengthOf, type Range, RangeSet } from '../../basics/ranges.js';
 import type { Bounds, Value } from '../bounds.js';
 import { boundsOfChunk } from '../files/parquet-bounds.js';
 import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';

@@ -1,6 +1,6 @@
 /** Decides which rows of a file a task reads, and which bytes that takes. */
-import { present, sum, unique } from '../../collections.js';
-import { closeGaps, lengthOf, type Range, RangeSet, totalLength } from '../../ranges.js';
+import { present, sum, unique } from '../../basics/collections.js';
+import { closeGaps, lengthOf, type Range, RangeSet, totalLength } from '../../basics/ranges.js';
 import type { Wish } from '../reading/task-files.js';
 import type { ChunkLayout, Layout, RowGroupLayout } from './layout.js';
 import { type Indexes, RowFilter } from './row-filter.js';

@@ -4,7 +4,7 @@
  */
 import { appendFile, writeFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
+import { allOrNone } from '../../basics/all-or-none.js';
 import { FILLER } from '../../sql/print-plan.js';
 import { escapeGlob, quoteName, quoteText } from '../../sql/quote.js';
 import { type OutputColumn, ROW_NUMBER } from '../../sql/read-files.js';

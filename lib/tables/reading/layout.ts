@@ -1,5 +1,5 @@
 /** Reads columns from files of several schemas, once a table's format has said where in each they are. */
-import { present, sum, unique } from '../../collections.js';
+import { present, sum, unique } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import {
   fileConstant,

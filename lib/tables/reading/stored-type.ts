@@ -1,5 +1,5 @@
 /** What DuckDB makes of a Parquet schema. For all but a few types it goes by the old annotations alone. */
-import { present } from '../../collections.js';
+import { present } from '../../basics/collections.js';
 import type { SchemaNode } from '../files/parquet-footer.js';
 
 export type StoredType =

@@ -1,4 +1,4 @@
-import type { Range } from '../../ranges.js';
+import type { Range } from '../../basics/ranges.js';
 import type { FileRead } from '../../sql/read-files.js';
 import type { FileRef } from '../../storage/object-store.js';
 import type { Bounds } from '../bounds.js';

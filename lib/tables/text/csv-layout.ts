@@ -1,5 +1,5 @@
 /** Finds a CSV file's delimiter, title and header from its first lines. Where those leave a doubt, it refuses the file. */
-import { groupBy } from '../../collections.js';
+import { groupBy } from '../../basics/collections.js';
 import { LIMITS } from '../../limits.js';
 import { foldName } from '../../sql/quote.js';
 import type { TableOptions } from '../files/table-options.js';

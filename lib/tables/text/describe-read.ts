@@ -1,4 +1,4 @@
-import { firstIndex, present } from '../../collections.js';
+import { firstIndex, present } from '../../basics/collections.js';
 import { groupInOrder } from '../../sql/read-files.js';
 import { isRemote } from '../../storage/locations.js';
 import type { FileLayout, PlainFile } from '../files/files-read.js';

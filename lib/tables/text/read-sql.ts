@@ -1,6 +1,6 @@
 /** How a leaf reads text files: it makes a task's part of each local and plain, and hands that to DuckDB's own readers. */
 import pLimit from 'p-limit';
-import { allOrNone } from '../../all-or-none.js';
+import { allOrNone } from '../../basics/all-or-none.js';
 import { hasErrorCode, NunatakError } from '../../errors.js';
 import { writeStreamTo } from '../../service/scratch.js';
 import { quoteName, quoteText } from '../../sql/quote.js';

@@ -1,7 +1,7 @@
 /** Cuts text into records, such as the rows of a CSV file, whatever pieces it arrives in. */
+import { formatSize } from '../../basics/sizes.js';
+import { isSliceOver, nextSlice } from '../../basics/time-slices.js';
 import { LIMITS } from '../../limits.js';
-import { formatSize } from '../../sizes.js';
-import { isSliceOver, nextSlice } from '../../time-slices.js';
 import { LineFault } from './faults.js';
 
 /** Text that begins with a record. */

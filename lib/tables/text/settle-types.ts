@@ -1,5 +1,5 @@
 /** Chooses one reading for each column, from what was found in all of a table's files. */
-import { groupBy, present } from '../../collections.js';
+import { groupBy, present } from '../../basics/collections.js';
 import type { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 import type { Candidate, Sighting } from './column-profile.js';

@@ -1,5 +1,5 @@
+import { formatCount, formatSize } from '../../basics/sizes.js';
 import { LIMITS } from '../../limits.js';
-import { formatCount, formatSize } from '../../sizes.js';
 import { foldName } from '../../sql/quote.js';
 import type { TableOptions } from '../files/table-options.js';
 import { ColumnProfile, withoutSpaces } from './column-profile.js';

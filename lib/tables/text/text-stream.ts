@@ -1,8 +1,8 @@
 /** A file's bytes as text: fetched in turn, unpacked and decoded. */
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import type { Range } from '../../basics/ranges.js';
 import { hasErrorCode, messageOf, NunatakError } from '../../errors.js';
-import type { Range } from '../../ranges.js';
 
 /** Every reader asks for the same ranges, so that caches know them again. */
 const GRID_BYTES = 2 * 1024 ** 2;

@@ -1,5 +1,5 @@
+import { present } from '../../../lib/basics/collections.js';
 import { type BlockKey, type Policy, segmentOf } from '../../../lib/cache/blocks.js';
-import { present } from '../../../lib/collections.js';
 import { Categories, CATEGORIES_BYTES, type Traffic } from './categories.js';
 import { GhostIndex } from './ghost-index.js';
 import { hashOfText, mix } from './hashes.js';

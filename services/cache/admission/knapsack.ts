@@ -1,5 +1,5 @@
 /** The fractional knapsack over lower convex hulls. */
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 
 export interface Point {
   readonly space: number;

@@ -1,5 +1,5 @@
+import { present, sum } from '../../../lib/basics/collections.js';
 import type { Policy } from '../../../lib/cache/blocks.js';
-import { present, sum } from '../../../lib/collections.js';
 import { type Blend, pack } from './knapsack.js';
 import { type Ledger, type Outcome, RETENTIONS_MS } from './ledger.js';
 

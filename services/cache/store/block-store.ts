@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import { abortable } from '../../../lib/abortable.js';
-import type { DiskBudget } from '../../../lib/budget/disk-budget.js';
-import type { MemoryBudget } from '../../../lib/budget/memory-budget.js';
+import { abortable } from '../../../lib/basics/abortable.js';
+import { clamp } from '../../../lib/basics/collections.js';
+import { within } from '../../../lib/basics/within.js';
 import type { BlockKey } from '../../../lib/cache/blocks.js';
-import { clamp } from '../../../lib/collections.js';
+import type { DiskBudget } from '../../../lib/cache/budget/disk-budget.js';
+import type { MemoryBudget } from '../../../lib/cache/budget/memory-budget.js';
 import { hasErrorCode, messageOf, NunatakError } from '../../../lib/errors.js';
-import { within } from '../../../lib/within.js';
 import { ContainerLog, mostBytesOf } from './container-log.js';
 import { type FileIo, realFileIo } from './file-io.js';
 import { DISK_DEADLINE_MS, Flash } from './flash.js';

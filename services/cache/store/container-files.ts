@@ -2,7 +2,7 @@ import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { hasErrorCode } from '../../../lib/errors.js';
 import type { FileIo } from './file-io.js';
 

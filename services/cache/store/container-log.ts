@@ -1,6 +1,6 @@
 /** Which blocks are on flash, and where. It does no I/O and has no clock: times are arguments, in milliseconds. */
+import { clamp, present, unique } from '../../../lib/basics/collections.js';
 import type { BlockKey } from '../../../lib/cache/blocks.js';
-import { clamp, present, unique } from '../../../lib/collections.js';
 import { BlockIndex, INDEX_BYTES_PER_BLOCK } from './block-index.js';
 import { type Entry, HEADER_BYTES, INDEX_HEADING, nameBytes, storedBytes } from './format.js';
 import { SECOND_CHANCE_SHARE, survivorsOf } from './second-chance.js';

@@ -1,6 +1,6 @@
 /** The changes that are made to a container's files. Only one may be under way at a time. */
+import { present } from '../../../lib/basics/collections.js';
 import type { BlockKey } from '../../../lib/cache/blocks.js';
-import { present } from '../../../lib/collections.js';
 import type { ContainerFiles } from './container-files.js';
 import type { ContainerLog, Place } from './container-log.js';
 import {

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import type { DiskBudget, DiskTenant } from '../../../lib/budget/disk-budget.js';
-import { clamp } from '../../../lib/collections.js';
+import { clamp } from '../../../lib/basics/collections.js';
+import { within } from '../../../lib/basics/within.js';
+import type { DiskBudget, DiskTenant } from '../../../lib/cache/budget/disk-budget.js';
 import { hasErrorCode, messageOf } from '../../../lib/errors.js';
-import { within } from '../../../lib/within.js';
 import { ContainerFiles } from './container-files.js';
 import type { ContainerLog } from './container-log.js';
 import type { FileIo } from './file-io.js';

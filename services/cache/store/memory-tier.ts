@@ -1,4 +1,4 @@
-import type { BudgetedCache, MemoryBudget } from '../../../lib/budget/memory-budget.js';
+import type { BudgetedCache, MemoryBudget } from '../../../lib/cache/budget/memory-budget.js';
 import type { Block } from './format.js';
 
 /** What the heap spends on a block besides its bytes. */

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 
 /** What the heap spends on a name besides its characters. */
 const NAME_OVERHEAD_BYTES = 128;

@@ -1,6 +1,6 @@
 /** Reads records in few system calls, each straight into memory of its own, so that keeping one keeps no other. */
+import { runsOf } from '../../../lib/basics/collections.js';
 import type { BlockKey } from '../../../lib/cache/blocks.js';
-import { runsOf } from '../../../lib/collections.js';
 import type { ContainerFiles } from './container-files.js';
 import type { Place } from './container-log.js';
 import { type Block, blockIn, HEADER_BYTES } from './format.js';

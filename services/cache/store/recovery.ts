@@ -1,7 +1,7 @@
 /** Rebuilds the log from the containers' indexes. It reads no record: each is checked when it is asked for. */
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import { containerOfFile, type ContainerFiles } from './container-files.js';
 import type { ContainerLog } from './container-log.js';
 import { entriesIn, type Entry, HEADER_BYTES, isIndex } from './format.js';

@@ -1,6 +1,6 @@
+import { formatSize } from '../../../lib/basics/sizes.js';
 import type { BlockKey } from '../../../lib/cache/blocks.js';
 import { messageOf, NunatakError } from '../../../lib/errors.js';
-import { formatSize } from '../../../lib/sizes.js';
 
 /** Why a block is not kept. It becomes an error only for a caller that waits, since the others are many. */
 export type Refusal = 'closed' | 'malformed' | 'failed' | 'stalled' | 'full';

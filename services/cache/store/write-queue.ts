@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
+import { present } from '../../../lib/basics/collections.js';
 import type { BlockKey } from '../../../lib/cache/blocks.js';
-import { present } from '../../../lib/collections.js';
 import type { ContainerFiles } from './container-files.js';
 import type { ContainerLog, Move, Place } from './container-log.js';
 import { ContainerWrites, type NewRecord } from './container-writes.js';

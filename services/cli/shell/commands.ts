@@ -1,6 +1,6 @@
 /** The backslash commands. */
+import { didYouMean } from '../../../lib/basics/suggest.js';
 import { NunatakError } from '../../../lib/errors.js';
-import { didYouMean } from '../../../lib/suggest.js';
 import type { Display } from './display.js';
 
 /** SQL to run, a line to print, or the end of the shell. */

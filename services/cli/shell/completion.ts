@@ -1,6 +1,6 @@
 /** What may stand at the cursor. */
 import type { CompleterResult } from 'node:readline';
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import { SETTING_NAMES } from '../../../lib/protocol/settings.js';
 import { foldName, quoteName } from '../../../lib/sql/quote.js';
 import { type Token, tokenize, unquote } from '../../../lib/sql/tokens.js';

@@ -1,7 +1,7 @@
 /** How the shell prints a result. */
+import { formatCount } from '../../../lib/basics/sizes.js';
 import { pagesOf, type SucceededJob } from '../../../lib/client/run-query.js';
 import type { JobApi } from '../../../lib/protocol/job.js';
-import { formatCount } from '../../../lib/sizes.js';
 import type { Format } from '../options.js';
 import { isPlan, render } from '../query.js';
 import { printable } from '../render.js';

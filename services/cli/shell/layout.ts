@@ -1,6 +1,6 @@
 /** Fits rows to a terminal: as a table, with long text wrapped if need be, or else with a line for each value. */
-import { sum } from '../../../lib/collections.js';
-import { formatCount } from '../../../lib/sizes.js';
+import { sum } from '../../../lib/basics/collections.js';
+import { formatCount } from '../../../lib/basics/sizes.js';
 import { cellsOf, type Column, Grid, isNumeric, namesOf, widthOf, widthsOf } from '../render.js';
 
 export type Vertical = 'on' | 'off' | 'auto';

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import { within } from '../../../lib/basics/within.js';
 import { pagesOf, runQuery } from '../../../lib/client/run-query.js';
 import type { JobApi } from '../../../lib/protocol/job.js';
 import { quoteName } from '../../../lib/sql/quote.js';
-import { within } from '../../../lib/within.js';
 
 /** Other people make tables too. */
 const FRESH_MS = 60_000;

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { abortable } from '../../../lib/abortable.js';
+import { abortable } from '../../../lib/basics/abortable.js';
+import { formatCount, formatSize } from '../../../lib/basics/sizes.js';
 import type { SucceededJob } from '../../../lib/client/run-query.js';
 import type { JobApi } from '../../../lib/protocol/job.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
-import { formatCount, formatSize } from '../../../lib/sizes.js';
 import { splitScript } from '../../../lib/sql/tokens.js';
 import { runStatement } from '../query.js';
 import { runCommand } from './commands.js';

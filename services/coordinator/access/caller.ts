@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { RequestHandler } from 'express';
 import { bearerOf } from '../../../lib/access/bearer.js';
 import type { Principal } from '../../../lib/access/principal.js';
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import type { Authenticator } from './authenticator.js';
 
 const callers = new WeakMap<IncomingMessage, Principal>();

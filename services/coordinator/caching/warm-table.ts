@@ -1,5 +1,5 @@
+import { present, sum } from '../../../lib/basics/collections.js';
 import type { CacheTier } from '../../../lib/cache/cache-tier.js';
-import { present, sum } from '../../../lib/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { tableLabel } from '../../../lib/planner/stage-purpose.js';
 import type { JobStats } from '../../../lib/protocol/job.js';

@@ -1,4 +1,4 @@
-import { clamp, groupBy, sum } from '../../../lib/collections.js';
+import { clamp, groupBy, sum } from '../../../lib/basics/collections.js';
 import { bytesOf } from '../../../lib/planner/facts.js';
 import { entire } from '../../../lib/planner/pieces.js';
 import { isRemote } from '../../../lib/storage/locations.js';

@@ -1,9 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { abortable } from '../../../lib/abortable.js';
-import { BusyError } from '../../../lib/busy-error.js';
-import { hasErrorCode, NunatakError } from '../../../lib/errors.js';
+import { abortable } from '../../../lib/basics/abortable.js';
+import { BusyError, hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { hasEnded, shortErrorBody } from '../../../lib/protocol/job.js';
 import { RUNS } from '../../../lib/protocol/messages.js';
 import { parseSettings, type Settings } from '../../../lib/protocol/settings.js';

@@ -1,5 +1,5 @@
 import { Counter, Histogram } from 'prom-client';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { ERROR_CODES } from '../../../lib/errors.js';
 import { type JobSummary, RETRY_CAUSES } from '../../../lib/protocol/job.js';
 import type { ServiceContext } from '../../../lib/service/context.js';

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
+import { within } from '../../../lib/basics/within.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { hasEnded, type JobSummary } from '../../../lib/protocol/job.js';
 import { ENDINGS, jobOfRun, RUN_INQUIRIES, RUNS } from '../../../lib/protocol/messages.js';
 import type { ServiceContext } from '../../../lib/service/context.js';
 import { skipUnreadable } from '../../../lib/state/store.js';
-import { within } from '../../../lib/within.js';
 import type { Term } from '../leadership/election.js';
 import type { Services } from '../guessing-runner.js';
 import { ActiveJob, type JobSurroundings } from './active-job.js';

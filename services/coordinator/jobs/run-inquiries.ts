@@ -1,4 +1,4 @@
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import { hasEnded } from '../../../lib/protocol/job.js';
 import { jobOfRun, type RunNotice, uploadRunOf } from '../../../lib/protocol/messages.js';
 import { type JobRecord, resultMsLeft } from './job-record.js';

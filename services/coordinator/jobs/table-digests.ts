@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { absolute } from '../../../lib/storage/locations.js';
 import type { CatalogConfig } from '../../../lib/tables/catalogs/catalog.js';
-import type { PathMap } from '../../../lib/tables/iceberg/metadata/table-paths.js';
+import type { PathMap } from '../../../lib/tables/path-map.js';
 import type { Submission } from './submissions.js';
 
 /**

@@ -1,11 +1,11 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
+import { didYouMean } from '../../../lib/basics/suggest.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { foldName, quoteText } from '../../../lib/sql/quote.js';
 import { Composer } from '../../../lib/sql/writing/composer.js';
 import type { TargetColumn } from '../../../lib/sql/writing/target-columns.js';
 import { UploadStore, withSentNames } from '../../../lib/storage/upload.js';
-import { didYouMean } from '../../../lib/suggest.js';
 import type { CatalogChanges } from '../../../lib/tables/catalogs/catalog-changes.js';
 import { parseTableOptions } from '../../../lib/tables/files/table-options.js';
 import { icebergType, IN_MICROSECONDS } from '../../../lib/tables/iceberg/writing/iceberg-types.js';

@@ -3,9 +3,8 @@ import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Principal } from '../../../lib/access/principal.js';
-import { BusyError } from '../../../lib/busy-error.js';
-import { sum } from '../../../lib/collections.js';
-import { hasErrorCode, NunatakError } from '../../../lib/errors.js';
+import { sum } from '../../../lib/basics/collections.js';
+import { BusyError, hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { DEFAULT_WAIT_SECONDS, type Job, type SubmitOptions } from '../../../lib/protocol/job.js';
 import {

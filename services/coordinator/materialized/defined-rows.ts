@@ -1,5 +1,5 @@
 /** What a materialized view's query means now, on the snapshots that one statement sees. */
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { asType } from '../../../lib/sql/column-type.js';
 import type { Plan } from '../../../lib/sql/plan.js';

@@ -1,9 +1,9 @@
 /** Compares what a view was made from with what its tables hold now. No clock is asked. */
 import { LRUCache } from 'lru-cache';
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
+import { repeatInSlices } from '../../../lib/basics/time-slices.js';
 import { requestFor, splitsOf } from '../../../lib/tables/parts-of-table.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
-import { repeatInSlices } from '../../../lib/time-slices.js';
 import { type Changes, FileCells } from '../../../lib/views/cells.js';
 import { type Basis, readBasis } from '../../../lib/views/records.js';
 import type { TrackedColumn } from '../../../lib/views/tracked-columns.js';

@@ -1,6 +1,6 @@
 /** Has a query read the materialized views that can answer it. */
-import { mapInBatches } from '../../../lib/batches.js';
-import { present, unique } from '../../../lib/collections.js';
+import { mapInBatches } from '../../../lib/basics/batches.js';
+import { present, unique } from '../../../lib/basics/collections.js';
 import { errorBody } from '../../../lib/errors.js';
 import { asType } from '../../../lib/sql/column-type.js';
 import { type Scan, sourcesOf } from '../../../lib/sql/plan.js';

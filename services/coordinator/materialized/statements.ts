@@ -1,5 +1,5 @@
 /** CREATE, REFRESH and DROP MATERIALIZED VIEW. */
-import { present, unique } from '../../../lib/collections.js';
+import { present, unique } from '../../../lib/basics/collections.js';
 import { hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { millisecondsOf } from '../../../lib/sql/cache-statement.js';
 import { foldName, quoteName } from '../../../lib/sql/quote.js';
@@ -7,7 +7,7 @@ import type { TableName } from '../../../lib/sql/stand-in.js';
 import type { CreateMaterializedView, Drop, Refresh } from '../../../lib/sql/writing/write-statement.js';
 import { wrongKind } from '../../../lib/tables/catalogs/catalog-writer.js';
 import { tableDigest } from '../../../lib/tables/catalogs/view-notes.js';
-import { duckDbType } from '../../../lib/tables/iceberg/field.js';
+import { duckDbType } from '../../../lib/tables/fields/field.js';
 import { HELPER_PREFIX } from '../../../lib/tables/iceberg/materialized.js';
 import { icebergType } from '../../../lib/tables/iceberg/writing/iceberg-types.js';
 import type { NewColumn, WritableTable } from '../../../lib/tables/iceberg/writing/writable-table.js';

@@ -1,5 +1,5 @@
 /** Finds the materialized views that may bear on a query. The code that compares them is loaded only if there are any. */
-import { groupBy, unique } from '../../../lib/collections.js';
+import { groupBy, unique } from '../../../lib/basics/collections.js';
 import { LIMITS } from '../../../lib/limits.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { LAKE } from '../../../lib/sql/views.js';

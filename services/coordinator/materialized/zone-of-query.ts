@@ -1,4 +1,4 @@
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import { type Expression, rewrite } from '../../../lib/sql/expression.js';
 import { expressionsOf, nodesOf, type Plan } from '../../../lib/sql/plan.js';
 import { quoteList } from '../../../lib/sql/quote.js';

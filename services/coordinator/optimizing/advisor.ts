@@ -1,9 +1,9 @@
-import { clamp } from '../../../lib/collections.js';
+import { clamp } from '../../../lib/basics/collections.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import type { LiveFile } from '../../../lib/tables/iceberg/writing/writable-table.js';
-import { columnUses, type Habits, judge, type Verdict } from '../../../lib/zorder/advice.js';
-import { sizeOf } from '../../../lib/zorder/choose-files.js';
-import { distinctSql } from '../../../lib/zorder/curve-sql.js';
+import { columnUses, type Habits, judge, type Verdict } from '../../../lib/tables/zorder/advice.js';
+import { sizeOf } from '../../../lib/tables/zorder/choose-files.js';
+import { distinctSql } from '../../../lib/tables/zorder/curve-sql.js';
 import { keyColumnOf, type Layout, obstacleTo, type SortKey, sortKeysOf } from './sort-keys.js';
 import { type ReadTools, TableReader } from './table-reader.js';
 

@@ -1,4 +1,4 @@
-import { groupBy, present, sum } from '../../../lib/collections.js';
+import { groupBy, present, sum } from '../../../lib/basics/collections.js';
 import type { JobStats } from '../../../lib/protocol/job.js';
 
 const MOST_STAGES = 32;

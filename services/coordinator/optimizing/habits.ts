@@ -1,6 +1,6 @@
 import { ANONYMOUS } from '../../../lib/access/principal.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
-import type { Habits } from '../../../lib/zorder/advice.js';
+import type { Habits } from '../../../lib/tables/zorder/advice.js';
 import type { HistoryEntry, JobControl } from '../jobs/job-control.js';
 
 export interface TableHabits {

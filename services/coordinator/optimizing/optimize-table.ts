@@ -1,9 +1,9 @@
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { hasErrorCode } from '../../../lib/errors.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
 import type { Optimize } from '../../../lib/sql/writing/write-statement.js';
 import type { LiveFile, WritableTable } from '../../../lib/tables/iceberg/writing/writable-table.js';
-import { chooseFiles, FEW_FILES, sizeOf } from '../../../lib/zorder/choose-files.js';
+import { chooseFiles, FEW_FILES, sizeOf } from '../../../lib/tables/zorder/choose-files.js';
 import type { Outcome } from '../statement-runner.js';
 import { openTarget } from '../writing/statements/target.js';
 import type { WriteTools } from '../writing/statements/write-tools.js';

@@ -1,12 +1,12 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { clamp, present, sum } from '../../../lib/collections.js';
+import { clamp, present, sum } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { WritableTable } from '../../../lib/tables/iceberg/writing/writable-table.js';
 import type { WrittenFile } from '../../../lib/tables/iceberg/writing/written-file.js';
-import { type Batch, sizeOf } from '../../../lib/zorder/choose-files.js';
-import { arrangedSql, readSample, sampleSql } from '../../../lib/zorder/curve-sql.js';
-import { fitCurve } from '../../../lib/zorder/curve.js';
-import { printTag } from '../../../lib/zorder/file-tag.js';
+import { type Batch, sizeOf } from '../../../lib/tables/zorder/choose-files.js';
+import { arrangedSql, readSample, sampleSql } from '../../../lib/tables/zorder/curve-sql.js';
+import { fitCurve } from '../../../lib/tables/zorder/curve.js';
+import { printTag } from '../../../lib/tables/zorder/file-tag.js';
 import type { WriteOrder } from '../writing/write-order.js';
 import { keyColumnOf, sortKeysOf } from './sort-keys.js';
 import { type ReadTools, TableReader } from './table-reader.js';

@@ -1,13 +1,13 @@
 /** The fields that a table can be sorted on. */
+import { didYouMean } from '../../../lib/basics/suggest.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { foldName, quoteName } from '../../../lib/sql/quote.js';
 import type { Path } from '../../../lib/sql/writing/write-statement.js';
-import { didYouMean } from '../../../lib/suggest.js';
-import { duckDbType, type Field } from '../../../lib/tables/iceberg/field.js';
+import { duckDbType, type Field } from '../../../lib/tables/fields/field.js';
 import { leavesOf, structFields } from '../../../lib/tables/iceberg/metadata/schema.js';
 import type { TableLayout } from '../../../lib/tables/iceberg/writing/written-file.js';
-import type { KeyColumn } from '../../../lib/zorder/curve-sql.js';
-import { MOST_KEYS } from '../../../lib/zorder/curve.js';
+import type { KeyColumn } from '../../../lib/tables/zorder/curve-sql.js';
+import { MOST_KEYS } from '../../../lib/tables/zorder/curve.js';
 import { columnAlias } from './table-reader.js';
 
 /** A column, or a field inside structs. */

@@ -1,9 +1,9 @@
 /** What `system.zorder_advice` says of one table. */
 import { NunatakError } from '../../../lib/errors.js';
 import { quoteName } from '../../../lib/sql/quote.js';
-import { expectedSaving, judge, type Verdict } from '../../../lib/zorder/advice.js';
-import { partitionsOf, sizeOf, unsortedOf } from '../../../lib/zorder/choose-files.js';
-import { cellsOf } from '../../../lib/zorder/sizing.js';
+import { expectedSaving, judge, type Verdict } from '../../../lib/tables/zorder/advice.js';
+import { partitionsOf, sizeOf, unsortedOf } from '../../../lib/tables/zorder/choose-files.js';
+import { cellsOf } from '../../../lib/tables/zorder/sizing.js';
 import type { Collaborators } from '../statement-runner.js';
 import { advise } from './advisor.js';
 import type { TableHabits } from './habits.js';

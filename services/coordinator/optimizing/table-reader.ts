@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { present, sum } from '../../../lib/collections.js';
+import { present, sum } from '../../../lib/basics/collections.js';
 import { quoteName } from '../../../lib/sql/quote.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { generatedQuery } from '../../../lib/sql/statement.js';

@@ -1,6 +1,6 @@
 /** The table properties that OPTIMIZE and its background job follow. */
 import { targetFileBytes } from '../../../lib/tables/iceberg/writing/written-file-options.js';
-import type { SizeLimits } from '../../../lib/zorder/sizing.js';
+import type { SizeLimits } from '../../../lib/tables/zorder/sizing.js';
 
 type Properties = Readonly<Record<string, string>>;
 

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import type { Inspection, TableReference } from '../../../lib/sql/inspect.js';
 import type { Session } from '../../../lib/sql/optimize.js';

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import type { Plan, Scan, SourceColumn } from '../../../lib/sql/plan.js';
 import { FILLER, printPlan } from '../../../lib/sql/print-plan.js';

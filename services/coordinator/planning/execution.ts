@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { present, unique } from '../../../lib/collections.js';
+import { present, unique } from '../../../lib/basics/collections.js';
+import { formatCount, formatSize } from '../../../lib/basics/sizes.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { Inputs } from '../../../lib/planner/assign.js';
 import { factsOf, type ScanFacts, typeOf } from '../../../lib/planner/facts.js';
@@ -12,7 +13,6 @@ import { purposeOf, type StagePurpose, tableLabel } from '../../../lib/planner/s
 import type { SealedStage, Stage } from '../../../lib/planner/stage.js';
 import { hasStreamedScan } from '../../../lib/planner/streamed-scans.js';
 import type { Part } from '../../../lib/protocol/task-spec.js';
-import { formatCount, formatSize } from '../../../lib/sizes.js';
 import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/plan.js';
 import { fileColumn } from '../../../lib/sql/read-files.js';

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import type { Inspection, TableReference } from '../../../lib/sql/inspect.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { present, sum } from '../../../lib/collections.js';
+import { present, sum } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { pruneColumns } from '../../../lib/planner/prune-columns.js';

@@ -1,4 +1,4 @@
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import type { Settings } from '../../../lib/protocol/settings.js';
 import type { Probe } from '../../../lib/protocol/task-spec.js';
 import { columnsIn, isVolatile, readsClock } from '../../../lib/sql/expression.js';

@@ -1,3 +1,4 @@
+import { formatCount, formatSize } from '../../../lib/basics/sizes.js';
 import { SOURCES } from '../../../lib/cache/blocks.js';
 import { explainStages } from '../../../lib/planner/explain.js';
 import { tableLabel } from '../../../lib/planner/stage-purpose.js';
@@ -9,7 +10,6 @@ import {
   type ScanStats,
   type StageStats,
 } from '../../../lib/protocol/job.js';
-import { formatCount, formatSize } from '../../../lib/sizes.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
 import type { TextCast } from '../../../lib/sql/text-casts.js';
 import type { QueryPlan } from './query-plan.js';

@@ -1,4 +1,4 @@
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { forecastStages } from '../../../lib/planner/forecast.js';
 import { isLargePipeline } from '../../../lib/planner/large-pipeline.js';
 import { type Capacity, choosePolicy, type Policy, prefersOneTask } from '../../../lib/planner/policy.js';

@@ -1,11 +1,11 @@
-import { groupBy, present, sum } from '../../../lib/collections.js';
+import { groupBy, present, sum } from '../../../lib/basics/collections.js';
+import { formatSize } from '../../../lib/basics/sizes.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { bytesOf, factsOf, type ScanFacts } from '../../../lib/planner/facts.js';
 import { limitedScans, markStreamed } from '../../../lib/planner/streamed-scans.js';
 import type { JobStats } from '../../../lib/protocol/job.js';
 import type { Settings } from '../../../lib/protocol/settings.js';
 import type { Probe } from '../../../lib/protocol/task-spec.js';
-import { formatSize } from '../../../lib/sizes.js';
 import type { Scan } from '../../../lib/sql/plan.js';
 import type { DataFile, ManifestParsers, ScanContext, Snapshot, Split } from '../../../lib/tables/table.js';
 import type { Narrowing } from './key-summary.js';

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { type ScanFacts, scanFacts } from '../../../lib/planner/facts.js';
 import { MOST_HELD_FILES, PATIENCE_MS } from '../../../lib/planner/streamed-scans.js';
 import type { ColumnId } from '../../../lib/sql/expression.js';

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { type Facts, typeOf } from '../../../lib/planner/facts.js';
 import type { Stage } from '../../../lib/planner/stage.js';
 import { PARTITION_COLUMN } from '../../../lib/protocol/task-spec.js';

@@ -1,4 +1,4 @@
-import { groupBy, present, unique } from '../../../lib/collections.js';
+import { groupBy, present, unique } from '../../../lib/basics/collections.js';
 import type { TableUsage } from '../../../lib/protocol/usage.js';
 import { columnUsage, type ColumnUsage, type TableColumnAt } from '../../../lib/sql/column-usage.js';
 import type { Engine } from '../../../lib/sql/engine.js';

@@ -1,5 +1,5 @@
 /** What one task reads of one source. */
-import { groupBy, present, sum } from '../../../lib/collections.js';
+import { groupBy, present, sum } from '../../../lib/basics/collections.js';
 import type { KeyRange, Sieve } from '../../../lib/planner/assign.js';
 import { bytesOf } from '../../../lib/planner/facts.js';
 import { entire, type Piece, rowsIn } from '../../../lib/planner/pieces.js';

@@ -1,4 +1,4 @@
-import { sum, unique } from '../../../lib/collections.js';
+import { sum, unique } from '../../../lib/basics/collections.js';
 import { type Assignment, assignTasks, hasWork, type Inputs } from '../../../lib/planner/assign.js';
 import { NOTHING, partsFor, splitsFor } from '../../../lib/planner/assign.js';
 import { factsOf } from '../../../lib/planner/facts.js';

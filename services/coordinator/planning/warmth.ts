@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { groupBy, sum } from '../../../lib/collections.js';
+import { groupBy, sum } from '../../../lib/basics/collections.js';
 import type { ScanStats } from '../../../lib/protocol/job.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import type { Logger } from 'pino';
-import { isSliceOver, nextSlice } from '../../../lib/time-slices.js';
+import { isSliceOver, nextSlice } from '../../../lib/basics/time-slices.js';
 import { Conversation } from './conversation.js';
 import { FatalError, PgError, toPgError } from './errors.js';
 import { PG_LIMITS } from './limits.js';

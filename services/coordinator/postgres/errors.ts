@@ -1,6 +1,5 @@
 /** Errors as PostgreSQL's clients know them: by SQLSTATE. */
-import { BusyError } from '../../../lib/busy-error.js';
-import { errorBody, type ErrorCode } from '../../../lib/errors.js';
+import { BusyError, errorBody, type ErrorCode } from '../../../lib/errors.js';
 
 export const STATES = {
   protocolViolation: '08P01',

@@ -1,11 +1,11 @@
 import { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
+import { watchForSilence } from '../../../lib/basics/silence.js';
+import { within } from '../../../lib/basics/within.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { blame, type ShuffleReader, unreachable } from '../../../lib/protocol/shuffle-client.js';
 import type { ObjectRef } from '../../../lib/protocol/task-spec.js';
-import { watchForSilence } from '../../../lib/silence.js';
-import { within } from '../../../lib/within.js';
 
 /** How long the likeliest node has to answer before the others are asked too. */
 const HEAD_START_MS = 500;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { sum, unique } from '../../../lib/collections.js';
+import { sum, unique } from '../../../lib/basics/collections.js';
 import type { Bus } from '../../../lib/protocol/bus.js';
 import { RESULTS_READ } from '../../../lib/protocol/messages.js';
 import { type Part, partSchema } from '../../../lib/protocol/task-spec.js';

@@ -1,6 +1,6 @@
 /** Names what a task reads, so that tasks which read much the same bytes can be sent to the same leaf. */
 import { crc32 } from 'node:zlib';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import type { TaskSpec } from '../../../lib/protocol/task-spec.js';
 import { filesOf } from '../../../lib/tables/reading/table-read.js';
 import type { Slice, Task } from './run.js';

@@ -1,7 +1,7 @@
+import { abortable } from '../../../lib/basics/abortable.js';
 import { LocalBus } from '../../../lib/protocol/local-bus.js';
 import type { JobStats } from '../../../lib/protocol/job.js';
 import type { Settings } from '../../../lib/protocol/settings.js';
-import { abortable } from '../../../lib/abortable.js';
 import { isRemote } from '../../../lib/storage/locations.js';
 import type { ManifestParsers, Snapshot } from '../../../lib/tables/table.js';
 import { cachedTableOf } from '../planning/remote-reads.js';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { groupBy, present } from '../../../lib/collections.js';
+import { groupBy, present } from '../../../lib/basics/collections.js';
 import type { Part, TaskSpec } from '../../../lib/protocol/task-spec.js';
 
 /** What one task wrote. Later tasks always name it by `parts`, wherever its rows are by now. */

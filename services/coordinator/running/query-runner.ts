@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { Readable } from 'node:stream';
 import type { Principal } from '../../../lib/access/principal.js';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
+import { within } from '../../../lib/basics/within.js';
 import type { Part } from '../../../lib/protocol/task-spec.js';
 import type { TableUsage } from '../../../lib/protocol/usage.js';
 import { NunatakError } from '../../../lib/errors.js';
@@ -12,7 +13,6 @@ import { NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Parameters } from '../../../lib/sql/parameters.js';
 import { columnsSql, type GivenColumn, storeResultSql } from '../../../lib/sql/stage-sql.js';
 import type { Statement } from '../../../lib/sql/statement.js';
-import { within } from '../../../lib/within.js';
 import { type Warmed, warmTable } from '../caching/warm-table.js';
 import { emptyStats } from '../jobs/job-record.js';
 import { leafParsers } from './leaf-parsers.js';

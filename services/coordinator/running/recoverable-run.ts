@@ -1,4 +1,4 @@
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { JobStats, StageStats } from '../../../lib/protocol/job.js';
 import { RUNS } from '../../../lib/protocol/messages.js';

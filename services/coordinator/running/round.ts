@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { abortable } from '../../../lib/abortable.js';
-import { groupBy, present } from '../../../lib/collections.js';
+import { abortable } from '../../../lib/basics/abortable.js';
+import { groupBy, present } from '../../../lib/basics/collections.js';
 import { type ErrorBody, errorBody, NunatakError } from '../../../lib/errors.js';
 import type { RetryCause } from '../../../lib/protocol/job.js';
 import { readPart } from '../../../lib/protocol/shuffle-client.js';

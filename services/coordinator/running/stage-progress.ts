@@ -1,4 +1,4 @@
-import { median, sum } from '../../../lib/collections.js';
+import { median, sum } from '../../../lib/basics/collections.js';
 import type { JobStats, RetryCause, StageStats } from '../../../lib/protocol/job.js';
 import type { Part } from '../../../lib/protocol/task-spec.js';
 import type { Ending } from '../scheduling/task-queue.js';

@@ -1,4 +1,4 @@
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 
 /**
  * Runs a stage's tasks, and gives their outputs in order. It ends at the first failure, and as soon as the first tasks have

@@ -1,5 +1,5 @@
 /** When a task is slow enough to be worth a second copy. */
-import { median } from '../../../lib/collections.js';
+import { median } from '../../../lib/basics/collections.js';
 
 export interface Effort {
   readonly elapsedMs: number;

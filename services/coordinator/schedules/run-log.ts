@@ -1,4 +1,4 @@
-import { groupBy } from '../../../lib/collections.js';
+import { groupBy } from '../../../lib/basics/collections.js';
 import { Records, skipUnreadable, type StateStore, type Versioned } from '../../../lib/state/store.js';
 import { type ScheduledRun, scheduledRunSchema } from './schedule.js';
 

@@ -1,5 +1,4 @@
-import { BusyError } from '../../../lib/busy-error.js';
-import { NunatakError } from '../../../lib/errors.js';
+import { BusyError, NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import type { SharingConfig } from './sharing-config.js';
 import type { Claimant } from './task-queue.js';

@@ -1,4 +1,4 @@
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { Claim, MOST_CHARGED_MS, Reservation, type Task, TIERS, type Usage } from './ledger.js';
 import { Shares } from './shares.js';
 import type { SharingConfig } from './sharing-config.js';

@@ -3,7 +3,7 @@
  * are steady, so a slot mostly goes back to the query whose task has freed it: each running task stands for one hint of its
  * own query.
  */
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import type { Claims } from './claims.js';
 import type { Claim, Leaf, Task } from './ledger.js';
 import { MOST_LOOKS } from './shares.js';

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import type { Usage } from './ledger.js';
 import type { Nodes } from './nodes.js';
 import type { Scheduler } from './scheduler.js';

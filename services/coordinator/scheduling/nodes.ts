@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { z } from 'zod';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { Capacity } from '../../../lib/planner/policy.js';
 import { LEASE_MS, LEASE_RENEWAL_MS } from '../../../lib/protocol/leases.js';

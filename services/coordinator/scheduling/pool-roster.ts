@@ -1,4 +1,4 @@
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import type { Capacity } from '../../../lib/planner/policy.js';
 import type { Lease } from '../../../lib/protocol/messages.js';
 

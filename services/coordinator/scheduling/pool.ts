@@ -1,4 +1,4 @@
-import { clamp, present } from '../../../lib/collections.js';
+import { clamp, present } from '../../../lib/basics/collections.js';
 import { Affinity, bestOn } from './affinity.js';
 import { Claims, type Query } from './claims.js';
 import { Hints } from './hints.js';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { firstIndex, present } from '../../../lib/collections.js';
+import { firstIndex, present } from '../../../lib/basics/collections.js';
 
 /** Each member's part of the keys is then within about a fifth of its due. */
 const POINTS = 32;

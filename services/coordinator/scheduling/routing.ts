@@ -1,8 +1,8 @@
 /** Which pool a query runs in, and which reservation it is charged to. */
 import { isAdmin, type Principal } from '../../../lib/access/principal.js';
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
+import { didYouMean } from '../../../lib/basics/suggest.js';
 import { NunatakError } from '../../../lib/errors.js';
-import { didYouMean } from '../../../lib/suggest.js';
 import type { SharingConfig } from './sharing-config.js';
 
 /**

@@ -1,4 +1,4 @@
-import { present, sum } from '../../../lib/collections.js';
+import { present, sum } from '../../../lib/basics/collections.js';
 import type { ErrorBody } from '../../../lib/errors.js';
 import type { Bus } from '../../../lib/protocol/bus.js';
 import { shortErrorBody } from '../../../lib/protocol/job.js';

@@ -1,4 +1,4 @@
-import { present, unique } from '../../../lib/collections.js';
+import { present, unique } from '../../../lib/basics/collections.js';
 import { LEAST_ENCODED_ROWS, paysToEncode } from '../../../lib/planner/encoding-policy.js';
 import { type Candidate, encodeStrings } from '../../../lib/planner/rules/encode-strings.js';
 import { namesCollation } from '../../../lib/sql/tokens.js';

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import type { BudgetedCache, MemoryBudget } from '../../../lib/budget/memory-budget.js';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
+import { within } from '../../../lib/basics/within.js';
+import type { BudgetedCache, MemoryBudget } from '../../../lib/cache/budget/memory-budget.js';
 import type { Settings } from '../../../lib/protocol/settings.js';
 import { readPart, type ShuffleReader } from '../../../lib/protocol/shuffle-client.js';
 import type { Part } from '../../../lib/protocol/task-spec.js';
-import { within } from '../../../lib/within.js';
 import type { Prepared } from '../planning/preparer.js';
 import { whyNotRepeatable } from './repeatable.js';
 

@@ -1,8 +1,8 @@
-import { clamp, unique } from '../../../lib/collections.js';
+import { clamp, unique } from '../../../lib/basics/collections.js';
+import { didYouMean } from '../../../lib/basics/suggest.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { foldName } from '../../../lib/sql/quote.js';
 import type { Analyze, Name } from '../../../lib/sql/writing/write-statement.js';
-import { didYouMean } from '../../../lib/suggest.js';
 import { findTables } from '../../../lib/tables/catalogs/find-tables.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
 import { foldStages } from '../optimizing/fold-stages.js';

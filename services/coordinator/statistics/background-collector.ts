@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Principal } from '../../../lib/access/principal.js';
-import { present, unique } from '../../../lib/collections.js';
+import { present, unique } from '../../../lib/basics/collections.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { isWorthCollecting, recordsOf } from '../../../lib/statistics/apply.js';

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
+import { within } from '../../../lib/basics/within.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { Records, skipUnreadable, type StateStore } from '../../../lib/state/store.js';
@@ -8,7 +9,6 @@ import { type ColumnRecord, STATISTICS_FORMAT, type StatisticsRecord } from '../
 import { statisticsSchema, withColumns } from '../../../lib/statistics/record.js';
 import { digestOf } from '../../../lib/tables/catalogs/names.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
-import { within } from '../../../lib/within.js';
 
 const COLLECTION = 'statistics';
 /** So long may it take for what another process has collected to be used. */

@@ -1,4 +1,4 @@
-import { groupBy, present, unique } from '../../../lib/collections.js';
+import { groupBy, present, unique } from '../../../lib/basics/collections.js';
 import { type ColumnId, columnsIn } from '../../../lib/sql/expression.js';
 import { expressionsOf, nodesOf, type Plan } from '../../../lib/sql/plan.js';
 import type { Prepared } from '../planning/preparer.js';

@@ -1,4 +1,4 @@
-import { sum, unique } from '../../../lib/collections.js';
+import { sum, unique } from '../../../lib/basics/collections.js';
 import type { PoolStatus } from '../../../lib/protocol/cluster-status.js';
 import type { Nodes } from '../scheduling/nodes.js';
 import type { Scheduler } from '../scheduling/scheduler.js';

@@ -1,5 +1,5 @@
 import type { Relation } from '../../../lib/tables/catalogs/catalog.js';
-import type { Verdict } from '../../../lib/zorder/advice.js';
+import type { Verdict } from '../../../lib/tables/zorder/advice.js';
 import { everyJob, habitsOf, type TableHabits } from '../optimizing/habits.js';
 import type { AdviceTools, Outlook } from '../optimizing/table-advice.js';
 import { groupedSystemTable, type SystemColumns } from './system-table.js';

@@ -1,6 +1,6 @@
+import { groupBy, sum } from '../../../lib/basics/collections.js';
 import { type CachedTable, keyOfCategory, POLICIES, type Policy } from '../../../lib/cache/blocks.js';
 import type { CacheTier, CategoryReport } from '../../../lib/cache/cache-tier.js';
-import { groupBy, sum } from '../../../lib/collections.js';
 import type { SystemColumns } from './system-table.js';
 
 /** What each node that knows one category says of it. */

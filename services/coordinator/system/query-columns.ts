@@ -1,4 +1,4 @@
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import type { JobSummary } from '../../../lib/protocol/job.js';
 import type { HistoryEntry } from '../jobs/job-control.js';
 import { type SystemColumns, TIME, timeCell } from './system-table.js';

@@ -1,3 +1,4 @@
+import { isSliceOver, nextSlice, repeatInSlices } from '../../../lib/basics/time-slices.js';
 import { LAKE } from '../../../lib/sql/views.js';
 import { type Bounds, parseValue } from '../../../lib/tables/bounds.js';
 import type { Relation } from '../../../lib/tables/catalogs/catalog.js';
@@ -5,7 +6,6 @@ import { lookupRelation } from '../../../lib/tables/catalogs/lookup-relation.js'
 import { memoize, SYSTEM_SCHEMA } from '../../../lib/tables/catalogs/names.js';
 import type { Cell } from '../../../lib/tables/lookup-table.js';
 import { mayMatch } from '../../../lib/tables/predicate.js';
-import { isSliceOver, nextSlice, repeatInSlices } from '../../../lib/time-slices.js';
 
 /** Each column's name, its type in DuckDB, and its value for one item. */
 export type SystemColumns<Item> = Readonly<Record<string, readonly [string, (item: Item) => Cell | undefined]>>;

@@ -1,5 +1,5 @@
 /** From a query whose columns are as `WriteOrder` says to one whose columns are as a sink wants them. */
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { isPartitioned, SINK_COLUMNS } from '../../../lib/protocol/sink.js';
 import { PARTITION_COLUMN } from '../../../lib/protocol/task-spec.js';
 import type { ColumnType } from '../../../lib/sql/column-type.js';

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { readPart } from '../../../lib/protocol/shuffle-client.js';
 import { locationOf, reportSchema } from '../../../lib/protocol/sink.js';
 import type { Part } from '../../../lib/protocol/task-spec.js';

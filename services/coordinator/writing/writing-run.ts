@@ -5,7 +5,7 @@
  *   a plain append   each task writes its own, and hands on the files that come out small, for a further stage to join
  *   any other        tasks sort rows into buckets, by partition or by data file, and a further stage writes those
  */
-import { clamp, sum, unique } from '../../../lib/collections.js';
+import { clamp, sum, unique } from '../../../lib/basics/collections.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { packWriters, splitWriter, type WriterSizes } from '../../../lib/planner/pack-writers.js';
 import type { Piece } from '../../../lib/planner/pieces.js';

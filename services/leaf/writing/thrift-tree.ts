@@ -1,6 +1,6 @@
 /** Thrift's compact protocol as a tree that keeps every field's type, so that a structure can be edited and written again. */
 import { readVarInt, readZigZag, readZigZagBigInt } from 'hyparquet/src/thrift.js';
-import { varInt, zigZag } from '../../../lib/parquet-format.js';
+import { varInt, zigZag } from '../../../lib/formats/parquet-format.js';
 import { type Cursor, THRIFT } from '../../../lib/tables/parquet/thrift.js';
 
 const { TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, STRUCT } = THRIFT;

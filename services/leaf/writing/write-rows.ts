@@ -5,7 +5,7 @@
  */
 import { rm } from 'node:fs/promises';
 import { DuckDBBlobValue, type DuckDBValue } from '@duckdb/node-api';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { isPlainAppend, SINK_COLUMNS, type Sink, tooManyPartitions } from '../../../lib/protocol/sink.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import type { Parameters } from '../../../lib/sql/parameters.js';

@@ -1,6 +1,6 @@
 /** The pods that run Nunatak itself. */
 import type { V1Probe } from '@kubernetes/client-node';
-import { parseSize } from '../../../lib/sizes.js';
+import { parseSize } from '../../../lib/basics/sizes.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Pool } from '../scaling/pools.js';
 import { mergeSettings } from '../spec/pod-settings.js';

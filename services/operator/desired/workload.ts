@@ -1,6 +1,6 @@
 /** The Deployment or StatefulSet of any role, with its disruption budget. */
 import type { V1Container, V1PersistentVolumeClaim, V1PodTemplateSpec } from '@kubernetes/client-node';
-import { parseSize } from '../../../lib/sizes.js';
+import { parseSize } from '../../../lib/basics/sizes.js';
 import type { KubeObject } from '../kube/objects.js';
 import { mergeSettings, type PodSettings } from '../spec/pod-settings.js';
 import { type Cluster, type Component, labelsOf, nameOf, owned, selectorOf } from './cluster.js';

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { present } from '../../../lib/collections.js';
+import { present } from '../../../lib/basics/collections.js';
 import { type Kind, type KubeObject, pathOf, type Place } from './objects.js';
 
 export const MANAGER = 'nunatak-operator';

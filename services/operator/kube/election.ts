@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { abortable } from '../../../lib/abortable.js';
+import { abortable } from '../../../lib/basics/abortable.js';
 import { messageOf, NunatakError } from '../../../lib/errors.js';
 import { hasStatus, type KubeApi } from './api.js';
 import { type KubeObject, type Place, typeOf } from './objects.js';

@@ -1,6 +1,6 @@
 /** The volumes of cache nodes and NATS servers. */
 import type { V1PersistentVolumeClaimSpec, V1PodSpec, V1PodStatus, V1StatefulSetSpec } from '@kubernetes/client-node';
-import { parseSize } from '../../../lib/sizes.js';
+import { parseSize } from '../../../lib/basics/sizes.js';
 import { type Cluster, LABELS, nameOf, type Owner, referenceTo } from '../desired/cluster.js';
 import { hasStatus, type KubeApi } from '../kube/api.js';
 import type { Informers } from '../kube/informers.js';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { unique } from '../../../lib/collections.js';
+import { unique } from '../../../lib/basics/collections.js';
 import { encoded, labelsOf, nameOf, owned, type Owner, type SecretData } from '../desired/cluster.js';
 import { lacks, type SecretNeed, secretNeeds } from '../desired/referred-secrets.js';
 import type { KubeApi } from '../kube/api.js';

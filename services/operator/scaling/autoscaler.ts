@@ -1,4 +1,4 @@
-import { clamp } from '../../../lib/collections.js';
+import { clamp } from '../../../lib/basics/collections.js';
 import type { PoolStatus } from '../../../lib/protocol/cluster-status.js';
 import type { Pool } from './pools.js';
 

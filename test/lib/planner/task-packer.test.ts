@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { remoteBytesOf } from '../../../lib/planner/facts.js';
 import { TaskPacker } from '../../../lib/planner/task-packer.js';
 import type { Scan } from '../../../lib/sql/plan.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { lengthOf, type Range, RangeSet, totalLength } from '../../../lib/ranges.js';
+import { lengthOf, type Range, RangeSet, totalLength } from '../../../lib/basics/ranges.js';
 import { readMerged, spansOf } from '../../../lib/storage/merged-reads.js';
 import { MemoryStore } from '../../support/memory-store.js';
 

@@ -3,9 +3,9 @@ import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { abortable } from '../../../lib/abortable.js';
+import { abortable } from '../../../lib/basics/abortable.js';
+import type { Range } from '../../../lib/basics/ranges.js';
 import { NunatakError } from '../../../lib/errors.js';
-import type { Range } from '../../../lib/ranges.js';
 import { DiskStore } from '../../../lib/storage/disk-store.js';
 import { Mirror } from '../../../lib/storage/mirror.js';
 import type { FileRef } from '../../../lib/storage/object-store.js';

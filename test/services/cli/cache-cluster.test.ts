@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { type DuckDb, expectSameAnswer, openDuckDb } from '../../support/duckdb.js';
 import { type FaultProxy, startFaultProxy } from '../../support/fault-proxy.js';
 import { describeWithMinio, type Minio, startMinio } from '../../support/minio.js';

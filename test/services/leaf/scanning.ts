@@ -1,7 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
-import { MemoryBudget } from '../../../lib/budget/memory-budget.js';
+import { MemoryBudget } from '../../../lib/cache/budget/memory-budget.js';
 import { readFilesSql } from '../../../lib/sql/read-files.js';
 import { DiskStore } from '../../../lib/storage/disk-store.js';
 import { isRemote } from '../../../lib/storage/locations.js';

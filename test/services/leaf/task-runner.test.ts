@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { sum } from '../../../lib/collections.js';
+import { sum } from '../../../lib/basics/collections.js';
 import { ShuffleStore } from '../../../services/shuffle/shuffle-store.js';
 import { openLake } from '../../lib/tables/lake.js';
 import { PLAN_SHAPES, startWarehouse, stateFolder } from '../../support/warehouse.js';

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import pRetry, { AbortError } from 'p-retry';
-import { abortable } from '../../../abortable.js';
+import { abortable } from '../../../basics/abortable.js';
 import { NunatakError } from '../../../errors.js';
 import { Connection, Unreachable } from './connection.js';
 import type { Argument, Reply } from './messages.js';

@@ -1,8 +1,8 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
+import { formatSize } from '../../../basics/sizes.js';
 import { messageOf, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import { formatSize } from '../../../sizes.js';
 import { type Argument, decodeReply, encodeCall, FRAME_HEADER_BYTES, type Reply } from './messages.js';
 import { type Address, type MetastoreSettings, needsSasl, printAddress, PROPERTIES } from './settings.js';
 

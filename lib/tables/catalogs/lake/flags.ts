@@ -2,7 +2,7 @@
  * Hidden files beside a lake's tables, by which one listing tells what they are. A doubt says that a folder must be looked
  * into, since it may be dropped or not yet committed. Each job raises its own, so none takes back another's.
  */
-import { groupBy } from '../../../collections.js';
+import { groupBy } from '../../../basics/collections.js';
 import { childOf } from '../../../storage/locations.js';
 import type { Child } from '../../../storage/object-store.js';
 import { digestOf } from '../names.js';

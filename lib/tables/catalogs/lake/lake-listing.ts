@@ -1,5 +1,5 @@
-import { mapInBatches } from '../../../batches.js';
-import { groupBy } from '../../../collections.js';
+import { mapInBatches } from '../../../basics/batches.js';
+import { groupBy } from '../../../basics/collections.js';
 import { errorBody, unreadable } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import { LAKE } from '../../../sql/views.js';

@@ -5,8 +5,8 @@ import { absolute, isRemote } from '../../../storage/locations.js';
 import type { WritableStore } from '../../../storage/writable-store.js';
 import { VersionChain } from '../../iceberg/folder/version-chain.js';
 import type { IcebergTables } from '../../iceberg/iceberg-tables.js';
-import { normalize } from '../../iceberg/metadata/table-paths.js';
 import type { Writer } from '../../iceberg/writing/writable-table.js';
+import { normalize } from '../../path-map.js';
 import type { LakeListing } from './lake-listing.js';
 
 /** What one statement changes the lake with. */

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { mapInBatches } from '../../../batches.js';
+import { mapInBatches } from '../../../basics/batches.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore } from '../../../storage/object-store.js';

@@ -1,4 +1,4 @@
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import { childOf } from '../../../storage/locations.js';

@@ -1,5 +1,5 @@
 /** A query never writes to the lake, so what has expired is purged by the next statements that create or drop beside it. */
-import { groupBy } from '../../../collections.js';
+import { groupBy } from '../../../basics/collections.js';
 import { LAKE } from '../../../sql/views.js';
 import type { Child } from '../../../storage/object-store.js';
 import { hasExpired } from '../../iceberg/folder/drops.js';

@@ -1,5 +1,5 @@
-import { mapInBatches } from '../../../batches.js';
-import { unique } from '../../../collections.js';
+import { mapInBatches } from '../../../basics/batches.js';
+import { unique } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { StateStore } from '../../../state/store.js';

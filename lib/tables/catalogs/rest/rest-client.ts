@@ -1,7 +1,7 @@
 import { stringify } from 'lossless-json';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { abortable } from '../../../abortable.js';
+import { abortable } from '../../../basics/abortable.js';
 import { errorBody, type ErrorCode, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { configSchema, type Page, pageSchema, parseReply } from './replies.js';

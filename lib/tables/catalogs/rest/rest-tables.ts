@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import type { StoreAccess, Vendor } from '../../../storage/vendor.js';

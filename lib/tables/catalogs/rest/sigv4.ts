@@ -2,7 +2,7 @@
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { Sha256Node } from '@smithy/core/checksum';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { abortable } from '../../../abortable.js';
+import { abortable } from '../../../basics/abortable.js';
 import { NunatakError } from '../../../errors.js';
 import { defaultRegion } from '../../../storage/s3/s3-clients.js';
 import type { Secrets } from './secrets.js';

@@ -1,4 +1,4 @@
-import { abortable } from '../../../abortable.js';
+import { abortable } from '../../../basics/abortable.js';
 import { NunatakError } from '../../../errors.js';
 import { expiryOf, type StoreAccess, type Vendor } from '../../../storage/vendor.js';
 import type { AccessReply } from './replies.js';

@@ -1,4 +1,4 @@
-import { abortable } from '../../../abortable.js';
+import { abortable } from '../../../basics/abortable.js';
 import { NunatakError } from '../../../errors.js';
 import { parseReply, tokenSchema } from './replies.js';
 import { headersOf, type Settings } from './settings.js';

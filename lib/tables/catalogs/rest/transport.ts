@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
+import { formatSize } from '../../../basics/sizes.js';
 import { hasErrorCode, messageOf, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import { formatSize } from '../../../sizes.js';
 import type { Secrets } from './secrets.js';
 import type { Settings } from './settings.js';
 

@@ -1,7 +1,7 @@
 /** What a folder holds now. Tables, views and the tombstones of both follow one another in its chain of `vN.metadata.json`. */
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { errorBody } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { TableName } from '../../../sql/stand-in.js';

@@ -1,8 +1,8 @@
 /** Removes what dropped tables and failed creations have left in a folder, and nothing outside it. */
 import { errorBody } from '../../../errors.js';
 import type { DatedObject } from '../../../storage/writable-store.js';
+import { normalize } from '../../path-map.js';
 import { HINT, METADATA_FILE, NOTES } from '../metadata/locate.js';
-import { normalize } from '../metadata/table-paths.js';
 import { type Drop, droppedAtOf, hasExpired, isHeld, readDrops } from './drops.js';
 import type { Head } from './head.js';
 import { readNotes } from './notes.js';

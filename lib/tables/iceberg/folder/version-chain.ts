@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { stringify } from 'lossless-json';
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { errorBody, NunatakError } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import { childOf } from '../../../storage/locations.js';

@@ -2,7 +2,7 @@
  * Named columns of counts and of bytes in one buffer, which is read where it lies. It begins with the length of a JSON
  * header and that header. The columns follow, each in the narrowest form that holds it.
  */
-import { isSliceOver, nextSlice } from '../../../time-slices.js';
+import { isSliceOver, nextSlice } from '../../../basics/time-slices.js';
 
 const ARRAYS = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64Array };
 

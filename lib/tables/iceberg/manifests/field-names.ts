@@ -1,4 +1,4 @@
-import type { AvroField } from '../../../avro/schema.js';
+import type { AvroField } from '../../../formats/avro/schema.js';
 
 /** Finds which of the specification's fields an Avro field is: by its id, or by its name in a file that has no ids. */
 export function fieldNamer(ids: Readonly<Record<string, number>>): (field: AvroField) => string | undefined {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { readContainer } from '../../../avro/container.js';
-import { AvroError, CUT_SHORT } from '../../../avro/cursor.js';
-import { valueDecoder } from '../../../avro/decoders.js';
-import { sum } from '../../../collections.js';
+import { sum } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
+import { readContainer } from '../../../formats/avro/container.js';
+import { AvroError, CUT_SHORT } from '../../../formats/avro/cursor.js';
+import { valueDecoder } from '../../../formats/avro/decoders.js';
 import { fieldNamer } from './field-names.js';
 
 const nameOf = fieldNamer({

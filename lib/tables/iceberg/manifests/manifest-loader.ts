@@ -1,10 +1,10 @@
 /** Gets manifests from the nearest tier: parsed in memory, raw in the mirror, or from the table's store. */
-import type { SharedCache } from '../../../budget/shared-cache.js';
-import { present, sum } from '../../../collections.js';
+import { present, sum } from '../../../basics/collections.js';
+import type { SharedCache } from '../../../cache/budget/shared-cache.js';
 import { NunatakError } from '../../../errors.js';
-import { LIMITS } from '../../../limits.js';
 import type { Mirror } from '../../../storage/mirror.js';
 import type { FileRef, ObjectStore, StoredObject } from '../../../storage/object-store.js';
+import { parseWhole } from '../../../storage/parse-whole.js';
 import type { Supply } from '../../../storage/supply.js';
 import type { Vendor } from '../../../storage/vendor.js';
 import type { ScanContext } from '../../table.js';
@@ -38,26 +38,6 @@ export async function statWhole(
   const found = await store.file(location, signal);
   if (!found) throw new NunatakError('BAD_DATA', `The Iceberg ${what} ${location} is missing`);
   return found;
-}
-
-/** A copy that cannot be parsed is not kept. */
-export async function parseWhole<T>(
-  mirror: Mirror,
-  supply: Supply,
-  file: FileRef,
-  signal: AbortSignal,
-  parse: (location: string, bytes: Buffer, signal: AbortSignal) => Promise<T>,
-): Promise<T> {
-  if (file.size > LIMITS.metadataBytes) {
-    throw new NunatakError('LIMIT_EXCEEDED', `${file.location} is larger than ${LIMITS.metadataBytes} bytes`);
-  }
-  const bytes = await mirror.read(supply, file, 0, file.size, signal);
-  return parse(file.location, bytes, signal).catch((error: unknown) => {
-    if (signal.aborted) throw error;
-    mirror.forget(supply, file);
-    supply.forget?.(file);
-    throw error;
-  });
 }
 
 export class ManifestLoader {

@@ -1,7 +1,7 @@
 /** Numbers as `lossless-json` or `parseExactly` gives them. */
 import { isLosslessNumber, type LosslessNumber } from 'lossless-json';
 import { z } from 'zod';
-import { nextSlice } from '../../../time-slices.js';
+import { nextSlice } from '../../../basics/time-slices.js';
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*/g;
 

@@ -1,7 +1,7 @@
 /** Finds a table's current metadata file where there is no catalog to ask. */
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { groupBy, present } from '../../../collections.js';
+import { groupBy, present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';

@@ -3,9 +3,9 @@ import { isLosslessNumber } from 'lossless-json';
 import { z } from 'zod';
 import { LIMITS } from '../../../limits.js';
 import { foldName } from '../../../sql/quote.js';
-import type { Field, FieldType, FieldValue, MappedField } from '../field.js';
+import type { Field, FieldType, FieldValue, MappedField } from '../../fields/field.js';
+import { familyOf, valueText } from '../../fields/values.js';
 import { jsonInteger } from './json.js';
-import { familyOf, valueText } from './values.js';
 
 const fieldsSchema = z.array(
   z.object({

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { z } from 'zod';
-import { sum } from '../../../collections.js';
+import { sum } from '../../../basics/collections.js';
 import { messageOf, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import type { Field, MappedField } from '../field.js';
+import type { Field, MappedField } from '../../fields/field.js';
 import { jsonId, jsonInteger, jsonList, jsonProperties, parseExactly } from './json.js';
 import { parseFields, parseNameMapping, pathsById } from './schema.js';
 

@@ -1,52 +1,10 @@
 import { posix } from 'node:path';
-import { NunatakError } from '../../../errors.js';
 import { childOf, isRemote } from '../../../storage/locations.js';
+import { asFolder, locationOf, mapped, normalize, type PathMap } from '../../path-map.js';
 import type { TableMetadata } from './table-metadata.js';
-
-export type PathMap = readonly { readonly from: string; readonly to: string }[];
-
-/** The spellings of one place differ only in how they begin. Nothing is decoded. */
-export function normalize(path: string): string {
-  if (path.startsWith('/') || path.startsWith('s3://')) return path;
-  return path.replace(/^s3[an]?:\/\//i, 's3://').replace(/^file:(\/\/(localhost)?(?=\/)|\/\/)?|^(\.\/)+/i, '');
-}
-
-const asFolder = (path: string): string => normalize(path).replace(/\/*$/, '/');
 
 /** Hadoop leaves out the scheme and host of its default file system from some paths, and not from others. */
 const withoutHost = (path: string): string => path.replace(/^hdfs:\/\/[^/]*/, '');
-
-/** By the longest rule that fits. A folder fits the rule for what it holds. */
-function mapped(map: PathMap, path: string): string | undefined {
-  let [from, to]: [string?, string?] = [];
-  for (const rule of map) {
-    const start = normalize(rule.from);
-    if (`${path}/`.startsWith(start) && start.length > (from?.length ?? -1)) [from, to] = [start, normalize(rule.to)];
-  }
-  if (from === undefined || to === undefined) return undefined;
-  const rest = path.slice(from.length);
-  return from.endsWith('/') || rest.startsWith('/') ? asFolder(to) + rest.replace(/^\//, '') : to + rest;
-}
-
-/** Where to open a path that `owner` records. `moved` places one that the map does not. */
-export function locationOf(
-  recorded: string,
-  map: PathMap,
-  owner: string,
-  isFromRemote: boolean,
-  moved = (path: string): string => path,
-): string {
-  const path = normalize(recorded);
-  const chosen = mapped(map, path);
-  const location = chosen ?? moved(path);
-  if (isRemote(location)) return location;
-  // Whoever can write to a bucket must not thereby read the disks of the cluster.
-  if (isFromRemote && (chosen === undefined || /(^|\/)\.\.\//.test(path))) {
-    const why = `${owner} is of a remote table, but names the local file ${recorded}`;
-    throw new NunatakError('BAD_DATA', `${why}. Say with --path-map where that is to be read.`);
-  }
-  return location.startsWith('/') ? location : posix.resolve(location);
-}
 
 /** Turns the paths that a table records into the locations to open. */
 export class TablePaths {

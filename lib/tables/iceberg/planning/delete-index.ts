@@ -1,6 +1,6 @@
-import { sum, unique } from '../../../collections.js';
+import { sum, unique } from '../../../basics/collections.js';
+import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
-import { repeatInSlices } from '../../../time-slices.js';
 import { textValue } from '../../bounds.js';
 import type { DeleteFileRead } from '../iceberg-read.js';
 import type { Decode } from '../manifests/columnar.js';

@@ -1,8 +1,8 @@
-import { present, unique } from '../../../collections.js';
+import { present, unique } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
+import type { Field } from '../../fields/field.js';
 import { encodePredicate } from '../../predicate.js';
 import type { FileShare, ReadRequest } from '../../table.js';
-import type { Field } from '../field.js';
 import type { DataFileRead, DeleteFileRead, IcebergRead } from '../iceberg-read.js';
 import { FILE_FIELD } from '../reader/row-id.js';
 import type { Delete } from './delete-index.js';

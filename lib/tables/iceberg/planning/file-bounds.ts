@@ -1,10 +1,10 @@
 /** What a manifest and its list say of a field's values, as far as that can be trusted. */
 import type { Bounds, Value } from '../../bounds.js';
-import type { Field } from '../field.js';
+import type { Field } from '../../fields/field.js';
+import { decoderOf, isReal } from '../../fields/values.js';
 import type { Column } from '../manifests/columnar.js';
 import type { PartitionSummary } from '../manifests/manifest-list.js';
 import type { Manifest } from '../manifests/manifest.js';
-import { decoderOf, isReal } from '../metadata/values.js';
 import type { BoundField, PartitionValue } from './partitioning.js';
 
 /** DuckDB cut a partition's upper bound to 16 bytes or the character before, without rounding it up. */

@@ -1,9 +1,9 @@
 import { NunatakError } from '../../../errors.js';
 import type { Value } from '../../bounds.js';
+import { decoderOf, valueText } from '../../fields/values.js';
 import type { Decode } from '../manifests/columnar.js';
 import type { Manifest } from '../manifests/manifest.js';
 import type { PartitionField, TableMetadata } from '../metadata/table-metadata.js';
-import { decoderOf, valueText } from '../metadata/values.js';
 import { type Transform, transformOf } from './transforms.js';
 
 export type PartitionValue = Value | null;

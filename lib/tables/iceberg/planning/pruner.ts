@@ -1,11 +1,11 @@
-import { groupBy, present, unique } from '../../../collections.js';
+import { groupBy, present, unique } from '../../../basics/collections.js';
 import { type Expression, rewrite } from '../../../sql/expression.js';
 import { foldName } from '../../../sql/quote.js';
 import type { Bounds } from '../../bounds.js';
+import { duckDbType, type Field } from '../../fields/field.js';
 import { ANY_ROW, mapTests, mayMatch, type Predicate, type Test } from '../../predicate.js';
 import type { ScanRequest } from '../../table.js';
 import { toPredicate } from '../../to-predicate.js';
-import { duckDbType, type Field } from '../field.js';
 import type { Column } from '../manifests/columnar.js';
 import type { PartitionSummary } from '../manifests/manifest-list.js';
 import type { Manifest } from '../manifests/manifest.js';

@@ -1,6 +1,6 @@
 /** The distinct counts of the theta sketches in Puffin files. A table's metadata repeats them, so no file is opened. */
 import { z } from 'zod';
-import { groupBy } from '../../../collections.js';
+import { groupBy } from '../../../basics/collections.js';
 import { ancestorsOf } from '../lineage.js';
 import { jsonId, jsonInteger, jsonList, jsonProperties } from '../metadata/json.js';
 import type { TableState } from './table-state.js';

@@ -1,11 +1,11 @@
-import { present, sum } from '../../../collections.js';
+import { present, sum } from '../../../basics/collections.js';
+import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import { repeatInSlices } from '../../../time-slices.js';
 import type { Bounds } from '../../bounds.js';
+import { duckDbType, type Field } from '../../fields/field.js';
 import { PartitionCheck } from '../../partition-check.js';
 import type { DataFile, Listing, ScanContext, ScanRequest, Split } from '../../table.js';
-import { duckDbType, type Field } from '../field.js';
 import type { Column } from '../manifests/columnar.js';
 import { CONTENT, type Manifest, ROW_FORMATS } from '../manifests/manifest.js';
 import { leavesOf } from '../metadata/schema.js';

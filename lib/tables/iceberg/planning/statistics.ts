@@ -1,9 +1,9 @@
 /** Bounds and distinct counts for ordering joins, from the manifests of a table that has few. */
-import { sum } from '../../../collections.js';
-import { repeatInSlices } from '../../../time-slices.js';
+import { sum } from '../../../basics/collections.js';
+import { repeatInSlices } from '../../../basics/time-slices.js';
 import { type Bounds, mergeBounds } from '../../bounds.js';
+import type { Field } from '../../fields/field.js';
 import type { TableColumn } from '../../table.js';
-import type { Field } from '../field.js';
 import { boundsOf } from './scan.js';
 import type { TableState } from './table-state.js';
 

@@ -1,5 +1,5 @@
 import type { TableName } from '../../../sql/stand-in.js';
-import type { Field } from '../field.js';
+import type { Field } from '../../fields/field.js';
 import type { ManifestLoader, ManifestRef } from '../manifests/manifest-loader.js';
 import type { TableMetadata } from '../metadata/table-metadata.js';
 import type { TablePaths } from '../metadata/table-paths.js';

@@ -1,5 +1,5 @@
 import { type Bounds, DAY_NANOSECONDS, firstDayOfMonth, floorDivide, type Value } from '../../bounds.js';
-import { familyOf } from '../metadata/values.js';
+import { familyOf } from '../../fields/values.js';
 import { bucketHash } from './bucket.js';
 
 /** What a partition's value says of its source column. With neither function it says nothing, not even of NULLs. */

@@ -1,9 +1,9 @@
 /** Equality deletes: one anti join for each set of key fields, however many delete files have it. */
-import { present, unique } from '../../../collections.js';
+import { present, unique } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
+import type { Field, FieldValue } from '../../fields/field.js';
 import type { TablePredicate } from '../../predicate.js';
 import type { TaskFiles } from '../../reading/task-files.js';
-import type { Field, FieldValue } from '../field.js';
 import type { DeleteFileRead, IcebergRead } from '../iceberg-read.js';
 import { type DeleteScope, hasList, readDeletes } from './delete-scope.js';
 import { FieldReader, type WantedField } from './field-reader.js';

@@ -1,12 +1,12 @@
 /** Reads fields from Parquet files of any of a table's schemas. Data files and delete files are read alike. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { parseValue } from '../../bounds.js';
+import { duckDbType, type Field, type MappedField } from '../../fields/field.js';
 import type { SchemaNode } from '../../files/parquet-footer.js';
 import type { TablePredicate } from '../../predicate.js';
 import { countedFooter, type Layout, type OpenFile, openLaidOut } from '../../reading/layout.js';
 import type { ColumnSource, TaskFiles } from '../../reading/task-files.js';
 import type { DataFileRead } from '../iceberg-read.js';
-import { duckDbType, type Field, type MappedField } from '../field.js';
 import { memberOf, Projection } from './projection.js';
 import { POSITION_FIELD } from './row-id.js';
 

@@ -1,5 +1,5 @@
 /** Position deletes and deletion vectors, as masks of deleted rows. */
-import { unique } from '../../../collections.js';
+import { unique } from '../../../basics/collections.js';
 import { quoteList } from '../../../sql/quote.js';
 import { textValue } from '../../bounds.js';
 import type { TablePredicate } from '../../predicate.js';

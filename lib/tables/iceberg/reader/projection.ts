@@ -2,15 +2,15 @@
  * Makes fields from a file's columns, by Iceberg's rules of column projection. Every stored value is reached by position,
  * since DuckDB ignores the case of names and alters those that repeat.
  */
-import { groupBy } from '../../../collections.js';
+import { groupBy } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { foldName, quoteText } from '../../../sql/quote.js';
 import { fileColumn, fileConstant, ROW_NUMBER } from '../../../sql/read-files.js';
+import { duckDbType, type Field, type FieldValue } from '../../fields/field.js';
 import type { SchemaNode } from '../../files/parquet-footer.js';
 import { convert, convertInt96, hasNanoseconds, keepsValues } from '../../reading/conversions.js';
 import type { ProjectedColumn } from '../../reading/layout.js';
 import { type StoredType, storedTypeOf } from '../../reading/stored-type.js';
-import { duckDbType, type Field, type FieldValue } from '../field.js';
 import { POSITION_FIELD } from './row-id.js';
 
 export interface ProjectedFile {

@@ -2,7 +2,7 @@
  * Makes one SELECT of an `IcebergRead`. Files with the same kinds of deletes form a batch, which has one anti join for each
  * kind, and a batch without deletes is a bare scan.
  */
-import { present, unique } from '../../../collections.js';
+import { present, unique } from '../../../basics/collections.js';
 import { groupInOrder, type OutputColumn, readFilesSql } from '../../../sql/read-files.js';
 import { decodePredicate, type TablePredicate } from '../../predicate.js';
 import { liveRowsSql, numberRows, ROW_TAG } from '../../reading/deleted-rows.js';

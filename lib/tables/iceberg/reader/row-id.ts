@@ -1,5 +1,5 @@
 /** The columns that `"t$rows"` adds to a table, under the ids that the specification reserves for `_file` and `_pos`. */
-import type { Field } from '../field.js';
+import type { Field } from '../../fields/field.js';
 import { ROW_ID } from '../writing/written-file.js';
 
 /** A task is told it for each file, as it is told a partition value. */

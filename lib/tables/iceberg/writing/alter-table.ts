@@ -1,7 +1,7 @@
 /** ALTER TABLE, by Iceberg's rules: no change may alter what the files that exist mean. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { FieldType } from '../field.js';
+import type { FieldType } from '../../fields/field.js';
 import type { PartitionField } from '../metadata/table-metadata.js';
 import type { Proposal } from './metadata-home.js';
 import { checkNamesApart, everyPartitionField, partitionFields, specUpdates } from './partition-spec.js';

@@ -1,6 +1,6 @@
 /** Commits data and delete files, and removes those that turn out to be of no use. */
 import { randomUUID } from 'node:crypto';
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { type Attempt, CommitInDoubt, Committer, type Outcome, sameTable } from './committer.js';
 import { markUpdates } from './job-marks.js';

@@ -1,6 +1,6 @@
 /** Swaps a table's metadata once: tries again after losing a race, and finds out what became of a try that got no answer. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable } from '../../../abortable.js';
+import { abortable } from '../../../basics/abortable.js';
 import { messageOf, NunatakError } from '../../../errors.js';
 import { holds } from './apply-proposal.js';
 import { type Mark, markOf } from './job-marks.js';

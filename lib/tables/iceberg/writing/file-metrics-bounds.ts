@@ -1,5 +1,5 @@
 /** From the least and greatest values of a column to the bounds that a manifest records. */
-import { familyOf } from '../metadata/values.js';
+import { familyOf } from '../../fields/values.js';
 import { type Scalar, serialize } from './written-file-values.js';
 import type { ColumnMetrics } from './written-file.js';
 

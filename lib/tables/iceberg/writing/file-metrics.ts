@@ -1,9 +1,9 @@
 /** The metrics of a file that DuckDB wrote. Nearly all are in its footer, and the rest are found by reading their columns. */
-import { fromBigEndian } from '../../big-endian.js';
-import { present, sum } from '../../../collections.js';
+import { present, sum } from '../../../basics/collections.js';
+import { fromBigEndian } from '../../../formats/big-endian.js';
 import { fileColumn } from '../../../sql/read-files.js';
+import { familyOf, isReal } from '../../fields/values.js';
 import { leavesOf, type RawFooter } from '../../files/parquet-footer.js';
-import { familyOf, isReal } from '../metadata/values.js';
 import { boundsOf, type Extremes } from './file-metrics-bounds.js';
 import { metricsModeOf } from './written-file-options.js';
 import { type Leaf, leafFields } from './written-file-schema.js';

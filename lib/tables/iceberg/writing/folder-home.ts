@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { parse } from 'lossless-json';
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { isHeld, readDrops } from '../folder/drops.js';
 import { readText } from '../folder/head.js';
 import { readNotes } from '../folder/notes.js';

@@ -1,7 +1,7 @@
 /** The Iceberg type that stores a DuckDB type. `duckDbType` goes the other way. */
 import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
 import { NunatakError } from '../../../errors.js';
-import type { Field, FieldType } from '../field.js';
+import type { Field, FieldType } from '../../fields/field.js';
 
 /** Where Iceberg lacks the type itself, a wider one. Only the largest HUGEINTs do not fit, and fail when they are written. */
 const PRIMITIVES: Partial<Record<DuckDBTypeId, string>> = {

@@ -1,7 +1,7 @@
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
+import { familyOf } from '../../fields/values.js';
 import type { PartitionField } from '../metadata/table-metadata.js';
-import { familyOf } from '../metadata/values.js';
 import { LAST_ADDED } from './apply-proposal.js';
 import type { MetadataUpdate } from './metadata-home.js';
 import { dottedFields, fieldsAlong, invalid, type SchemaJson } from './schema-json.js';

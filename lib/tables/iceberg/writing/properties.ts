@@ -1,6 +1,6 @@
 /** Table properties: those that users may not set, and those whose values must make sense. */
+import { didYouMean } from '../../../basics/suggest.js';
 import { NunatakError } from '../../../errors.js';
-import { didYouMean } from '../../../suggest.js';
 import { VIEW_PROPERTY_PREFIX } from '../materialized.js';
 import type { MetadataUpdate } from './metadata-home.js';
 

@@ -1,13 +1,13 @@
 /** Schemas as metadata files spell them. They are edited in this form, so that comments and what we do not know are kept. */
 import { LosslessNumber } from 'lossless-json';
+import { didYouMean } from '../../../basics/suggest.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { foldName } from '../../../sql/quote.js';
-import { didYouMean } from '../../../suggest.js';
-import { duckDbType, type FieldType } from '../field.js';
+import { duckDbType, type FieldType } from '../../fields/field.js';
+import { familyOf } from '../../fields/values.js';
 import { jsonInteger } from '../metadata/json.js';
 import type { TableMetadata } from '../metadata/table-metadata.js';
-import { familyOf } from '../metadata/values.js';
 import { LAST_ADDED } from './apply-proposal.js';
 import type { MetadataUpdate } from './metadata-home.js';
 import type { NewColumn } from './writable-table.js';

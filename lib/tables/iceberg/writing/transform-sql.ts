@@ -2,10 +2,10 @@
  * Partition transforms in SQL. Each gives a key: a value that is equal for two rows exactly when their partition values are,
  * whatever the time zone or collation, and that Parquet keeps. It is an integer, a BLOB, or a number as text.
  */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { Field } from '../field.js';
-import { familyOf, isReal } from '../metadata/values.js';
+import type { Field } from '../../fields/field.js';
+import { familyOf, isReal } from '../../fields/values.js';
 import { transformOf } from '../planning/transforms.js';
 import { murmurOfBytesSql, murmurOfLongSql, withValue } from './transform-sql-murmur.js';
 import { serialize } from './written-file-values.js';

@@ -1,8 +1,8 @@
 /** How a statement changes an Iceberg table, whatever catalog that is in. */
 import type { TableName } from '../../../sql/stand-in.js';
 import type { Vendor } from '../../../storage/vendor.js';
+import type { FieldType } from '../../fields/field.js';
 import type { ScanRequest } from '../../table.js';
-import type { FieldType } from '../field.js';
 import type { TableLayout, WrittenFile } from './written-file.js';
 
 /** The ids in a nested type are given anew when it joins a table. */

@@ -1,6 +1,6 @@
 /** The values that DuckDB's type for a field can hold, and the field cannot. */
 import { quoteText } from '../../../sql/quote.js';
-import type { Field } from '../field.js';
+import type { Field } from '../../fields/field.js';
 
 interface Flaw {
   readonly condition: string;

@@ -1,5 +1,5 @@
 /** What a table's properties ask of its files. A value that makes no sense, which another engine may have set, counts as absent. */
-import { clamp } from '../../../collections.js';
+import { clamp } from '../../../basics/collections.js';
 
 type Properties = Readonly<Record<string, string>>;
 

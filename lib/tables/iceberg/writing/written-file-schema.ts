@@ -1,7 +1,7 @@
 /** How a table's fields lie in the Parquet files that DuckDB writes. */
 import { NunatakError } from '../../../errors.js';
 import { foldName, quoteName } from '../../../sql/quote.js';
-import type { Field } from '../field.js';
+import type { Field } from '../../fields/field.js';
 
 /** The columns of a file of position deletes, with the ids that the specification reserves for them. */
 export const POSITION_FIELDS: readonly Field[] = [

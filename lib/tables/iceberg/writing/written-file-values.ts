@@ -1,6 +1,6 @@
 /** Iceberg's single-value serialization, in which partition values and bounds are recorded. */
-import { bigEndian } from '../../big-endian.js';
-import { familyOf } from '../metadata/values.js';
+import { bigEndian } from '../../../formats/big-endian.js';
+import { familyOf } from '../../fields/values.js';
 
 /** Dates are days, times are microseconds, and decimals have no point. Strings and UUIDs are their bytes. */
 export type Scalar = bigint | number | Uint8Array;

@@ -1,6 +1,6 @@
 /** What a leaf is told of the table that it writes to, and what it says of each file. Both are plain JSON, and hold no secret. */
 import { z } from 'zod';
-import { fieldSchema } from '../field.js';
+import { fieldSchema } from '../../fields/field.js';
 
 /** Iceberg's single-value serialization, in base64. */
 const serialized = z.string();

@@ -1,5 +1,5 @@
-import type { Field } from '../../iceberg/field.js';
-import { familyOf } from '../../iceberg/metadata/values.js';
+import type { Field } from '../../fields/field.js';
+import { familyOf } from '../../fields/values.js';
 import { type Aggregate, AGGREGATE_NAMES } from '../paimon-read.js';
 import type { Options } from './rules.js';
 

@@ -3,8 +3,8 @@
  * kind and a bit for each NULL, padded to eight bytes, then eight bytes for each field, and then what does not fit in those.
  */
 import type { Value } from '../../bounds.js';
-import type { FieldType } from '../../iceberg/field.js';
-import { decoderOf, familyOf } from '../../iceberg/metadata/values.js';
+import type { FieldType } from '../../fields/field.js';
+import { decoderOf, familyOf } from '../../fields/values.js';
 import { INTEGER_BITS, sizeOf } from './types.js';
 
 const COUNT_BYTES = 4;

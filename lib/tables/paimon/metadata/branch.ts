@@ -1,5 +1,5 @@
 /** The schemas, snapshots and tags of one branch, as one statement sees them. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore } from '../../../storage/object-store.js';

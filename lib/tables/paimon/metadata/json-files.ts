@@ -1,10 +1,10 @@
 /** A table's schema files, and its snapshot files, whose form tags share. */
 import { parse } from 'lossless-json';
 import { z } from 'zod';
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { messageOf, NunatakError } from '../../../errors.js';
 import { digestOf } from '../../catalogs/names.js';
-import type { Field } from '../../iceberg/field.js';
+import type { Field } from '../../fields/field.js';
 import { fieldsSchema, parseField } from './types.js';
 
 const NEWEST_VERSION = 3;

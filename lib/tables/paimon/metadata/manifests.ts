@@ -1,10 +1,10 @@
 /** Manifest lists, manifests and index manifests, in Avro or ORC. Later releases added the fields that may be missing. */
 import { z } from 'zod';
-import { readContainer } from '../../../avro/container.js';
-import { valueDecoder } from '../../../avro/decoders.js';
+import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
+import { readContainer } from '../../../formats/avro/container.js';
+import { valueDecoder } from '../../../formats/avro/decoders.js';
 import { LIMITS } from '../../../limits.js';
-import { repeatInSlices } from '../../../time-slices.js';
 import { faultOf } from './json-files.js';
 
 const count = z.union([z.bigint(), z.number()]).transform(Number);
@@ -146,7 +146,7 @@ export async function parseEntries<Entry>(
   if (magic === 'PAR')
     throw new NunatakError('UNSUPPORTED', `${what} has manifest.format parquet, which is not supported`);
   if (magic === 'ORC') {
-    const { readOrcRecords } = await import('../../../orc/records.js');
+    const { readOrcRecords } = await import('../../../formats/orc/records.js');
     const records = await readOrcRecords(what, bytes, signal);
     await repeatInSlices(records.length, signal, (index) => add(records[index]));
   } else {

@@ -1,10 +1,10 @@
 /** Reads one table's metadata files, each from the nearest tier: parsed in memory, raw in the mirror, or from its store. */
-import type { SharedCache } from '../../../budget/shared-cache.js';
+import type { SharedCache } from '../../../cache/budget/shared-cache.js';
 import { errorBody, NunatakError, unreadable } from '../../../errors.js';
 import type { Mirror } from '../../../storage/mirror.js';
 import type { FileRef, ObjectStore, StoredObject } from '../../../storage/object-store.js';
+import { parseWhole } from '../../../storage/parse-whole.js';
 import { fromOrigin, type Supply } from '../../../storage/supply.js';
-import { parseWhole } from '../../iceberg/manifests/manifest-loader.js';
 import { type ManifestKind, parseEntries } from './manifests.js';
 
 export interface Kept {

@@ -1,8 +1,8 @@
 /** A table's partitions. Their values come from manifests, and their folders are named as Paimon's Java writer names them. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import type { Value } from '../../bounds.js';
-import { familyOf, valueText } from '../../iceberg/metadata/values.js';
+import { familyOf, valueText } from '../../fields/values.js';
 import { BinaryRow } from './binary-row.js';
 import type { Options } from './rules.js';
 import { sizeOf, sqlType } from './types.js';

@@ -5,8 +5,8 @@
 import { z } from 'zod';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import { duckDbType, type Field, type FieldType, typeName } from '../../iceberg/field.js';
-import { familyOf } from '../../iceberg/metadata/values.js';
+import { duckDbType, type Field, type FieldType, typeName } from '../../fields/field.js';
+import { familyOf } from '../../fields/values.js';
 
 const UNBOUNDED = 2 ** 31 - 1;
 const MICROSECOND_DIGITS = 6;

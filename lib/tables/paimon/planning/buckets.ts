@@ -1,9 +1,9 @@
 /** Rules out the buckets that a filter's values do not hash to. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
+import { murmur3 } from '../../../formats/murmur3.js';
 import type { Value } from '../../bounds.js';
 import { memoize } from '../../catalogs/names.js';
-import type { FieldType } from '../../iceberg/field.js';
-import { murmur3 } from '../../iceberg/planning/bucket.js';
+import type { FieldType } from '../../fields/field.js';
 import type { TablePredicate } from '../../predicate.js';
 import { encodeRow } from '../metadata/binary-row.js';
 import { isPadded } from '../metadata/types.js';

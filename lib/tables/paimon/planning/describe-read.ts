@@ -1,6 +1,6 @@
-import { groupBy, present, unique } from '../../../collections.js';
+import { groupBy, present, unique } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { Field } from '../../iceberg/field.js';
+import type { Field } from '../../fields/field.js';
 import { encodePredicate, mayMatch, type TablePredicate } from '../../predicate.js';
 import type { FileShare, ReadRequest } from '../../table.js';
 import { hasPrimitive, needsNanoseconds } from '../metadata/types.js';

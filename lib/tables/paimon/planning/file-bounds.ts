@@ -1,8 +1,8 @@
 /** What manifests tell of a column's values. Statistics are in the order and the types of each file's own schema. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { type Bounds, floorDivide, mergeBounds, type Value } from '../../bounds.js';
-import type { Field, FieldType } from '../../iceberg/field.js';
-import { familyOf, isReal } from '../../iceberg/metadata/values.js';
+import type { Field, FieldType } from '../../fields/field.js';
+import { familyOf, isReal } from '../../fields/values.js';
 import { BinaryRow } from '../metadata/binary-row.js';
 import type { TableSchema } from '../metadata/json-files.js';
 import type { Statistics } from '../metadata/manifests.js';

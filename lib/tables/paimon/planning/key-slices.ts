@@ -3,10 +3,10 @@
  * rows: its first column picks a step, and its hash a row within that. Files are sorted, so a task skips most of what lies
  * outside its steps.
  */
-import { clamp, firstIndex, groupBy, present, sum } from '../../../collections.js';
+import { clamp, firstIndex, groupBy, present, sum } from '../../../basics/collections.js';
 import type { Value } from '../../bounds.js';
-import type { FieldType } from '../../iceberg/field.js';
-import { familyOf, valueText } from '../../iceberg/metadata/values.js';
+import type { FieldType } from '../../fields/field.js';
+import { familyOf, valueText } from '../../fields/values.js';
 import type { TablePredicate } from '../../predicate.js';
 import type { TableSchema } from '../metadata/json-files.js';
 import { INTEGER_BITS, isPadded } from '../metadata/types.js';

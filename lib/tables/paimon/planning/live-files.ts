@@ -1,11 +1,11 @@
 /** Replays a snapshot's manifests, which are a log of files that were added and deleted. */
-import { inBatches, mapInBatches } from '../../../batches.js';
-import { present, unique } from '../../../collections.js';
+import { inBatches, mapInBatches } from '../../../basics/batches.js';
+import { present, unique } from '../../../basics/collections.js';
+import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { childOf, isRemote } from '../../../storage/locations.js';
-import { repeatInSlices } from '../../../time-slices.js';
-import { locationOf } from '../../iceberg/metadata/table-paths.js';
+import { locationOf } from '../../path-map.js';
 import type { ScanContext } from '../../table.js';
 import { parseSchema, type TableSchema } from '../metadata/json-files.js';
 import { type FileEntry, INDEX_MANIFEST, MANIFEST } from '../metadata/manifests.js';

@@ -1,6 +1,6 @@
-import { present, sum, unique } from '../../../collections.js';
+import { present, sum, unique } from '../../../basics/collections.js';
+import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
-import { repeatInSlices } from '../../../time-slices.js';
 import type { Bounds } from '../../bounds.js';
 import { PartitionCheck } from '../../partition-check.js';
 import { mayMatch, type TablePredicate } from '../../predicate.js';

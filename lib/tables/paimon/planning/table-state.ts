@@ -1,7 +1,7 @@
 /** One snapshot of one branch, as far as its manifest lists tell. */
 import { childOf } from '../../../storage/locations.js';
 import { digestOf } from '../../catalogs/names.js';
-import type { PathMap } from '../../iceberg/metadata/table-paths.js';
+import type { PathMap } from '../../path-map.js';
 import type { Chosen } from '../metadata/branch.js';
 import { type ListEntry, MANIFEST_LIST } from '../metadata/manifests.js';
 import type { Expected } from '../metadata/metadata-store.js';

@@ -1,6 +1,6 @@
 /** Groups a snapshot's files into the smallest sets that can be read apart from all others. No filter has a say in them. */
-import { groupBy, present, sum } from '../../../collections.js';
-import { isSliceOver, nextSlice, repeatInSlices } from '../../../time-slices.js';
+import { groupBy, present, sum } from '../../../basics/collections.js';
+import { isSliceOver, nextSlice, repeatInSlices } from '../../../basics/time-slices.js';
 import type { Value } from '../../bounds.js';
 import type { UnitRead } from '../paimon-read.js';
 import { keyRangeOf } from './file-bounds.js';

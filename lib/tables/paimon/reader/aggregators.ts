@@ -1,8 +1,8 @@
 /** Paimon's aggregate functions, as SQL for what becomes of the value that is held when another is added or retracted. */
 import { refusalSql } from '../../../sql/refusal.js';
 import { quoteText } from '../../../sql/quote.js';
-import type { Field } from '../../iceberg/field.js';
-import { familyOf } from '../../iceberg/metadata/values.js';
+import type { Field } from '../../fields/field.js';
+import { familyOf } from '../../fields/values.js';
 import { memberOf } from '../../iceberg/reader/projection.js';
 import { INTEGER_BITS, sqlType } from '../metadata/types.js';
 import type { Aggregate } from '../paimon-read.js';

@@ -1,7 +1,7 @@
 /** How Paimon reads a value that was written before its column's type was altered. */
 import { refusalSql } from '../../../sql/refusal.js';
 import { quoteText } from '../../../sql/quote.js';
-import { familyOf } from '../../iceberg/metadata/values.js';
+import { familyOf } from '../../fields/values.js';
 import { convert } from '../../reading/conversions.js';
 import { INTEGER_BITS, isWidening, needsNanoseconds, sizeOf, sqlType } from '../metadata/types.js';
 

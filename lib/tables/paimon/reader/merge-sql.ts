@@ -2,7 +2,7 @@
  * Merges the versions of each key. `deduplicate` and `first-row` pick one. The other engines fold them from the oldest on, a
  * step for each, because with retractions and sequence groups the result depends on their order.
  */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { nullOf } from '../metadata/types.js';
 import type { BranchRead, MergeRules } from '../paimon-read.js';
 import { aggregationStep, type Folded, partialUpdateStep, ROW_KINDS } from './merge-steps.js';

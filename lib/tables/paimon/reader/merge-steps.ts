@@ -2,9 +2,9 @@
  * One step of a merge: SQL for each member of the next state, in terms of the structs `state` and `version`. Both have a member
  * for each column, the row's `kind`, and flags that begin as false. A key is kept if its last state `is_live`.
  */
+import { present } from '../../../basics/collections.js';
 import { refusalSql } from '../../../sql/refusal.js';
-import { present } from '../../../collections.js';
-import type { Field } from '../../iceberg/field.js';
+import type { Field } from '../../fields/field.js';
 import { nullOf } from '../metadata/types.js';
 import type { MergeRules } from '../paimon-read.js';
 import { aggregatorOf } from './aggregators.js';

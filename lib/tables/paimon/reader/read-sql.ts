@@ -1,5 +1,5 @@
 /** Makes one SELECT of a `PaimonRead`. Units that are read alike form a batch, and files that need no merge are bare scans. */
-import { present } from '../../../collections.js';
+import { present } from '../../../basics/collections.js';
 import { FILLER } from '../../../sql/print-plan.js';
 import { quoteName, quoteText } from '../../../sql/quote.js';
 import { groupInOrder, type OutputColumn, readFilesSql, ROW_NUMBER } from '../../../sql/read-files.js';

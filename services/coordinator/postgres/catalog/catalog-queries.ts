@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { abortable } from '../../../../lib/abortable.js';
+import { abortable } from '../../../../lib/basics/abortable.js';
 import { hasErrorCode } from '../../../../lib/errors.js';
 import { type RelationFilter, relationFilters } from '../../../../lib/sql/catalog-filters.js';
 import { EnginePool, NO_FILES } from '../../../../lib/sql/engine-pool.js';

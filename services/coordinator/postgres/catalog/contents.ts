@@ -1,7 +1,7 @@
 /** The base tables under `pg_catalog`: what one user may read of one catalog. */
 import { createHash } from 'node:crypto';
 import type { Principal } from '../../../../lib/access/principal.js';
-import { mapInBatches } from '../../../../lib/batches.js';
+import { mapInBatches } from '../../../../lib/basics/batches.js';
 import type { Settings } from '../../../../lib/protocol/settings.js';
 import type { RelationFilter } from '../../../../lib/sql/catalog-filters.js';
 import { quoteText } from '../../../../lib/sql/quote.js';

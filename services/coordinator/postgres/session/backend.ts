@@ -1,8 +1,8 @@
 /** What a connection needs of its coordinator. */
 import type { DuckDBDataChunk, DuckDBValue } from '@duckdb/node-api';
-import { abortable } from '../../../../lib/abortable.js';
 import type { Principal } from '../../../../lib/access/principal.js';
-import { present, sum } from '../../../../lib/collections.js';
+import { abortable } from '../../../../lib/basics/abortable.js';
+import { present, sum } from '../../../../lib/basics/collections.js';
 import { messageOf, NunatakError } from '../../../../lib/errors.js';
 import { hasEnded, type QueryRequest } from '../../../../lib/protocol/job.js';
 import { fileColumn } from '../../../../lib/sql/read-files.js';

@@ -1,5 +1,5 @@
-import { present, sum } from '../../../../lib/collections.js';
-import { isSliceOver, nextSlice } from '../../../../lib/time-slices.js';
+import { present, sum } from '../../../../lib/basics/collections.js';
+import { isSliceOver, nextSlice } from '../../../../lib/basics/time-slices.js';
 import { PgError } from '../errors.js';
 import { PG_LIMITS } from '../limits.js';
 import type { Argument } from '../values/arguments.js';

@@ -1,8 +1,8 @@
 /** A connection's settings, by PostgreSQL's names and by Nunatak's own. One that would not be obeyed is refused. */
+import { didYouMean } from '../../../../lib/basics/suggest.js';
 import { parseSettings, SETTING_NAMES, type SettingsInput } from '../../../../lib/protocol/settings.js';
 import { foldName } from '../../../../lib/sql/quote.js';
 import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
-import { didYouMean } from '../../../../lib/suggest.js';
 import { PgError } from '../errors.js';
 import { readBoolean } from '../values/strings.js';
 

@@ -1,5 +1,5 @@
 /** PostgreSQL's types, as far as results have them or drivers send them. */
-import { present } from '../../../../lib/collections.js';
+import { present } from '../../../../lib/basics/collections.js';
 import type { Codec } from './codec.js';
 import { floatCodec, integerCodec, NUMERIC } from './numbers.js';
 import { BITS, BOOLEAN, BYTES, JSON_TEXT, JSONB, TEXT, UUID } from './strings.js';

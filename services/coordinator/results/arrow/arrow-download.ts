@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import type { DuckDBDataChunk, DuckDBType } from '@duckdb/node-api';
-import { clamp, sum } from '../../../../lib/collections.js';
+import { clamp, sum } from '../../../../lib/basics/collections.js';
 import { fileColumn } from '../../../../lib/sql/read-files.js';
 import type { Extent, ResultReader, StoredResult } from '../result-reader.js';
 import { arrowStream } from './arrow-stream.js';

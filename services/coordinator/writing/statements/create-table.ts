@@ -1,4 +1,4 @@
-import { present } from '../../../../lib/collections.js';
+import { present } from '../../../../lib/basics/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
 import type { ResultColumn } from '../../../../lib/sql/optimize.js';
 import type { ExplainMode } from '../../../../lib/sql/statement.js';

@@ -1,8 +1,8 @@
-import { present } from '../../../../lib/collections.js';
+import { present } from '../../../../lib/basics/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
 import { joinPieces } from '../../../../lib/sql/writing/composer.js';
 import type { Fragment } from '../../../../lib/sql/writing/write-statement.js';
-import type { FieldType } from '../../../../lib/tables/iceberg/field.js';
+import type { FieldType } from '../../../../lib/tables/fields/field.js';
 import { icebergType } from '../../../../lib/tables/iceberg/writing/iceberg-types.js';
 import type { WriteTools } from './write-tools.js';
 

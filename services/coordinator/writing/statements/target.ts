@@ -1,7 +1,7 @@
 import type { Target } from '../../../../lib/sql/writing/target-columns.js';
 import type { Path } from '../../../../lib/sql/writing/write-statement.js';
 import type { CatalogChanges } from '../../../../lib/tables/catalogs/catalog-changes.js';
-import { duckDbType } from '../../../../lib/tables/iceberg/field.js';
+import { duckDbType } from '../../../../lib/tables/fields/field.js';
 import type { WritableTable } from '../../../../lib/tables/iceberg/writing/writable-table.js';
 import type { WriteTools } from './write-tools.js';
 

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ANONYMOUS, type Principal } from '../../../../lib/access/principal.js';
-import { MemoryBudget } from '../../../../lib/budget/memory-budget.js';
+import { MemoryBudget } from '../../../../lib/cache/budget/memory-budget.js';
 import { MetadataSupplies } from '../../../../lib/cache/metadata-supplies.js';
 import { Mirror } from '../../../../lib/storage/mirror.js';
 import { Stores } from '../../../../lib/storage/stores.js';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { naming } from '../../../../lib/columns/faults.js';
+import { naming } from '../../../../lib/formats/columns/faults.js';
 import { openDataFile } from '../../../../lib/tables/decoded/open-data-file.js';
 import { writeChunks } from '../../../../lib/tables/decoded/write-chunks.js';
 import { Random } from '../../../differential/random.js';

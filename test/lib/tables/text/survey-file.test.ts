@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { MemoryBudget } from '../../../../lib/budget/memory-budget.js';
+import { MemoryBudget } from '../../../../lib/cache/budget/memory-budget.js';
 import { fromOrigin } from '../../../../lib/storage/supply.js';
 import { surveyFile } from '../../../../lib/tables/text/survey-file.js';
 import { TextFiles } from '../../../../lib/tables/text/text-files.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { lowerHull, pack, type Point } from '../../../../services/cache/admission/knapsack.js';
 
 const point = fc.record({ space: fc.integer({ min: 0, max: 12 }), cost: fc.integer({ min: -12, max: 6 }) });

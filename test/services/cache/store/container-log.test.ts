@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { ContainerLog } from '../../../../services/cache/store/container-log.js';
 import { KIB, keyOf, keysOf, MIB, objectOf } from './blocks.js';
 

@@ -1,7 +1,7 @@
 /** A process that writes, re-inserts and evicts until it is killed. It prints the number of each block that is durable. */
 import { pino } from 'pino';
-import { DiskBudget } from '../../../../lib/budget/disk-budget.js';
-import { MemoryBudget } from '../../../../lib/budget/memory-budget.js';
+import { DiskBudget } from '../../../../lib/cache/budget/disk-budget.js';
+import { MemoryBudget } from '../../../../lib/cache/budget/memory-budget.js';
 import { BlockStore } from '../../../../services/cache/store/block-store.js';
 import { realFileIo } from '../../../../services/cache/store/file-io.js';
 import { contentOf, keyOf, MIB } from './blocks.js';

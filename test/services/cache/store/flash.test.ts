@@ -1,6 +1,6 @@
 import { rmSync, truncateSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { DiskBudget } from '../../../../lib/budget/disk-budget.js';
+import { DiskBudget } from '../../../../lib/cache/budget/disk-budget.js';
 import { realFileIo } from '../../../../services/cache/store/file-io.js';
 import { keyOf, keysOf, MIB, objectOf } from './blocks.js';
 import { Rig, systemError } from './rig.js';

@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { DiskBudget } from '../../../../lib/budget/disk-budget.js';
-import { MemoryBudget } from '../../../../lib/budget/memory-budget.js';
 import type { BlockKey } from '../../../../lib/cache/blocks.js';
+import { DiskBudget } from '../../../../lib/cache/budget/disk-budget.js';
+import { MemoryBudget } from '../../../../lib/cache/budget/memory-budget.js';
 import { realFileIo } from '../../../../services/cache/store/file-io.js';
 import { contentOf, KIB, keyOf } from './blocks.js';
 import { Rig, signal, systemError } from './rig.js';

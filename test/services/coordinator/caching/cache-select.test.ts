@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ANONYMOUS } from '../../../../lib/access/principal.js';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { jobSummarySchema } from '../../../../lib/protocol/job.js';
 import { LocalBus } from '../../../../lib/protocol/local-bus.js';
 import { FileStore } from '../../../../lib/state/file-store.js';

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { BusyError } from '../../../../lib/busy-error.js';
 import { NunatakClient } from '../../../../lib/client/index.js';
-import { NunatakError } from '../../../../lib/errors.js';
+import { BusyError, NunatakError } from '../../../../lib/errors.js';
 import { RUN_LEASE_MS } from '../../../../lib/protocol/messages.js';
 import { FileStore } from '../../../../lib/state/file-store.js';
 import { openDuckDb } from '../../../support/duckdb.js';

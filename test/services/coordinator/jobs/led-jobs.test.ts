@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { ANONYMOUS, type Principal } from '../../../../lib/access/principal.js';
-import { BusyError } from '../../../../lib/busy-error.js';
+import { BusyError } from '../../../../lib/errors.js';
 import type { JobApi } from '../../../../lib/protocol/job.js';
 import { LocalBus } from '../../../../lib/protocol/local-bus.js';
 import { Host } from '../../../../services/cli/host.js';

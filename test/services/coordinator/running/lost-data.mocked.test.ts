@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
 import { Lineage } from '../../../../services/coordinator/running/lineage.js';
 import { ShuffleStore } from '../../../../services/shuffle/shuffle-store.js';

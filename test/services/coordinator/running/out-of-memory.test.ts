@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { type Comparison, startComparison } from '../../../differential/comparison.js';
 import { expectSameAnswer } from '../../../support/duckdb.js';
 

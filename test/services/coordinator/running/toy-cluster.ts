@@ -5,7 +5,7 @@
 import { Readable } from 'node:stream';
 import { pino } from 'pino';
 import { onTestFinished, vi } from 'vitest';
-import { groupBy } from '../../../../lib/collections.js';
+import { groupBy } from '../../../../lib/basics/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
 import { Grants } from '../../../../lib/protocol/grants.js';
 import { holdLease } from '../../../../lib/protocol/leases.js';

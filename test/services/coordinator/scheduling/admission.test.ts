@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
-import { BusyError } from '../../../../lib/busy-error.js';
+import { BusyError } from '../../../../lib/errors.js';
 import { Admission } from '../../../../services/coordinator/scheduling/admission.js';
 import { DEFAULT_SHARING } from '../../../../services/coordinator/scheduling/sharing-config.js';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { groupBy } from '../../../../lib/collections.js';
+import { groupBy } from '../../../../lib/basics/collections.js';
 import { keysOf, type Plan, REMOTE, Simulation, times } from './simulation.js';
 
 const TABLES = Array.from({ length: 12 }, (_, index) => `table-${index}`);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { type Job, keysOf, type Plan, REMOTE, Simulation, times } from './simulation.js';
 
 const held = ({ query }: Job) => query.claim.heldSlots;

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { groupBy } from '../../../../lib/collections.js';
+import { groupBy } from '../../../../lib/basics/collections.js';
 import { Ring } from '../../../../services/coordinator/scheduling/ring.js';
 import { keysOf } from './simulation.js';
 

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { sum } from '../../../../lib/collections.js';
+import { sum } from '../../../../lib/basics/collections.js';
 import { affinityKey } from '../../../../services/coordinator/running/affinity-key.js';
 import type { Query } from '../../../../services/coordinator/scheduling/claims.js';
 import type { Task } from '../../../../services/coordinator/scheduling/ledger.js';

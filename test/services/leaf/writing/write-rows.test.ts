@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Sink } from '../../../../lib/protocol/sink.js';
 import { Engine } from '../../../../lib/sql/engine.js';
-import type { Field, FieldType } from '../../../../lib/tables/iceberg/field.js';
+import type { Field, FieldType } from '../../../../lib/tables/fields/field.js';
 import { checkedSql } from '../../../../lib/tables/iceberg/writing/written-file-checks.js';
 import { writeRows } from '../../../../services/leaf/writing/write-rows.js';
 import { stateFolder } from '../../../support/warehouse.js';

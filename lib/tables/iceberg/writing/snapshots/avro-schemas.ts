@@ -1,5 +1,5 @@
 /** The Avro schemas of version 2 manifests and manifest lists, with the ids that the specification gives. */
-import { familyOf } from '../../metadata/values.js';
+import { familyOf } from '../../../fields/values.js';
 import type { BoundField } from '../../planning/partitioning.js';
 
 export interface AvroFieldJson {

@@ -2,11 +2,11 @@
  * Moves entries from a manifest into a new one. Only the head of an entry is written anew. The rest is copied byte for byte,
  * under the schema that it had, and so nothing is lost that another writer has recorded.
  */
-import { readContainer } from '../../../../avro/container.js';
-import { AvroError } from '../../../../avro/cursor.js';
-import { type Decoder, eachField, skipper, valueDecoder } from '../../../../avro/decoders.js';
-import { encoderOf, Output } from '../../../../avro/encoders.js';
-import { type AvroField, parseAvroSchema } from '../../../../avro/schema.js';
+import { readContainer } from '../../../../formats/avro/container.js';
+import { AvroError } from '../../../../formats/avro/cursor.js';
+import { type Decoder, eachField, skipper, valueDecoder } from '../../../../formats/avro/decoders.js';
+import { encoderOf, Output } from '../../../../formats/avro/encoders.js';
+import { type AvroField, parseAvroSchema } from '../../../../formats/avro/schema.js';
 import { fieldNamer } from '../../manifests/field-names.js';
 import { statWhole } from '../../manifests/manifest-loader.js';
 import { CONTENT, STATUS } from '../../manifests/manifest.js';

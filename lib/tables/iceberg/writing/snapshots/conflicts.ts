@@ -2,7 +2,7 @@
  * Decides whether a change that was worked out on one commit may be put on a later one. Files are compared between the two
  * snapshots themselves, so the answer does not depend on what other writers say that they did.
  */
-import type { Field } from '../../field.js';
+import type { Field } from '../../../fields/field.js';
 import { childrenOf } from '../../metadata/schema.js';
 import { Pruner } from '../../planning/pruner.js';
 import { canWiden } from '../alter-table.js';

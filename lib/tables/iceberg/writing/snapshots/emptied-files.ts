@@ -1,7 +1,7 @@
 /** Finds the data files that a statement leaves without a row. They are dropped, so that no query reads them just to skip them. */
 import { gunzipSync } from 'node:zlib';
 import { decompress } from 'fzstd';
-import { sum } from '../../../../collections.js';
+import { sum } from '../../../../basics/collections.js';
 import type { DeleteFileRead } from '../../iceberg-read.js';
 import type { TableVersion } from '../table-version.js';
 import type { DataEntry } from './live-files.js';

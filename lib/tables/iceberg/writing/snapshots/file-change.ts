@@ -1,4 +1,4 @@
-import { groupBy, present, sum } from '../../../../collections.js';
+import { groupBy, present, sum } from '../../../../basics/collections.js';
 import { NunatakError } from '../../../../errors.js';
 import { Partitioning } from '../../planning/partitioning.js';
 import type { TableVersion } from '../table-version.js';

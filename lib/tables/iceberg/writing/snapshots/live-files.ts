@@ -1,5 +1,5 @@
 /** The files of a table's current snapshot, each with the deletes that a query would apply to it. */
-import { isSliceOver, nextSlice, repeatInSlices } from '../../../../time-slices.js';
+import { isSliceOver, nextSlice, repeatInSlices } from '../../../../basics/time-slices.js';
 import { CONTENT } from '../../manifests/manifest.js';
 import { type Delete, DeleteIndex, type DeleteTarget } from '../../planning/delete-index.js';
 import type { Pruner } from '../../planning/pruner.js';

@@ -1,4 +1,4 @@
-import { groupBy } from '../../../../collections.js';
+import { groupBy } from '../../../../basics/collections.js';
 import type { ListedManifest } from '../../planning/table-state.js';
 import { integerProperty, isSwitchedOff, type Properties } from '../properties.js';
 

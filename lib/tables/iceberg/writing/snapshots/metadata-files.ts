@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { encoderOf, Output } from '../../../../avro/encoders.js';
-import { parseAvroSchema } from '../../../../avro/schema.js';
-import { writeContainer } from '../../../../avro/write-container.js';
+import { encoderOf, Output } from '../../../../formats/avro/encoders.js';
+import { parseAvroSchema } from '../../../../formats/avro/schema.js';
+import { writeContainer } from '../../../../formats/avro/write-container.js';
 import type { ListEntry, Tally } from '../../manifests/manifest-list.js';
 import { Manifest, STATUS } from '../../manifests/manifest.js';
 import { parseManifest } from '../../parse-manifest.js';

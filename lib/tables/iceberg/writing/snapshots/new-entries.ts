@@ -1,8 +1,8 @@
 /** Manifests of files that have just been written. */
 import { stringify } from 'lossless-json';
-import { encoderOf, Output } from '../../../../avro/encoders.js';
-import { parseAvroSchema } from '../../../../avro/schema.js';
-import { repeatInSlices } from '../../../../time-slices.js';
+import { repeatInSlices } from '../../../../basics/time-slices.js';
+import { encoderOf, Output } from '../../../../formats/avro/encoders.js';
+import { parseAvroSchema } from '../../../../formats/avro/schema.js';
 import { CONTENT, STATUS } from '../../manifests/manifest.js';
 import { FILE_PATH_ID } from '../../planning/delete-index.js';
 import type { Partitioning, PartitionValue } from '../../planning/partitioning.js';

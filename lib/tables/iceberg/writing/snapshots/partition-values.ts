@@ -1,9 +1,9 @@
 /** Partition values as manifests and their lists store them. */
-import { bigEndian } from '../../../big-endian.js';
+import { bigEndian } from '../../../../formats/big-endian.js';
 import type { Value } from '../../../bounds.js';
+import { familyOf, isReal } from '../../../fields/values.js';
 import type { PartitionSummary } from '../../manifests/manifest-list.js';
 import type { Manifest } from '../../manifests/manifest.js';
-import { familyOf, isReal } from '../../metadata/values.js';
 import type { BoundField, Partitioning, PartitionValue } from '../../planning/partitioning.js';
 import { serialize } from '../written-file-values.js';
 import { fixedSize } from './avro-schemas.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
-import { groupBy, present } from '../../../../collections.js';
+import { groupBy, present } from '../../../../basics/collections.js';
 import { CONTENT } from '../../manifests/manifest.js';
 import type { ListedManifest } from '../../planning/table-state.js';
 import { SUMMARY_KEYS } from '../job-marks.js';

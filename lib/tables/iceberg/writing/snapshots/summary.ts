@@ -1,4 +1,4 @@
-import { sum, unique } from '../../../../collections.js';
+import { sum, unique } from '../../../../basics/collections.js';
 import { CONTENT } from '../../manifests/manifest.js';
 import type { Entry } from './live-files.js';
 import type { Listed } from './metadata-files.js';

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { repeatInSlices } from '../../../../time-slices.js';
+import { repeatInSlices } from '../../../../basics/time-slices.js';
 import type { IcebergSource } from '../../iceberg-tables.js';
 import type { ManifestRef } from '../../manifests/manifest-loader.js';
 import { jsonList } from '../../metadata/json.js';

@@ -4,7 +4,7 @@
  */
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
-import { groupBy, sum } from '../../../../collections.js';
+import { groupBy, sum } from '../../../../basics/collections.js';
 import { NunatakError } from '../../../../errors.js';
 import type { DatedObject, WritableStore } from '../../../../storage/writable-store.js';
 import type { IcebergSource } from '../../iceberg-tables.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { MemoryBudget } from '../../../../../lib/budget/memory-budget.js';
+import { MemoryBudget } from '../../../../../lib/cache/budget/memory-budget.js';
 import { MetadataSupplies } from '../../../../../lib/cache/metadata-supplies.js';
 import { Mirror } from '../../../../../lib/storage/mirror.js';
 import { Stores } from '../../../../../lib/storage/stores.js';

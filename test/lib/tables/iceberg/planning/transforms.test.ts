@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseValue } from '../../../../../lib/tables/bounds.js';
-import { duckDbType } from '../../../../../lib/tables/iceberg/field.js';
+import { duckDbType } from '../../../../../lib/tables/fields/field.js';
 import { bucketHash } from '../../../../../lib/tables/iceberg/planning/bucket.js';
 import { transformOf } from '../../../../../lib/tables/iceberg/planning/transforms.js';
 import { HASH_EXAMPLES } from '../../../../support/iceberg/hash-examples.js';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { Field } from '../../../../../lib/tables/iceberg/field.js';
+import type { Field } from '../../../../../lib/tables/fields/field.js';
 import type { RawNode } from './raw-parquet.js';
 import { field, list, map, type Options, struct, type TestFile, useReads } from './reads.js';
 

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { afterEach, expect, test, vi } from 'vitest';
-import { readContainer } from '../../../../../lib/avro/container.js';
-import { valueDecoder } from '../../../../../lib/avro/decoders.js';
+import { readContainer } from '../../../../../lib/formats/avro/container.js';
+import { valueDecoder } from '../../../../../lib/formats/avro/decoders.js';
 import type { ScanRequest } from '../../../../../lib/tables/table.js';
 import { expectFailure } from '../../lake.js';
 import { dataFiles, definition, job, openWritingLake, rows, signal } from './writing-lake.js';

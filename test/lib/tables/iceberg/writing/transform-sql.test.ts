@@ -1,6 +1,6 @@
 import { DuckDBBlobValue, DuckDBInstance } from '@duckdb/node-api';
 import { expect, test } from 'vitest';
-import { duckDbType } from '../../../../../lib/tables/iceberg/field.js';
+import { duckDbType } from '../../../../../lib/tables/fields/field.js';
 import { bucketHash } from '../../../../../lib/tables/iceberg/planning/bucket.js';
 import { partitionKeySql, partitionValue } from '../../../../../lib/tables/iceberg/writing/transform-sql.js';
 import { literal } from '../../../../support/duckdb.js';

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { MemoryBudget } from '../../../../../lib/budget/memory-budget.js';
+import { MemoryBudget } from '../../../../../lib/cache/budget/memory-budget.js';
 import { MetadataSupplies } from '../../../../../lib/cache/metadata-supplies.js';
 import { Mirror } from '../../../../../lib/storage/mirror.js';
 import { Stores } from '../../../../../lib/storage/stores.js';
-import type { FieldType } from '../../../../../lib/tables/iceberg/field.js';
+import type { FieldType } from '../../../../../lib/tables/fields/field.js';
 import { VersionChain } from '../../../../../lib/tables/iceberg/folder/version-chain.js';
 import { IcebergTables } from '../../../../../lib/tables/iceberg/iceberg-tables.js';
 import { NOTES } from '../../../../../lib/tables/iceberg/metadata/locate.js';

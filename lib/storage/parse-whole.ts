@@ -1,0 +1,25 @@
+import { NunatakError } from '../errors.js';
+import { LIMITS } from '../limits.js';
+import type { Mirror } from './mirror.js';
+import type { FileRef } from './object-store.js';
+import type { Supply } from './supply.js';
+
+/** Reads a metadata file through the mirror. A copy that cannot be parsed is not kept. */
+export async function parseWhole<T>(
+  mirror: Mirror,
+  supply: Supply,
+  file: FileRef,
+  signal: AbortSignal,
+  parse: (location: string, bytes: Buffer, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  if (file.size > LIMITS.metadataBytes) {
+    throw new NunatakError('LIMIT_EXCEEDED', `${file.location} is larger than ${LIMITS.metadataBytes} bytes`);
+  }
+  const bytes = await mirror.read(supply, file, 0, file.size, signal);
+  return parse(file.location, bytes, signal).catch((error: unknown) => {
+    if (signal.aborted) throw error;
+    mirror.forget(supply, file);
+    supply.forget?.(file);
+    throw error;
+  });
+}
