@@ -4,7 +4,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ERROR_CODES } from '../lib/errors.js';
-import { parseSettings } from '../lib/protocol/settings.js';
+import { SETTING_NAMES } from '../lib/protocol/settings.js';
 import { FLAGS, optionFor } from '../services/cli/options.js';
 import { startWarehouse, temporaryFolder, type Warehouse } from './support/warehouse.js';
 
@@ -17,8 +17,8 @@ const pages = [
 ];
 const read = (page: string) => readFileSync(join(root, page), 'utf8');
 
-const blocks = (language: string) =>
-  pages.flatMap((page) =>
+const blocks = (language: string, among = pages) =>
+  among.flatMap((page) =>
     [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, code = '']) => ({
       page,
       code,
@@ -44,8 +44,12 @@ describe('the examples', () => {
   });
   afterAll(() => warehouse.stop().finally(folder.remove));
 
-  test.each(blocks('sql'))('SQL in $page runs on the sample lake', async ({ code }) => {
-    expect(await run('nunatak', 'query', '--lake', 'lake', code)).toMatch(/\(\d+ rows?\)|^Stage 2/m);
+  // One process for each page, since starting it takes longer than most examples.
+  const scripts = pages
+    .map((page) => ({ page, statements: blocks('sql', [page]).map(({ code }) => code) }))
+    .filter(({ statements }) => statements.length > 0);
+  test.each(scripts)('the SQL in $page runs on the sample lake', async ({ statements }) => {
+    expect(await run('nunatak', 'query', '--lake', 'lake', statements.join(';\n'))).toMatch(/\(\d+ rows?\)/);
   });
 
   test.each(blocks('yaml'))('the config file in $page names a table', async ({ code }) => {
@@ -60,7 +64,7 @@ describe('the examples', () => {
   });
 
   const commands = blocks('sh')
-    .map(({ page, code }) => ({ page, lines: code.match(/nunatak query .*/g) ?? [] }))
+    .map(({ page, code }) => ({ page, lines: code.match(/^printf .*|nunatak (?:query|load) .*/gm) ?? [] }))
     .filter(({ lines }) => lines.length > 0);
   test.each(commands)('the queries on the command line in $page succeed', async ({ lines }) => {
     expect(await run('sh', '-ec', lines.join('\n'))).toMatch(/\(\d+ rows\)/);
@@ -75,10 +79,9 @@ describe('the examples', () => {
   test('every metric is described', async () => {
     const exposed = await (await fetch(onTestServer('http://127.0.0.1:8080/metrics'))).text();
     const names = [...exposed.matchAll(/^# TYPE (nunatak_(?!process|nodejs)\w+)/gm)].map(([, name]) => name);
-    const described = [...read('docs/configuration/monitoring.md').matchAll(/`(nunatak_(?!operator)\w+)`/g)].map(
-      ([, name]) => name,
-    );
-    const [, cacheTable = ''] = read('docs/architecture/storage.md').split('## Metrics');
+    const page = read('docs/configuration/monitoring.md');
+    const described = [...page.matchAll(/`(nunatak_(?!operator|cache_`)\w+)`/g)].map(([, name]) => name);
+    const [, cacheTable = ''] = page.split(/^### .*/m);
     const ofCache = [...cacheTable.matchAll(/`(\w+_(?:total|bytes))`/g)].map(([, name]) => `nunatak_cache_${name}`);
     expect(new Set([...described, ...ofCache])).toEqual(new Set(names));
   });
@@ -89,11 +92,19 @@ test('every flag is described', () => {
   expect(described).toEqual(new Set(FLAGS.map((flag) => optionFor(flag).long)));
 });
 
-test('every setting with a default, and every error code in use, is described', () => {
-  for (const name of Object.keys(parseSettings())) expect(read('docs/sql/README.md')).toContain(`\`${name}\``);
+test('every setting, and every error code in use, is described', () => {
+  for (const name of SETTING_NAMES) expect(read('docs/configuration/README.md')).toContain(`\`${name}\``);
   for (const code of ERROR_CODES) {
     expect(read('docs/clients/http-api.md')).toContain(`| \`${code}\``);
   }
+});
+
+test('every page can be reached from the README', () => {
+  const reached = new Set(['README.md']);
+  for (const page of reached) {
+    for (const [, path = ''] of read(page).matchAll(/\]\(([^)#:]+\.md)/g)) reached.add(join(dirname(page), path));
+  }
+  expect(reached).toEqual(new Set(pages));
 });
 
 test.each(pages)('the links in %s lead to a page and a heading', (page) => {

@@ -1,6 +1,6 @@
 import { LIMITS } from '../../../lib/limits.js';
 
-/** `docs/clients/postgres.md` lists these for users. */
+/** `docs/limits.md` lists these for users. */
 export const PG_LIMITS = {
   connections: 1000,
   /** Of a message from a client that has not signed in. */
