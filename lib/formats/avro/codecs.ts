@@ -1,10 +1,10 @@
 import { promisify } from 'node:util';
 import { crc32, inflateRaw, inflateRawSync } from 'node:zlib';
-import snappy from 'snappyjs';
 import { isSliceOver, nextSlice } from '../../basics/time-slices.js';
 import { LIMITS } from '../../limits.js';
+import { loadZstandard, unpackSnappy } from '../codecs.js';
 
-export type Codec = (block: Buffer, signal?: AbortSignal) => Buffer | Promise<Buffer>;
+type Codec = (block: Buffer, signal?: AbortSignal) => Uint8Array | Promise<Uint8Array>;
 
 /** So much takes about a millisecond. Some writers put a whole file in one block. */
 const STEP_BYTES = 32 * 1024;
@@ -18,8 +18,8 @@ function deflate(block: Buffer): Buffer | Promise<Buffer> {
     : promisify(inflateRaw)(block, { maxOutputLength, chunkSize: 32 * STEP_BYTES });
 }
 
-function unsnap(block: Buffer): Buffer {
-  const bytes = snappy.uncompress(block.subarray(0, -4), LIMITS.metadataBytes);
+function unsnap(block: Buffer): Uint8Array {
+  const bytes = unpackSnappy(block.subarray(0, -4), LIMITS.metadataBytes);
   if (crc32(bytes) !== block.readUInt32BE(block.length - 4)) throw new Error('its checksum is wrong');
   return bytes;
 }
@@ -28,15 +28,12 @@ function unsnap(block: Buffer): Buffer {
  * A block need not say what it unpacks to, so the room is raised until it fits. A streaming decoder would keep a window of
  * whatever size the block asks for.
  */
-async function zstandard(block: Buffer, signal?: AbortSignal): Promise<Buffer> {
-  const decoder = new (await import('zstddec')).ZSTDDecoder();
-  await decoder.init();
+async function zstandard(block: Buffer, signal?: AbortSignal): Promise<Uint8Array> {
+  const unpack = await loadZstandard();
   for (let room = 32 * (STEP_BYTES + block.length); ; room *= 4) {
     if (isSliceOver()) await nextSlice(signal);
-    // The library gives nothing for a fault.
-    const bytes = decoder.decode(block, Math.min(room, LIMITS.metadataBytes));
-    if (bytes.length > 0 || block.length <= EMPTY_FRAME_BYTES)
-      return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    const bytes = unpack(block, Math.min(room, LIMITS.metadataBytes));
+    if (bytes.length > 0 || block.length <= EMPTY_FRAME_BYTES) return bytes;
     if (room >= LIMITS.metadataBytes) throw new Error('it is damaged, or too large');
   }
 }

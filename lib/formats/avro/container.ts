@@ -65,7 +65,8 @@ export function readBlock(file: Cursor, sync: Uint8Array): Block {
 export async function unpackBlock({ count, packed }: Block, codec: string, signal?: AbortSignal): Promise<Cursor> {
   let cursor: Cursor;
   try {
-    cursor = new Cursor(await present(CODECS.get(codec), 'a codec')(packed, signal));
+    const bytes = await present(CODECS.get(codec), 'a codec')(packed, signal);
+    cursor = new Cursor(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
   } catch (error) {
     signal?.throwIfAborted();
     throw new AvroError(`has a block that cannot be unpacked: ${messageOf(error)}`);

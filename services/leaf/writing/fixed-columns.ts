@@ -6,8 +6,8 @@
 import { rename } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { decompress } from 'fzstd';
 import { present } from '../../../lib/basics/collections.js';
+import { loadZstandard } from '../../../lib/formats/codecs.js';
 import { PARQUET_MAGIC, trailerOf } from '../../../lib/formats/parquet-format.js';
 import { writeStreamTo } from '../../../lib/service/scratch.js';
 import { readFooterBytes, type ReadRange } from '../../../lib/tables/files/parquet-footer.js';
@@ -95,13 +95,16 @@ function columnsOf(elements: readonly Struct[]): Column[] {
 
 /** Gives the pages, each with its header. Node 20 cannot compress with zstd, and each chunk may have a codec of its own. */
 async function rewriteChunk(stored: Buffer, metadata: Struct, column: Column, length: number): Promise<Buffer[]> {
+  const unpack = await loadZstandard();
   const pages: Buffer[] = [];
   let plainBytes = 0;
   for (const cursor = cursorOver(stored); cursor.offset < stored.length;) {
     const header = readStruct(cursor);
     const start = cursor.offset;
     cursor.offset += present(numberAt(header, PAGE.compressed), 'a size');
-    let page = Buffer.from(decompress(stored.subarray(start, cursor.offset)));
+    const size = present(numberAt(header, PAGE.plain), 'a size');
+    let page = Buffer.from(unpack(stored.subarray(start, cursor.offset), size));
+    if (page.length !== size) throw new Error('A page of a new file cannot be unpacked');
     if (numberAt(header, PAGE.type) === DICTIONARY_PAGE) page = withoutLengths(page, 0, length);
     else if (present(numberAt(structsAt(header, PAGE.data)[0], PAGE.encoding), 'a page of version 1') === PLAIN)
       page = withoutLengths(page, column.levelRuns, length);

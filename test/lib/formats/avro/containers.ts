@@ -1,6 +1,6 @@
 import { crc32, deflateRawSync } from 'node:zlib';
 import avro from 'avsc';
-import snappy from 'snappyjs';
+import { snappyCompress } from 'hysnappy';
 
 export const compile = (schema: unknown) => avro.Type.forSchema(schema as avro.Schema, { wrapUnions: false });
 export const long = (value: number) => compile('long').toBuffer(value);
@@ -17,7 +17,7 @@ export const CODECS: Record<string, (bytes: Buffer) => Buffer> = {
   null: (bytes) => bytes,
   deflate: (bytes) => deflateRawSync(bytes),
   snappy: (bytes) =>
-    Buffer.concat([snappy.compress(bytes), Buffer.from(crc32(bytes).toString(16).padStart(8, '0'), 'hex')]),
+    Buffer.concat([snappyCompress(bytes), Buffer.from(crc32(bytes).toString(16).padStart(8, '0'), 'hex')]),
   zstandard: storedZstandard,
 };
 

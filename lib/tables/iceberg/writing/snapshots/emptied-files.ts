@@ -1,15 +1,14 @@
 /** Finds the data files that a statement leaves without a row. They are dropped, so that no query reads them just to skip them. */
 import { gunzipSync } from 'node:zlib';
-import { decompress } from 'fzstd';
 import { sum } from '../../../../basics/collections.js';
+import { loadZstandard } from '../../../../formats/codecs.js';
+import { LIMITS } from '../../../../limits.js';
 import type { DeleteFileRead } from '../../iceberg-read.js';
 import type { TableVersion } from '../table-version.js';
 import type { DataEntry } from './live-files.js';
 
 /** Of earlier delete files, for one commit. Past it a file stays until OPTIMIZE, with every row deleted. */
 const MOST = { bytes: 16 * 1024 * 1024, rows: 1_000_000, files: 1000 };
-
-const COMPRESSORS = { ZSTD: (bytes: Uint8Array) => decompress(bytes), GZIP: (bytes: Uint8Array) => gunzipSync(bytes) };
 
 export class EmptiedFiles {
   private readonly left = { ...MOST };
@@ -44,7 +43,12 @@ export class EmptiedFiles {
   ): Promise<number[]> {
     const { parquetReadObjects } = await import('hyparquet');
     const { buffer } = new Uint8Array(await this.table.access.store.read(location, 0, size, { signal }));
-    const rows = await parquetReadObjects({ file: buffer, columns: ['file_path', 'pos'], compressors: COMPRESSORS });
+    const zstandard = await loadZstandard();
+    const compressors = {
+      ZSTD: (page: Uint8Array, length: number) => zstandard(page, Math.min(length, LIMITS.metadataBytes)),
+      GZIP: (page: Uint8Array) => gunzipSync(page, { maxOutputLength: LIMITS.metadataBytes }),
+    };
+    const rows = await parquetReadObjects({ file: buffer, columns: ['file_path', 'pos'], compressors });
     return rows
       .filter((row) => row.file_path === entry.recordedPath && typeof row.pos === 'bigint')
       .map((row) => Number(row.pos))
