@@ -62,3 +62,9 @@ export function unreadable(what: string): (error: unknown) => never {
     throw new NunatakError('BAD_DATA', `Cannot read ${what}: ${messageOf(error)}`);
   };
 }
+
+/** A handler that does without what is damaged, or of a kind that cannot be read. */
+export function unlessUnusable(error: unknown): undefined {
+  if (error instanceof NunatakError && (error.code === 'BAD_DATA' || error.code === 'UNSUPPORTED')) return undefined;
+  throw error;
+}

@@ -35,6 +35,11 @@ export function clamp(value: number, lowest: number, highest: number): number {
   return Math.max(lowest, Math.min(highest, value));
 }
 
+/** For sorting. Text goes by its code units, and not by a locale. */
+export function compare<T extends string | number | bigint>(a: T, b: T): number {
+  return a < b ? -1 : Number(a > b);
+}
+
 /** For a look-up that cannot miss unless an invariant of ours is broken. */
 export function present<T>(value: T | undefined | null, what: string): T {
   if (value === undefined || value === null) throw new Error(`Expected ${what}`);

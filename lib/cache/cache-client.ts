@@ -1,30 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { type ClientRequest, type IncomingMessage, request } from 'node:http';
-import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { Passes } from '../access/passes.js';
+import { jsonIn } from '../basics/json.js';
 import type { Range } from '../basics/ranges.js';
 import { watchForSilence } from '../basics/silence.js';
 import { messageOf, NunatakError } from '../errors.js';
 import { bodyOf, NodeConnections, refusalIn } from '../protocol/node-connections.js';
 import { type BytesBySource, bytesBySourceSchema } from './blocks.js';
 import { type CachedFile, type CategoryReport, categoryReportSchema, REPORTS } from './cache-tier.js';
-import {
-  type Answer,
-  type Ask,
-  bytesIn,
-  decodeFrame,
-  encodeFile,
-  encodeFrame,
-  FILE_HEADER,
-  FRAME_TYPE,
-  jsonIn,
-  longestFrame,
-  type Operation,
-  readWhole,
-  resourceOf,
-} from './wire.js';
+import { type Answer, type Ask, bytesIn, checkedAtOrigin, decodeFrame, encodeFile, encodeFrame, FILE_HEADER, FRAME_TYPE, longestFrame, type Operation, readWhole, resourceOf } from './wire.js';
 
 export interface HttpCacheOptions {
   /** Who signs the certificates of `https` nodes, as PEM. It defaults to Node's own roots. */
@@ -96,10 +82,7 @@ export class HttpCacheClient {
     signal: AbortSignal,
   ): Promise<void> {
     const frame = encodeFrame(
-      contents.map((each) => {
-        const bytes = Buffer.from(each.buffer, each.byteOffset, each.length);
-        return { bytes, checksum: crc32(bytes), source: 'origin' };
-      }),
+      contents.map((each) => checkedAtOrigin(Buffer.from(each.buffer, each.byteOffset, each.length))),
     );
     const body = [lineOf({ blocks }), ...frame];
     await this.call({ node, operation: 'offer', file, body, signal, take: jsonOf(z.object({})) });

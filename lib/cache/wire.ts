@@ -10,6 +10,7 @@ import { finished } from 'node:stream/promises';
 import { crc32 } from 'node:zlib';
 import { z } from 'zod';
 import { sum } from '../basics/collections.js';
+import { jsonIn } from '../basics/json.js';
 import { lengthOf, type Range, totalLength } from '../basics/ranges.js';
 import { grantSchema } from '../protocol/task-spec.js';
 import { isRemote } from '../storage/locations.js';
@@ -40,6 +41,10 @@ export interface Checked extends Served {
 }
 
 export type Answer = (Checked | undefined)[];
+
+export function checkedAtOrigin(bytes: Buffer): Checked {
+  return { bytes, checksum: crc32(bytes), source: 'origin' };
+}
 
 const ENTRY_BYTES = 5;
 const SOURCE_CODES = [undefined, 'memory', 'flash', 'peer', 'origin'] as const;
@@ -81,15 +86,6 @@ export function encodeFile({ file, category, grant }: CachedFile): string {
 
 export function decodeFile(header = ''): CachedFile {
   return cachedFileSchema.parse(jsonIn(Buffer.from(header, 'base64url')));
-}
-
-/** Nothing, which no schema accepts, if it is not JSON. */
-export function jsonIn(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
 }
 
 export function longestFrame(blocks: readonly Range[]): number {

@@ -11,3 +11,6 @@ export function isFloatType(type: string): boolean {
 export function isNumberType(type: string): boolean {
   return isExactNumberType(type) || isFloatType(type);
 }
+
+/** Of a DECIMAL. */
+export const MOST_DIGITS = 38;

@@ -1,10 +1,23 @@
+/** Files that are read in one piece, such as a table's metadata. */
 import { NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import type { Mirror } from './mirror.js';
-import type { FileRef } from './object-store.js';
+import type { FileRef, ObjectStore, StoredObject } from './object-store.js';
 import type { Supply } from './supply.js';
 
-/** Reads a metadata file through the mirror. A copy that cannot be parsed is not kept. */
+/** `what` is its kind, as a message names it. */
+export async function existingFile(
+  store: ObjectStore,
+  what: string,
+  location: string,
+  signal: AbortSignal,
+): Promise<StoredObject> {
+  const found = await store.file(location, signal);
+  if (!found) throw new NunatakError('BAD_DATA', `The ${what} ${location} is missing`);
+  return found;
+}
+
+/** Reads it through the mirror. A copy that cannot be parsed is not kept. */
 export async function parseWhole<T>(
   mirror: Mirror,
   supply: Supply,

@@ -1,3 +1,5 @@
+import { DAY_MS } from '../basics/days.js';
+
 /**
  * A value in a form that orders as DuckDB orders it. Integers, dates (days), times and timestamps (nanoseconds) and decimals
  * (without their point) are bigints. Text, a BLOB and a UUID are their bytes as a Latin-1 string.
@@ -48,7 +50,6 @@ export function textValue(bytes: Uint8Array): string {
 
 export const DAY_NANOSECONDS = 86_400_000_000_000n;
 
-const DAY_MS = 86_400_000;
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(?:([+-]\d\d)(?::(\d\d))?)?$/;
 
 function fromHex(digits: string): string {

@@ -3,14 +3,14 @@ import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
-import { present, sum } from '../basics/collections.js';
+import { compare, present, sum } from '../basics/collections.js';
+import { memoize } from '../basics/memoize.js';
 import { isSliceOver, nextSlice } from '../basics/time-slices.js';
 import { NO_FILES } from '../sql/engine-pool.js';
 import { FILLER } from '../sql/print-plan.js';
 import { escapeGlob, quoteName, quoteText } from '../sql/quote.js';
 import type { OutputColumn } from '../sql/read-files.js';
 import type { TableName } from '../sql/stand-in.js';
-import { memoize } from './catalogs/names.js';
 import type { TaskFiles } from './reading/task-files.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from './table.js';
 
@@ -68,6 +68,15 @@ export function columnsOf(types: Record<string, string>): LookupTable['columns']
 
 export function* pagesOf<Row>(rows: readonly Row[]): Generator<Row[]> {
   for (let first = 0; first < rows.length; first += PAGE_ROWS) yield rows.slice(first, first + PAGE_ROWS);
+}
+
+export function propertiesTable(properties: Iterable<[string, string]>): LookupContents {
+  const rows = [...properties].sort(([a], [b]) => compare(a, b));
+  return {
+    columns: columnsOf({ key: 'VARCHAR', value: 'VARCHAR' }),
+    estimatedRows: rows.length,
+    pages: () => pagesOf(rows),
+  };
 }
 
 /** Whether its rows were made for one statement. */

@@ -1,4 +1,5 @@
 /** The periods of `date_trunc`, in UTC. Times are in nanoseconds since 1970. */
+import { DAY_MS } from '../basics/days.js';
 import type { Expression } from '../sql/expression.js';
 import { CYCLE, DAY_NANOSECONDS, firstDayOfMonth, floorDivide, isTimestamp } from './bounds.js';
 
@@ -49,7 +50,7 @@ export function periodAfter(unit: Unit, time: bigint): bigint {
   }
   const [length, day] = [MONTHS[unit as keyof typeof MONTHS], floorDivide(time, DAY_NANOSECONDS)];
   const cycles = floorDivide(day, CYCLE.days);
-  const date = new Date(Number(day - cycles * CYCLE.days) * 86_400_000);
+  const date = new Date(Number(day - cycles * CYCLE.days) * DAY_MS);
   const month = cycles * CYCLE.months + BigInt(12 * (date.getUTCFullYear() - 1970) + date.getUTCMonth());
   return firstDayOfMonth((floorDivide(month, length) + 1n) * length) * DAY_NANOSECONDS;
 }

@@ -34,6 +34,12 @@ export function mapTests<From, To>(
   return predicate.kind === 'unknown' ? { kind: 'unknown' } : map(predicate);
 }
 
+/** The values, in order, of which the column must have one, if the test names them. */
+export function listedValues<Column>(test: Test<Column>): readonly Value[] | undefined {
+  if (test.kind === 'in') return test.sorted;
+  return test.kind === 'compare' && test.order === '=' ? [test.value] : undefined;
+}
+
 export const ANY_ROW = { kind: 'and', operands: [] } as const;
 
 /** Every task of a scan carries its predicate, so a longer list goes as its least and greatest values. */

@@ -2,11 +2,11 @@
  * A plan as a product of leaves, a filter and a list of expressions, which is the same however its joins and filters were
  * arranged. A leaf is a table, or any operator that does not fit that form, known by a digest of all that it does.
  */
-import { present } from '../basics/collections.js';
+import { compare, present } from '../basics/collections.js';
+import { digestOf } from '../basics/digest.js';
 import type { ColumnType } from '../sql/column-type.js';
 import type { Call, ColumnId, Expression } from '../sql/expression.js';
 import type { Plan } from '../sql/plan.js';
-import { digestOf } from '../tables/catalogs/names.js';
 import { Equalities, isExact, renamed } from './normal-form.js';
 
 export interface Leaf {
@@ -72,7 +72,7 @@ export function identify(block: Pick<Block, 'leaves' | 'conditions'>): {
   key: string;
   textOf: (expression: Expression) => string;
 } {
-  const sorted = block.leaves.toSorted((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)));
+  const sorted = block.leaves.toSorted((a, b) => compare(a.key, b.key));
   const places = new Map(sorted.map((leaf, at) => [leaf.id, { ...leaf, id: `${at}` }]));
   const conditions = block.conditions.map((it) => moved(it, places));
   const equalities = equalitiesOf({ leaves: [...places.values()], conditions });

@@ -6,7 +6,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { firstIndex, present } from '../basics/collections.js';
+import { compare, firstIndex, present } from '../basics/collections.js';
 import { type Bounds, DAY_NANOSECONDS, isTimestamp, type Value } from '../tables/bounds.js';
 
 /** A bigint's digits, or text as a `Value` has it. */
@@ -48,7 +48,6 @@ const LONGEST_TEXT = 128;
 /** The years 3 to 9998, within which every function of the calendar keeps order. */
 const ORDINARY_DAYS = { min: -718_000n, max: 2_932_000n };
 
-const compare = (a: Value, b: Value): number => (a < b ? -1 : Number(a > b));
 const greater = (a: Value, b: Value): Value => (b > a ? b : a);
 
 /** One snapshot's files, by their bounds in a column of this type. */

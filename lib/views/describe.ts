@@ -1,6 +1,7 @@
 /** Turns the nodes of a plan into blocks. */
 import { randomUUID } from 'node:crypto';
 import { present } from '../basics/collections.js';
+import { digestOf } from '../basics/digest.js';
 import { isRepeatable } from '../planner/fragment.js';
 import type { PlanTypes } from '../sql/column-type.js';
 import { type Call, column, type ColumnId, columnsIn, type Expression, rewrite } from '../sql/expression.js';
@@ -8,7 +9,6 @@ import { isVolatile, readsClock } from '../sql/expression.js';
 import { type Aggregate, type Distinct, expressionsOf, inputsOf, isUnionAll, type Join } from '../sql/plan.js';
 import { nodesOf, outputOf, type Plan, type Project, type Reference } from '../sql/plan.js';
 import { printExpression } from '../sql/print-expression.js';
-import { digestOf } from '../tables/catalogs/names.js';
 import { type Block, columnOf, equalitiesOf, identify, type Leaf, partsOf } from './block.js';
 import { implies } from './implication.js';
 import { isExact, operation, ordered, renamed, testsOf } from './normal-form.js';

@@ -1,4 +1,5 @@
 /** Expressions in a form in which those that are merely written differently have the same text. */
+import { compare } from '../basics/collections.js';
 import type { ColumnType } from '../sql/column-type.js';
 import { hasFloatingPoint, hasVariant, isCollated } from '../sql/column-type.js';
 import {
@@ -73,7 +74,7 @@ export function ordered(expression: Expression): Expression {
 function byText(operands: readonly Expression[]): Expression[] {
   return operands
     .map((operand) => ({ operand, key: `${Number(isConstant(operand))}${printExpression(operand)}` }))
-    .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))
+    .sort((a, b) => compare(a.key, b.key))
     .map(({ operand }) => operand);
 }
 

@@ -1,7 +1,9 @@
 /** What a materialized view keeps in its table's properties. */
 import { z } from 'zod';
+import { jsonIn } from '../basics/json.js';
 import { NunatakError } from '../errors.js';
 import { VIEW_PROPERTIES } from '../tables/iceberg/materialized.js';
+import type { Properties } from '../tables/iceberg/writing/properties.js';
 import type { Lineage } from '../tables/table.js';
 import { cellSchema } from './cells.js';
 
@@ -32,8 +34,6 @@ const basisSchema = z.object({
 export type ViewDefinition = z.infer<typeof definitionSchema>;
 export type Basis = z.infer<typeof basisSchema>;
 
-type Properties = Readonly<Record<string, string>>;
-
 export function viewProperties(definition: ViewDefinition, basis: Basis): Properties {
   return {
     [VIEW_PROPERTIES.definition]: JSON.stringify({ format: FORMAT, ...definition }),
@@ -62,9 +62,5 @@ export function readBasis({ properties = {}, madeBy }: Pick<Lineage, 'properties
 }
 
 function parsed(text: string): { readonly format?: unknown } | undefined {
-  try {
-    return (JSON.parse(text) as object | null) ?? undefined;
-  } catch {
-    return undefined;
-  }
+  return jsonIn(text) ?? undefined;
 }

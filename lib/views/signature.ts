@@ -1,11 +1,11 @@
 import { present } from '../basics/collections.js';
+import { digestOf } from '../basics/digest.js';
 import { expressionsOf, nodesOf } from '../sql/plan.js';
 import { ZONED_FUNCTIONS } from '../sql/functions.js';
 import { printExpression } from '../sql/print-expression.js';
 import { printPlan } from '../sql/print-plan.js';
 import { quoteText } from '../sql/quote.js';
 import { tokenize } from '../sql/tokens.js';
-import { digestOf } from '../tables/catalogs/names.js';
 import type { Snapshot } from '../tables/table.js';
 import type { TypedRelation } from './use-views.js';
 

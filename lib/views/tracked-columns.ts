@@ -4,6 +4,7 @@ import { type ColumnId, columnsIn, type Expression, rewrite, textLiteral } from 
 import { idsOf, type Join, nodesOf, outputOf, type Plan, type Relation, type Scan } from '../sql/plan.js';
 import { printExpression } from '../sql/print-expression.js';
 import { decimalText, isTimestamp, isZoned, type Value } from '../tables/bounds.js';
+import { valueText } from '../tables/fields/values.js';
 import { isDayOrTime, isUtc, unitOf } from '../tables/periods.js';
 import type { TableColumn } from '../tables/table.js';
 import type { Changes } from './cells.js';
@@ -128,9 +129,6 @@ function constantOf(type: string, value: Value): Expression {
 function textOf(type: string, value: Value): string {
   if (typeof value !== 'bigint') return Buffer.from(`${value}`, 'latin1').toString();
   if (type === 'BOOLEAN') return `${value !== 0n}`;
-  if (type === 'DATE') return new Date(Number(value) * 86_400_000).toISOString().slice(0, 10);
-  if (!isTimestamp(type)) return decimalText(value, type);
-  const fraction = ((value % 1_000_000_000n) + 1_000_000_000n) % 1_000_000_000n;
-  const second = new Date(Number((value - fraction) / 1_000_000n)).toISOString().slice(0, 19).replace('T', ' ');
-  return `${second}.${`${fraction / 1000n}`.padStart(6, '0')}${isZoned(type) ? '+00' : ''}`;
+  if (type === 'DATE') return valueText('date', value);
+  return isTimestamp(type) ? valueText(isZoned(type) ? 'timestamptz' : 'timestamp', value) : decimalText(value, type);
 }

@@ -1,11 +1,10 @@
-import { crc32 } from 'node:zlib';
 import { abortable } from '../../lib/basics/abortable.js';
 import type { Range } from '../../lib/basics/ranges.js';
 import { within } from '../../lib/basics/within.js';
 import type { BytesBySource } from '../../lib/cache/blocks.js';
 import type { CachedFile, CacheTier, CategoryReport, Served } from '../../lib/cache/cache-tier.js';
 import { OriginPaces } from '../../lib/cache/origin-pace.js';
-import { flawIn } from '../../lib/cache/wire.js';
+import { checkedAtOrigin, flawIn } from '../../lib/cache/wire.js';
 import type { CacheNode } from './cache-node.js';
 
 /** A large store takes a while to open, and reads go to the origin meanwhile. */
@@ -41,11 +40,7 @@ export class LocalTier implements CacheTier {
   ): Promise<void> {
     const node = flawIn(file, blocks) ? undefined : await this.node(signal);
     // They are copied, since the writer may use its memory again.
-    const checked = contents.map((each) => ({
-      bytes: Buffer.from(each),
-      checksum: crc32(each),
-      source: 'origin' as const,
-    }));
+    const checked = contents.map((each) => checkedAtOrigin(Buffer.from(each)));
     node?.offer(file, blocks, checked);
   }
 

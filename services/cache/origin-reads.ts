@@ -1,8 +1,7 @@
-import { crc32 } from 'node:zlib';
 import type { Range } from '../../lib/basics/ranges.js';
 import type { CachedFile } from '../../lib/cache/cache-tier.js';
 import { OriginPaces, timed } from '../../lib/cache/origin-pace.js';
-import type { Checked } from '../../lib/cache/wire.js';
+import { type Checked, checkedAtOrigin } from '../../lib/cache/wire.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
 import type { Bus } from '../../lib/protocol/bus.js';
 import { vendorOf } from '../../lib/protocol/grants.js';
@@ -39,6 +38,6 @@ export class OriginReads {
       if (error instanceof NunatakError) throw error;
       throw new NunatakError('UNAVAILABLE', `Cannot read ${file.location}: ${messageOf(error)}`, { cause: error });
     });
-    return contents.map((bytes) => ({ bytes, checksum: crc32(bytes), source: 'origin' }));
+    return contents.map(checkedAtOrigin);
   }
 }

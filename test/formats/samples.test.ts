@@ -2,8 +2,8 @@
 import { cpSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { digestOf } from '../../lib/basics/digest.js';
 import { FileStore } from '../../lib/state/file-store.js';
-import { digestOf } from '../../lib/tables/catalogs/names.js';
 import { TokenStore } from '../../services/coordinator/access/token-store.js';
 import { Schedules } from '../../services/coordinator/schedules/schedules.js';
 import { keysOf } from '../services/cache/store/blocks.js';

@@ -1,6 +1,7 @@
 /** An Avro schema as the columns of a table. */
 import { LIMITS } from '../../limits.js';
-import { type Column, type ColumnType, MOST_DIGITS } from '../columns/column.js';
+import { MOST_DIGITS } from '../../sql/type-names.js';
+import type { Column, ColumnType } from '../columns/column.js';
 import { FileFault, unsupported } from '../columns/faults.js';
 import type { AvroType } from './schema.js';
 

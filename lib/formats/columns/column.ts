@@ -21,7 +21,6 @@ export type ColumnType =
 
 /** A decimal of more digits is 16 big-endian bytes, and not a 64-bit number. */
 export const MOST_SHORT_DIGITS = 18;
-export const MOST_DIGITS = 38;
 
 /** Some values of a column. A NULL takes no room but in `present`, and has nothing in any child. */
 export interface Vector {

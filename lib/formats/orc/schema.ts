@@ -1,5 +1,6 @@
 import { LIMITS } from '../../limits.js';
-import { type Column, type ColumnType, MOST_DIGITS } from '../columns/column.js';
+import { MOST_DIGITS } from '../../sql/type-names.js';
+import type { Column, ColumnType } from '../columns/column.js';
 import { corrupt, FileFault, unsupported } from '../columns/faults.js';
 import type { Message } from './message.js';
 

@@ -1,11 +1,11 @@
 /** What a stripe's statistics say of a column, as far as its writer can be believed. */
 import { sum } from '../../basics/collections.js';
+import { DAY_MS } from '../../basics/days.js';
 import { integerBytes, widthOf } from '../columns/column.js';
 import type { StripeColumn } from '../columns/decodable.js';
 import { FIRST_GREGORIAN_DAY } from './calendar.js';
 import type { Message } from './message.js';
 import type { OrcColumn } from './schema.js';
-import { DAY_SECONDS } from './time-zones.js';
 import { MOST_SECONDS } from './timestamps.js';
 
 /** The fields of `ColumnStatistics`. */
@@ -14,7 +14,6 @@ const [VALUES, INTEGERS, DOUBLES, STRINGS, DECIMALS, DATES, BINARIES, TIMESTAMPS
 ];
 /** The versions of the Java writer from which on each can be trusted. Other writers begin at 6. */
 const SINCE = { anything: 1, timestamps: 6, decimals: 7 };
-const DAY_MS = 1000 * DAY_SECONDS;
 
 export interface Writer {
   readonly isJava: boolean;

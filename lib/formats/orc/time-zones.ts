@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { firstIndex } from '../../basics/collections.js';
+import { DAY_SECONDS } from '../../basics/days.js';
 import { unsupported } from '../columns/faults.js';
 
-export const DAY_SECONDS = 86_400;
 /** Java's `TimeZone` knows no rule from before 1900, and takes today's standard time for it. */
 const JAVA_RULES_BEGIN = -2_208_988_800;
 /** `Date` ends here. */

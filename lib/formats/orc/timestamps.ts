@@ -2,9 +2,10 @@
  * ORC stores a timestamp as the seconds since 2015 began in the writer's zone, and nanoseconds. Its value is what the writer's
  * clock showed then.
  */
+import { DAY_SECONDS } from '../../basics/days.js';
 import { corrupt, unsupported } from '../columns/faults.js';
 import { toGregorian } from './calendar.js';
-import { DAY_SECONDS, type Offsets } from './time-zones.js';
+import type { Offsets } from './time-zones.js';
 
 const START_OF_2015 = 1_420_070_400;
 const WORD = 2 ** 32;

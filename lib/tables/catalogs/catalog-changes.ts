@@ -1,5 +1,5 @@
 import { printTarget } from '../../access/rights.js';
-import { errorBody, NunatakError } from '../../errors.js';
+import { NunatakError, unlessUnusable } from '../../errors.js';
 import type { SchemaName, TableName } from '../../sql/stand-in.js';
 import { isReservedSchema, LAKE } from '../../sql/views.js';
 import { isMaterializedView } from '../iceberg/materialized.js';
@@ -249,9 +249,4 @@ function checkChangeable({ name, whyReadOnly }: Relation): void {
 async function kindOf(relation: Relation): Promise<Kind> {
   if (relation.isView) return 'view';
   return isMaterializedView((await relation.properties?.()) ?? {}) ? 'materialized view' : 'table';
-}
-
-function unlessUnusable(error: unknown): undefined {
-  if (['UNSUPPORTED', 'BAD_DATA'].includes(errorBody(error).code)) return undefined;
-  throw error;
 }

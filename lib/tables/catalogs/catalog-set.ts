@@ -1,6 +1,7 @@
 import type { Principal } from '../../access/principal.js';
 import { may, printTarget, type Target, targetsOf } from '../../access/rights.js';
 import { present, unique } from '../../basics/collections.js';
+import { memoize } from '../../basics/memoize.js';
 import { didYouMean } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
 import type { SchemaName } from '../../sql/stand-in.js';
@@ -13,7 +14,7 @@ import type { CatalogWriter } from './catalog-writer.js';
 import type { Catalog, CatalogReader, Entry, Relation } from './catalog.js';
 import { Clearance } from './clearance.js';
 import { INFORMATION_TABLES } from './information-columns.js';
-import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, matchName, memoize, SYSTEM_SCHEMA } from './names.js';
+import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, matchName, SYSTEM_SCHEMA } from './names.js';
 import type { ViewNote } from './view-notes.js';
 
 /** What makes each table of `system`, by its name. */

@@ -1,9 +1,9 @@
+import { DAY_MS } from '../../basics/days.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { TableDefinition, WritableTable, Writer } from '../iceberg/writing/writable-table.js';
 import type { Relation } from './catalog.js';
 
-export const DAY_MS = 24 * 3600_000;
 /** How long a dropped table can be brought back. */
 export const DROPPED_TABLE_MS = 7 * DAY_MS;
 

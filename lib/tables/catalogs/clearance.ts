@@ -1,7 +1,8 @@
 import type { Level, Principal } from '../../access/principal.js';
 import { may, type Target, targetsOf } from '../../access/rights.js';
+import { memoize } from '../../basics/memoize.js';
 import type { CatalogReader } from './catalog.js';
-import { keyOf, meaningsOf, memoize } from './names.js';
+import { keyOf, meaningsOf } from './names.js';
 
 /**
  * A user's rights of one level in one catalog. A name in a right means what it would in a query: the schema or table of that

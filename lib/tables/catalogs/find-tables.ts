@@ -1,6 +1,7 @@
 /** Resolves the names in a query as DuckDB would. */
 import pLimit from 'p-limit';
 import { unique } from '../../basics/collections.js';
+import { memoize } from '../../basics/memoize.js';
 import { NunatakError } from '../../errors.js';
 import type { TableReference } from '../../sql/inspect.js';
 import type { SchemaName } from '../../sql/stand-in.js';
@@ -10,7 +11,7 @@ import type { CatalogSet } from './catalog-set.js';
 import type { Relation } from './catalog.js';
 import { informationRelation } from './information-schema.js';
 import { missingTable } from './missing-table.js';
-import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, memoize, SYSTEM_SCHEMA } from './names.js';
+import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, SYSTEM_SCHEMA } from './names.js';
 
 export interface WantedTable extends Pick<TableReference, 'path' | 'where'> {
   readonly at?: TimeTravel;

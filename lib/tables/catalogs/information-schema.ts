@@ -1,5 +1,6 @@
 /** `information_schema`. A scan asks only those catalogs, schemas and tables whose names its predicate allows. */
 import { inBatches } from '../../basics/batches.js';
+import { memoize } from '../../basics/memoize.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
@@ -10,7 +11,7 @@ import type { CatalogSet } from './catalog-set.js';
 import { type Entry, noneIfForbidden, type Relation } from './catalog.js';
 import { INFORMATION_TABLES, numericFacts } from './information-columns.js';
 import { lookupRelation } from './lookup-relation.js';
-import { INFORMATION_SCHEMA, memoize } from './names.js';
+import { INFORMATION_SCHEMA } from './names.js';
 
 type Kind = keyof typeof INFORMATION_TABLES;
 /** What follows the names, by column. */

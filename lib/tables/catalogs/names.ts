@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 
@@ -30,19 +29,4 @@ export function matchName(
   if (second === undefined) return first;
   const message = `${wanted} could be "${first}" or "${second}" in ${within}. Spell it exactly as one of them.`;
   throw new NunatakError('INVALID_QUERY', message);
-}
-
-/** Stands for any text in a file's name. */
-export function digestOf(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 24);
-}
-
-/** Makes each call once. */
-export function memoize<Key extends readonly unknown[], T>(make: (...key: Key) => T): (...key: Key) => T {
-  const made = new Map<string, T>();
-  return (...key) => {
-    const text = JSON.stringify(key, (_, value: unknown) => (typeof value === 'bigint' ? [`${value}`] : value));
-    if (!made.has(text)) made.set(text, make(...key));
-    return made.get(text) as T;
-  };
 }

@@ -1,10 +1,10 @@
+import { memoize } from '../../basics/memoize.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { ObjectStore } from '../../storage/object-store.js';
 import type { PaimonSource } from '../paimon/metadata/locate.js';
 import type { PaimonTables } from '../paimon/paimon-tables.js';
 import type { Relation } from './catalog.js';
-import { memoize } from './names.js';
 
 /**
  * Every version and look-up table that is opened from it is of one commit. `place` is the table's location as a catalog

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { digestOf } from '../../basics/digest.js';
+import { jsonIn } from '../../basics/json.js';
 import type { TableName } from '../../sql/stand-in.js';
-import { digestOf } from './names.js';
 
 export const NOTE_FORMAT = 1;
 
@@ -33,9 +34,6 @@ export function printNote(note: ViewNote): string {
 
 /** None for one that is damaged, or of another format. */
 export function parseNote(text: string): ViewNote[] {
-  try {
-    return [printedSchema.parse(JSON.parse(text))];
-  } catch {
-    return [];
-  }
+  const { data } = printedSchema.safeParse(jsonIn(text));
+  return data ? [data] : [];
 }

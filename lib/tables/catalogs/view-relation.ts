@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { unique } from '../../basics/collections.js';
+import { jsonIn } from '../../basics/json.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { duckDbType } from '../fields/field.js';
@@ -33,7 +34,7 @@ export const viewMetadataSchema = z.looseObject({
 export type ViewMetadata = z.output<typeof viewMetadataSchema>;
 
 export function parseView(text: string, location: string): ViewMetadata {
-  const { data } = viewMetadataSchema.safeParse(JSON.parse(text));
+  const { data } = viewMetadataSchema.safeParse(jsonIn(text));
   if (data) return data;
   throw new NunatakError('BAD_DATA', `${location} is not valid Iceberg metadata of a table or of a view`);
 }

@@ -2,7 +2,8 @@
 import type { Decodable, FileSource } from '../../formats/columns/decodable.js';
 import { naming } from '../../formats/columns/faults.js';
 import { formatByEnding } from '../files/data-files.js';
-import { type Footer, parseFooter, readEnd, readFooterBytes } from '../files/parquet-footer.js';
+import { readEnd, readFooterBytes } from '../files/footer-bytes.js';
+import { type Footer, parseFooter } from '../files/parquet-footer.js';
 
 export interface DataFileHead {
   /** A Parquet footer, from which DuckDB can learn the columns. */

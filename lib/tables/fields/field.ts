@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { NunatakError } from '../../errors.js';
 import { quoteName } from '../../sql/quote.js';
+import { MOST_DIGITS } from '../../sql/type-names.js';
 
 export interface Field {
   readonly id: number;
@@ -52,8 +53,6 @@ export const mappedFieldSchema: z.ZodType<MappedField> = z.lazy(() =>
   z.object({ id: z.number().optional(), names: z.array(z.string()), fields: z.array(mappedFieldSchema).optional() }),
 );
 
-const MOST_DIGITS = 38;
-
 const DUCKDB_TYPES = new Map(
   Object.entries({
     boolean: 'BOOLEAN',
@@ -91,6 +90,17 @@ export function typeName({ name, type }: Pick<Field, 'name' | 'type'>, primitive
       return `${typeName(type.element, primitive)}[]`;
     case 'map':
       return `MAP(${typeName(type.key, primitive)}, ${typeName(type.value, primitive)})`;
+  }
+}
+
+/** Why a column cannot be read, if its type is the reason. `sqlType` fails for such a type. */
+export function typeRefusal(field: Field, sqlType = duckDbType): string | undefined {
+  try {
+    sqlType(field);
+    return undefined;
+  } catch (error) {
+    if (error instanceof NunatakError) return error.message;
+    throw error;
   }
 }
 

@@ -1,4 +1,5 @@
 /** Iceberg's single values: from the binary form of bounds and partitions, and as text that DuckDB casts. */
+import { DAY_MS } from '../../basics/days.js';
 import { fromBigEndian } from '../../formats/big-endian.js';
 import { CYCLE, DAY_NANOSECONDS, decimalText, floorDivide, type Value } from '../bounds.js';
 import type { Decode } from '../iceberg/manifests/columnar.js';
@@ -77,12 +78,12 @@ export function valueText(type: string, value: Value): string {
 }
 
 function dateText(days: bigint): string {
-  const date = new Date(Number(days % CYCLE.days) * 86_400_000);
+  const date = new Date(Number(days % CYCLE.days) * DAY_MS);
   const year = date.getUTCFullYear() + 400 * Number(days / CYCLE.days);
   return `${year < 0 ? '-' : ''}${`${Math.abs(year)}`.padStart(4, '0')}${date.toISOString().slice(4, 10)}`;
 }
 
 function timeText(nanoseconds: bigint): string {
   const fraction = `.${`${nanoseconds % 1_000_000_000n}`.padStart(9, '0')}`.replace(/\.?0+$/, '');
-  return new Date(Number(nanoseconds / 1_000_000n) % 86_400_000).toISOString().slice(11, 19) + fraction;
+  return new Date(Number(nanoseconds / 1_000_000n) % DAY_MS).toISOString().slice(11, 19) + fraction;
 }

@@ -1,5 +1,6 @@
 /** Reads the lists of the table options `columns` and `types`. A name that has a comma stands in double quotes. */
 import { foldName } from '../../sql/quote.js';
+import { MOST_DIGITS } from '../../sql/type-names.js';
 
 export const TIMESTAMPTZ = 'TIMESTAMP WITH TIME ZONE';
 
@@ -14,7 +15,7 @@ export function readableType(written: string): string | undefined {
   const [, precision, scale = 0] = /^DECIMAL ?\( *(\d+) *(?:, *(\d+) *)?\)$/i.exec(written) ?? [];
   if (precision === undefined) return TYPES.get(written.toUpperCase());
   const [digits, decimals] = [Number(precision), Number(scale)];
-  return digits >= 1 && digits <= 38 && decimals <= digits ? `DECIMAL(${digits},${decimals})` : undefined;
+  return digits >= 1 && digits <= MOST_DIGITS && decimals <= digits ? `DECIMAL(${digits},${decimals})` : undefined;
 }
 
 export function parseNames(list: string): string[] {

@@ -1,4 +1,5 @@
 /** Hive and Spark have stored dates and times in Parquet by Java's old calendar, and Hive by its own zone. */
+import { DAY_SECONDS } from '../../basics/days.js';
 import { FIRST_GREGORIAN_DAY } from '../../formats/orc/calendar.js';
 import { quoteText } from '../../sql/quote.js';
 import { refusalSql } from '../../sql/refusal.js';
@@ -6,7 +7,6 @@ import { isTimestamp, isZoned } from '../bounds.js';
 import type { ExaminedFile, StoredColumn } from '../files/file-format.js';
 import type { WriterClock } from '../files/writer-clock.js';
 
-const DAY_SECONDS = 86_400;
 /** 1 January 1900, in days from 1970. Before it, Java's two libraries of time give zones different offsets. */
 const FIRST_ZONED_DAY = -25_567;
 const OFFSET = /^(?:GMT|UTC?)?([+-])(\d\d):(\d\d)$/;

@@ -1,5 +1,6 @@
 /** Spark keeps the true columns of a data source table in its properties, and may give Hive only a placeholder. */
 import { z } from 'zod';
+import { jsonIn } from '../../basics/json.js';
 import { NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import type { Parameters } from './hive-source.js';
@@ -30,18 +31,10 @@ export function sparkFields(parameters: Parameters, table: string): SparkField[]
   const parts: (string | undefined)[] = [];
   const count = Math.min(Number(parameters[`${SCHEMA}.numParts`]), Object.keys(parameters).length);
   while (parts.length < count) parts.push(parameters[`${SCHEMA}.part.${parts.length}`]);
-  const { data } = structSchema.safeParse(parseJson(parameters[SCHEMA] ?? parts.join('')));
+  const { data } = structSchema.safeParse(jsonIn(parameters[SCHEMA] ?? parts.join('')));
   if (!data || parts.includes(undefined))
     throw new NunatakError('BAD_DATA', `The Spark table ${table} has no valid ${SCHEMA} in its properties`);
   return fieldsOf(data, (name) => `The column ${name} of ${table}`, 0);
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function fieldsOf(

@@ -2,6 +2,7 @@
 import { NunatakError } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { quoteName } from '../../sql/quote.js';
+import { MOST_DIGITS } from '../../sql/type-names.js';
 
 export interface Field {
   readonly name: string;
@@ -42,7 +43,6 @@ const PRIMITIVES = new Map(
     'TIMESTAMP WITH TIME ZONE': ['timestamp with local time zone'],
   }).flatMap(([name, spellings]) => spellings.map((spelling) => [spelling, name] as const)),
 );
-const MOST_DIGITS = 38;
 
 export function printType(type: Type): string {
   switch (type.kind) {

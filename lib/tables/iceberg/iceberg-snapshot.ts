@@ -3,7 +3,7 @@ import { NunatakError } from '../../errors.js';
 import { foldName } from '../../sql/quote.js';
 import { grownDistinct } from '../../statistics/distinct-counts.js';
 import type { Vendor } from '../../storage/vendor.js';
-import { duckDbType, type Field } from '../fields/field.js';
+import { duckDbType, type Field, typeRefusal } from '../fields/field.js';
 import type { Snapshot, SnapshotRequest, TableColumn } from '../table.js';
 import { icebergLineage } from './lineage.js';
 import { describeRead } from './planning/describe-read.js';
@@ -15,12 +15,7 @@ import { FILE_FIELD, POSITION_FIELD } from './reader/row-id.js';
 
 /** A column of a type that cannot be read is shown as a BLOB, and fails the queries that read it. */
 export function shownType(field: Field): string {
-  try {
-    return duckDbType(field);
-  } catch (error) {
-    if (error instanceof NunatakError) return 'BLOB';
-    throw error;
-  }
+  return typeRefusal(field) ? 'BLOB' : duckDbType(field);
 }
 
 const MOST_CHECKED_FILES = 10_000;

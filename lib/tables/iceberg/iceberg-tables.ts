@@ -4,17 +4,17 @@ import { SharedCache } from '../../cache/budget/shared-cache.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
-import { parseWhole } from '../../storage/parse-whole.js';
 import { fromOrigin, type Supply } from '../../storage/supply.js';
 import type { Vendor } from '../../storage/vendor.js';
+import { existingFile, parseWhole } from '../../storage/whole-files.js';
 import type { FormatOptions } from '../format-options.js';
-import { lookupSnapshot } from '../lookup-table.js';
+import { lookupSnapshot, propertiesTable } from '../lookup-table.js';
 import { normalize } from '../path-map.js';
 import type { Snapshot, SnapshotRequest, Table, TableChoice } from '../table.js';
 import { icebergSnapshot, rowsSnapshot, shownType } from './iceberg-snapshot.js';
-import { filesTable, partitionsTable, propertiesTable, snapshotsTable } from './lookup-tables.js';
+import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
 import { type ListEntry, parseManifestList } from './manifests/manifest-list.js';
-import { ManifestLoader, statWhole } from './manifests/manifest-loader.js';
+import { ManifestLoader } from './manifests/manifest-loader.js';
 import type { Manifest } from './manifests/manifest.js';
 import { shownFields } from './materialized.js';
 import { Locator } from './metadata/locate.js';
@@ -116,7 +116,8 @@ export class IcebergTables {
     const identity = [name, lookup, hasHelpers, paths.root, metadata.fingerprint, record?.['snapshot-id'], schemaId];
     const version = createHash('sha256').update(JSON.stringify(identity)).digest('hex');
     if (lookup === 'snapshots') return lookupSnapshot({ name, version, ...snapshotsTable(metadata) });
-    if (lookup === 'properties') return lookupSnapshot({ name, version, ...propertiesTable(metadata) });
+    if (lookup === 'properties')
+      return lookupSnapshot({ name, version, ...propertiesTable(Object.entries(metadata.json.properties)) });
 
     const access = this.access({ ...name, name: baseName }, source.vendor);
     const { loader } = access;
@@ -163,7 +164,7 @@ export class IcebergTables {
     }
     if (!metadataLocation) throw new NunatakError('BAD_DATA', `The catalog gave no metadata for ${name.name}`);
     const store = this.options.stores.for(source.vendor);
-    const file = source.file ?? (await statWhole(store, 'metadata file', normalize(metadataLocation), signal));
+    const file = source.file ?? (await existingFile(store, 'Iceberg metadata file', normalize(metadataLocation), signal));
     return this.readMetadata(fromOrigin(store, source.vendor?.id), file, signal);
   }
 
@@ -185,7 +186,7 @@ export class IcebergTables {
       throw new NunatakError('UNSUPPORTED', `${metadata.name} is of an encrypted table, which is not supported`);
     const read = async (): Promise<ListEntry[]> => {
       if (list) {
-        const file = await statWhole(store, 'manifest list', paths.resolve(list), signal);
+        const file = await existingFile(store, 'Iceberg manifest list', paths.resolve(list), signal);
         const claimed = Number(summary['total-data-files'] ?? 0) + Number(summary['total-delete-files'] ?? 0);
         return parseWhole(this.options.mirror, supply, file, signal, (location, bytes) =>
           parseManifestList(location, bytes, claimed, signal),
@@ -195,7 +196,7 @@ export class IcebergTables {
       const limit = pLimit(STATS_AT_ONCE);
       return Promise.all(
         direct.map(async (path) => {
-          const { size } = await limit(() => statWhole(store, 'manifest', paths.resolve(path), signal));
+          const { size } = await limit(() => existingFile(store, 'Iceberg manifest', paths.resolve(path), signal));
           return { path, length: size, holdsDeletes: false, sequence: 0, leastSequence: 0 };
         }),
       );

@@ -1,5 +1,5 @@
 import { sum } from '../../basics/collections.js';
-import { digestOf } from '../catalogs/names.js';
+import { digestOf } from '../../basics/digest.js';
 import type { Lineage } from '../table.js';
 import type { SnapshotRecord } from './metadata/table-metadata.js';
 import type { IcebergFile } from './planning/scan.js';

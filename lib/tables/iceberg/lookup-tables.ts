@@ -1,4 +1,4 @@
-/** `$snapshots`, `$properties`, `$files` and `$partitions`. Their columns are named as Spark and Trino name them. */
+/** `$snapshots`, `$files` and `$partitions`. Their columns are named as Spark and Trino name them. */
 import { groupBy, present, sum } from '../../basics/collections.js';
 import { repeatInSlices } from '../../basics/time-slices.js';
 import { quoteName } from '../../sql/quote.js';
@@ -34,15 +34,6 @@ export function snapshotsTable({ json }: TableMetadata): LookupContents {
     ...{ sequence_number: 'BIGINT', schema_id: 'INTEGER', is_current: 'BOOLEAN', refs: 'VARCHAR[]' },
   });
   return { columns, estimatedRows: rows.length, pages: () => pagesOf(rows) };
-}
-
-export function propertiesTable({ json }: TableMetadata): LookupContents {
-  const rows = Object.entries(json.properties).sort(([a], [b]) => (a < b ? -1 : 1));
-  return {
-    columns: columnsOf({ key: 'VARCHAR', value: 'VARCHAR' }),
-    estimatedRows: rows.length,
-    pages: () => pagesOf(rows),
-  };
 }
 
 interface FileColumn {

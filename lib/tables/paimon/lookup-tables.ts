@@ -1,4 +1,4 @@
-/** `$snapshots`, `$properties`, `$files` and `$partitions`. Their columns are named as in Paimon's own system tables. */
+/** `$snapshots`, `$files` and `$partitions`. Their columns are named as in Paimon's own system tables. */
 import { mapInBatches } from '../../basics/batches.js';
 import { groupBy, present, sum } from '../../basics/collections.js';
 import { quoteName } from '../../sql/quote.js';
@@ -52,15 +52,6 @@ export async function snapshotsTable({ branch, record: current }: Chosen): Promi
     is_current: ['BOOLEAN', (it) => it.id === current?.id],
   };
   return tableOf(columns, records.length, () => Promise.resolve(records));
-}
-
-export function propertiesTable({ schema }: Chosen): LookupContents {
-  const rows = [...schema.options].sort(([a], [b]) => (a < b ? -1 : 1));
-  return {
-    columns: columnsOf({ key: 'VARCHAR', value: 'VARCHAR' }),
-    estimatedRows: rows.length,
-    pages: () => pagesOf(rows),
-  };
 }
 
 export function filesTable(table: TableState): LookupContents {

@@ -5,10 +5,10 @@ import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore } from '../../storage/object-store.js';
 import type { DeclaredColumn } from '../catalogs/catalog.js';
 import type { FormatOptions } from '../format-options.js';
-import { lookupSnapshot } from '../lookup-table.js';
+import { lookupSnapshot, propertiesTable } from '../lookup-table.js';
 import { locationOf } from '../path-map.js';
 import type { Snapshot, SnapshotRequest, TableChoice } from '../table.js';
-import { filesTable, partitionsTable, propertiesTable, snapshotsTable } from './lookup-tables.js';
+import { filesTable, partitionsTable, snapshotsTable } from './lookup-tables.js';
 import { Branch } from './metadata/branch.js';
 import type { TableSchema } from './metadata/json-files.js';
 import { locatePaimon, type PaimonSource } from './metadata/locate.js';
@@ -64,7 +64,7 @@ export class PaimonTables {
     const chosen = await branch.choose(at);
     const lookupName = { ...name, name: `${name.name}$${lookup}` };
     if (lookup === 'snapshots') return lookupSnapshot({ name: lookupName, ...(await snapshotsTable(chosen)) });
-    if (lookup === 'properties') return lookupSnapshot({ name: lookupName, ...propertiesTable(chosen) });
+    if (lookup === 'properties') return lookupSnapshot({ name: lookupName, ...propertiesTable(chosen.schema.options) });
 
     const { pathMap, lake } = this.options;
     const table = await tableState(name.name, chosen, pathMap, request.signal);

@@ -1,9 +1,10 @@
 import { firstIndex, groupBy, present, unique } from '../../basics/collections.js';
 import { lengthOf, type Range, RangeSet } from '../../basics/ranges.js';
 import type { Bounds, Value } from '../bounds.js';
+import type { ReadRange } from '../files/footer-bytes.js';
 import { boundsOfChunk } from '../files/parquet-bounds.js';
-import type { FooterColumn, ReadRange } from '../files/parquet-footer.js';
-import { mapTests, mayMatch, type TablePredicate, type Test } from '../predicate.js';
+import type { FooterColumn } from '../files/parquet-footer.js';
+import { listedValues, mapTests, mayMatch, type TablePredicate, type Test } from '../predicate.js';
 import type { Wish } from '../reading/task-files.js';
 import { absentValues } from './bloom-filter.js';
 import type { ChunkLayout, Layout, RowGroupLayout } from './layout.js';
@@ -86,7 +87,7 @@ export class RowFilter {
     const tests = groupBy(testsOf(this.predicate), ({ column }) => column);
     const answers = probed.map(async (id): Promise<[number, Set<Value>]> => {
       const stored = present(this.stored.get(id), 'a column');
-      const values = unique((tests.get(id) ?? []).flatMap((test) => within(valuesOf(test) ?? [], bounds.get(id))));
+      const values = unique((tests.get(id) ?? []).flatMap((test) => within(listedValues(test) ?? [], bounds.get(id))));
       const probe = { ...stored, filter: present(chunkOf(group, stored).bloomFilter, 'a filter'), mostBytes };
       return [id, await absentValues(probe, values.length > MOST_PROBED_VALUES ? [] : values, this.indexes.read)];
     });
@@ -131,12 +132,6 @@ function testsOf(predicate: TablePredicate): Test<number>[] {
   return 'column' in predicate ? [predicate] : [];
 }
 
-/** The values, in order, of which the column must have one. */
-function valuesOf(test: Test<number>): readonly Value[] | undefined {
-  if (test.kind === 'in') return test.sorted;
-  return test.kind === 'compare' && test.order === '=' ? [test.value] : undefined;
-}
-
 function within(sorted: readonly Value[], bounds: Bounds = {}): readonly Value[] {
   const { min, max = bounds.greatestNumber } = bounds;
   const from = min === undefined ? 0 : firstIndex(sorted.length, (at) => (sorted[at] ?? min) >= min);
@@ -151,7 +146,7 @@ function withoutValues(
   keep: (test: Test<number>, values: readonly Value[]) => readonly Value[],
 ): TablePredicate {
   return mapTests(predicate, (test) => {
-    const values = valuesOf(test);
+    const values = listedValues(test);
     return values ? { kind: 'in', column: test.column, sorted: keep(test, values) } : test;
   });
 }

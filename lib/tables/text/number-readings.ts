@@ -1,3 +1,4 @@
+import { MOST_DIGITS } from '../../sql/type-names.js';
 import { DOUBTFUL, FITS, NARROW, OWN, type Reading, TELLING, WIDE } from './reading.js';
 
 export type DecimalSeparator = '.' | ',';
@@ -95,7 +96,7 @@ function inferred(number: Digits): number {
 function declared(type: string): (number: Digits) => number {
   if (type === 'FLOAT' || type === 'DOUBLE') return (number) => (isKeptBy(type, number) ? FITS : 0);
   const bits = INTEGER_BITS.get(type);
-  const [precision = 38, scale = 0] = type.match(/\d+/g)?.map(Number) ?? [];
+  const [precision = MOST_DIGITS, scale = 0] = type.match(/\d+/g)?.map(Number) ?? [];
   return (number) => {
     const { digits, point } = significant(number);
     const fits = digits === '' || (digits.length - point <= scale && point <= precision - scale);

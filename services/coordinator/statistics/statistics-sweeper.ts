@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
+import { memoize } from '../../../lib/basics/memoize.js';
 import type { Catalog } from '../../../lib/tables/catalogs/catalog.js';
-import { memoize } from '../../../lib/tables/catalogs/names.js';
 import { LeaderChore } from '../leadership/leader-chore.js';
 import type { TableStatistics } from './table-statistics.js';
 

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { present } from '../../../lib/basics/collections.js';
+import { digestOf } from '../../../lib/basics/digest.js';
 import { within } from '../../../lib/basics/within.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
@@ -7,7 +8,6 @@ import { Records, skipUnreadable, type StateStore } from '../../../lib/state/sto
 import { withStatistics } from '../../../lib/statistics/apply.js';
 import { type ColumnRecord, STATISTICS_FORMAT, type StatisticsRecord } from '../../../lib/statistics/record.js';
 import { statisticsSchema, withColumns } from '../../../lib/statistics/record.js';
-import { digestOf } from '../../../lib/tables/catalogs/names.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
 
 const COLLECTION = 'statistics';

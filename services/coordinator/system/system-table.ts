@@ -1,9 +1,10 @@
+import { memoize } from '../../../lib/basics/memoize.js';
 import { isSliceOver, nextSlice, repeatInSlices } from '../../../lib/basics/time-slices.js';
 import { LAKE } from '../../../lib/sql/views.js';
 import { type Bounds, parseValue } from '../../../lib/tables/bounds.js';
 import type { Relation } from '../../../lib/tables/catalogs/catalog.js';
 import { lookupRelation } from '../../../lib/tables/catalogs/lookup-relation.js';
-import { memoize, SYSTEM_SCHEMA } from '../../../lib/tables/catalogs/names.js';
+import { SYSTEM_SCHEMA } from '../../../lib/tables/catalogs/names.js';
 import type { Cell } from '../../../lib/tables/lookup-table.js';
 import { mayMatch } from '../../../lib/tables/predicate.js';
 

@@ -1,6 +1,6 @@
+import { memoize } from '../../../basics/memoize.js';
 import { NunatakError } from '../../../errors.js';
 import type { Catalog, CatalogReader, RemoteCatalogConfig } from '../catalog.js';
-import { memoize } from '../names.js';
 import type { Formats, MetastoreRelations } from './metastore-relations.js';
 import { type MetastoreSettings, metastoreSettingsOf } from './settings.js';
 

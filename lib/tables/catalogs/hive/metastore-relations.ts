@@ -1,5 +1,6 @@
 import { NunatakError } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
+import { existingFile } from '../../../storage/whole-files.js';
 import { definitionOf, parameterOf } from '../../hive/definition.js';
 import { columnsOf } from '../../hive/hive-scanner.js';
 import type { HiveSource, TableRecord } from '../../hive/hive-source.js';
@@ -8,7 +9,6 @@ import { placeOf } from '../../hive/partition-files.js';
 import { parseHiveType, printType } from '../../hive/types.js';
 import { readText } from '../../iceberg/folder/head.js';
 import type { IcebergTables } from '../../iceberg/iceberg-tables.js';
-import { statWhole } from '../../iceberg/manifests/manifest-loader.js';
 import type { PaimonTables } from '../../paimon/paimon-tables.js';
 import type { Relation } from '../catalog.js';
 import { icebergRelation } from '../iceberg-relation.js';
@@ -67,7 +67,7 @@ export class MetastoreRelations {
 
   private async icebergView(name: TableName, table: TableRecord, signal: AbortSignal): Promise<Relation> {
     const { store } = this.formats;
-    const file = await statWhole(store, 'metadata file', this.locate(name, table.parameters.metadata_location), signal);
+    const file = await existingFile(store, 'Iceberg metadata file', this.locate(name, table.parameters.metadata_location), signal);
     return viewRelation(name, parseView(await readText(store, file, signal), file.location));
   }
 

@@ -3,9 +3,9 @@
  * into, since it may be dropped or not yet committed. Each job raises its own, so none takes back another's.
  */
 import { groupBy } from '../../../basics/collections.js';
+import { digestOf } from '../../../basics/digest.js';
 import { childOf } from '../../../storage/locations.js';
 import type { Child } from '../../../storage/object-store.js';
-import { digestOf } from '../names.js';
 
 /** Keeps a schema's folder in being while it has no tables. It holds the id of the job that made it. */
 export const SCHEMA_MARK = '.schema';

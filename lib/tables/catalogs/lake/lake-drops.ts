@@ -6,6 +6,7 @@ import { readText, type Version } from '../../iceberg/folder/head.js';
 import { appendNoted, hasAppended, readNotes } from '../../iceberg/folder/notes.js';
 import { purge } from '../../iceberg/folder/purge.js';
 import type { VersionChain } from '../../iceberg/folder/version-chain.js';
+import { isSwitchedOff } from '../../iceberg/writing/properties.js';
 import type { Writer } from '../../iceberg/writing/writable-table.js';
 import { nameTaken, readOnly, wrongKind } from '../catalog-writer.js';
 import { keyOf } from '../names.js';
@@ -76,7 +77,7 @@ async function chainsInDoubt(tools: LakeTools, wanted: TableName): Promise<Versi
 }
 
 function fateOf({ name }: TableName, { metadata }: Version, purges: boolean): Fate {
-  if ((metadata?.json.properties['gc.enabled'] ?? 'true').toLowerCase() === 'true') return purges ? 'purged' : 'kept';
+  if (!isSwitchedOff(metadata?.json.properties ?? {}, 'gc.enabled')) return purges ? 'purged' : 'kept';
   if (!purges) return 'spared';
   const why = 'its property gc.enabled is false, so other tables may use its files';
   throw new NunatakError('INVALID_QUERY', `${name} cannot be purged: ${why}. Drop it without PURGE.`);

@@ -1,5 +1,6 @@
 import { mapInBatches } from '../../../basics/batches.js';
 import { groupBy } from '../../../basics/collections.js';
+import { memoize } from '../../../basics/memoize.js';
 import { errorBody, unreadable } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import { LAKE } from '../../../sql/views.js';
@@ -7,7 +8,7 @@ import type { Child, ObjectStore } from '../../../storage/object-store.js';
 import { isHidden, tableNameOf } from '../../files/data-files.js';
 import type { Head } from '../../iceberg/folder/head.js';
 import type { CatalogConfig, Entry } from '../catalog.js';
-import { DEFAULT_SCHEMA, keyOf, memoize } from '../names.js';
+import { DEFAULT_SCHEMA, keyOf } from '../names.js';
 import { SCHEMA_MARK, Shelf } from './flags.js';
 
 export const SCHEMA_ENDING = '.db';

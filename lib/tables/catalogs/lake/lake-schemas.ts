@@ -1,8 +1,9 @@
 /** A schema is a folder `NAME.db`, with a mark in it so that it can be empty. */
+import { digestOf } from '../../../basics/digest.js';
 import { childOf } from '../../../storage/locations.js';
 import type { WritableStore } from '../../../storage/writable-store.js';
 import type { Writer } from '../../iceberg/writing/writable-table.js';
-import { DEFAULT_SCHEMA, digestOf, keyOf } from '../names.js';
+import { DEFAULT_SCHEMA, keyOf } from '../names.js';
 import { SCHEMA_MARK } from './flags.js';
 import { SCHEMA_ENDING } from './lake-listing.js';
 import { lakeFolder, type LakeTools } from './lake-tools.js';

@@ -1,5 +1,6 @@
 import { mapInBatches } from '../../../basics/batches.js';
 import { unique } from '../../../basics/collections.js';
+import { memoize } from '../../../basics/memoize.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { StateStore } from '../../../state/store.js';
@@ -14,7 +15,7 @@ import {
   type RemoteCatalogConfig,
 } from '../catalog.js';
 import { icebergRelation } from '../iceberg-relation.js';
-import { keyOf, memoize } from '../names.js';
+import { keyOf } from '../names.js';
 import type { ViewNote } from '../view-notes.js';
 import { viewRelation } from '../view-relation.js';
 import { parseReply, viewSchema } from './replies.js';

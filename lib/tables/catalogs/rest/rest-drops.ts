@@ -3,11 +3,13 @@
  * from which UNDROP registers the table again, and by which a job that runs twice knows what it has done.
  */
 import { z } from 'zod';
+import { digestOf } from '../../../basics/digest.js';
+import { jsonIn } from '../../../basics/json.js';
 import { errorBody, NunatakError } from '../../../errors.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import type { Writer } from '../../iceberg/writing/writable-table.js';
 import { DROPPED_TABLE_MS, nameTaken, wrongKind } from '../catalog-writer.js';
-import { digestOf, keyOf } from '../names.js';
+import { keyOf } from '../names.js';
 import { isRefusal, isSuccess } from './rest-client.js';
 import { identityOf, namespaceProperties, type RestTools, unlessRefused, untilKnown } from './rest-tools.js';
 
@@ -106,11 +108,8 @@ function isRecent({ at }: DropRecord): boolean {
 async function readRecords(tools: RestTools, schema: string): Promise<DropRecord[]> {
   const properties = await namespaceProperties(tools, schema).catch(unlessRefused);
   const records = Object.entries(properties ?? {}).flatMap(([key, text = '']) => {
-    try {
-      return key.startsWith(PREFIX) ? [{ ...recordSchema.parse(JSON.parse(text)), key }] : [];
-    } catch {
-      return [];
-    }
+    const record = key.startsWith(PREFIX) && recordSchema.safeParse(jsonIn(text)).data;
+    return record ? [{ ...record, key }] : [];
   });
   return records.sort((a, b) => b.at - a.at);
 }

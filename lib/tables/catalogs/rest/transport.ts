@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
+import { jsonIn } from '../../../basics/json.js';
 import { formatSize } from '../../../basics/sizes.js';
 import { hasErrorCode, messageOf, NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
@@ -155,11 +156,7 @@ async function readBody({ body }: Response, server: string): Promise<string> {
 
 /** From an error as Iceberg, OAuth2 or AWS writes it. Any other body may be a whole page, and is left out. */
 function errorTextOf(body: string): string {
-  try {
-    const json = JSON.parse(body) as { error?: { message?: unknown }; [key: string]: unknown };
-    const parts = [json.error, json.error?.message, json.error_description, json.message, json.Message];
-    return parts.filter((part) => typeof part === 'string').join(': ');
-  } catch {
-    return '';
-  }
+  const json = (jsonIn(body) ?? {}) as { error?: { message?: unknown }; [key: string]: unknown };
+  const parts = [json.error, json.error?.message, json.error_description, json.message, json.Message];
+  return parts.filter((part) => typeof part === 'string').join(': ');
 }

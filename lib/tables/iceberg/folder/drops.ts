@@ -1,7 +1,8 @@
 /** A table is dropped by a tombstone as its next version, so a commit comes either before the drop or not at all. */
 import { randomUUID } from 'node:crypto';
-import { DAY_MS, DROPPED_TABLE_MS } from '../../catalogs/catalog-writer.js';
-import { digestOf } from '../../catalogs/names.js';
+import { DAY_MS } from '../../../basics/days.js';
+import { digestOf } from '../../../basics/digest.js';
+import { DROPPED_TABLE_MS } from '../../catalogs/catalog-writer.js';
 import { DROPPED_AT, type Head, type Version } from './head.js';
 import { MADE_BY, type Note } from './notes.js';
 import type { VersionChain } from './version-chain.js';

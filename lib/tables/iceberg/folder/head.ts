@@ -1,14 +1,12 @@
 /** What a folder holds now. Tables, views and the tombstones of both follow one another in its chain of `vN.metadata.json`. */
-import { promisify } from 'node:util';
-import { gunzip } from 'node:zlib';
 import { present } from '../../../basics/collections.js';
-import { errorBody } from '../../../errors.js';
+import { unlessUnusable } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { TableName } from '../../../sql/stand-in.js';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';
 import type { IcebergSource, IcebergTables } from '../iceberg-tables.js';
 import { NotCommitted } from '../metadata/locate.js';
-import type { TableMetadata } from '../metadata/table-metadata.js';
+import { metadataText, type TableMetadata } from '../metadata/table-metadata.js';
 
 /** The property that makes a version a tombstone. */
 export const DROPPED_AT = 'nunatak.dropped-at';
@@ -48,10 +46,7 @@ export async function readVersion(
 ): Promise<Version> {
   const source = { metadataLocation: file.location, file };
   // A damaged table is still a table: it can be listed and dropped, and a query of it says what is wrong.
-  const metadata = await iceberg.metadataOf(name, source, signal).catch((error: unknown) => {
-    if (['BAD_DATA', 'UNSUPPORTED'].includes(errorBody(error).code)) return undefined;
-    throw error;
-  });
+  const metadata = await iceberg.metadataOf(name, source, signal).catch(unlessUnusable);
   return { kind: metadata ? kindOf(metadata) : 'table', file, source, metadata };
 }
 
@@ -63,7 +58,5 @@ function kindOf({ json }: TableMetadata): Version['kind'] {
 
 export async function readText(store: ObjectStore, file: StoredObject, signal?: AbortSignal): Promise<string> {
   const stored = await store.read(file.location, 0, Math.min(file.size, LIMITS.metadataBytes), { signal });
-  const isZipped = stored[0] === 0x1f && stored[1] === 0x8b;
-  const bytes = isZipped ? await promisify(gunzip)(stored, { maxOutputLength: LIMITS.metadataBytes }) : stored;
-  return new TextDecoder().decode(bytes);
+  return metadataText(file.location, stored);
 }

@@ -2,8 +2,8 @@
  * Empty files in `metadata/.nunatak` that say where in a folder's chain to look, since a chain can be long. One is written
  * before what it announces, so it proves nothing until that version has been read.
  */
+import { digestOf } from '../../../basics/digest.js';
 import { NunatakError } from '../../../errors.js';
-import { digestOf } from '../../catalogs/names.js';
 import { NOTES } from '../metadata/locate.js';
 import type { Writer } from '../writing/writable-table.js';
 import type { Head } from './head.js';

@@ -1,5 +1,5 @@
 /** Removes what dropped tables and failed creations have left in a folder, and nothing outside it. */
-import { errorBody } from '../../../errors.js';
+import { unlessUnusable } from '../../../errors.js';
 import type { DatedObject } from '../../../storage/writable-store.js';
 import { normalize } from '../../path-map.js';
 import { HINT, METADATA_FILE, NOTES } from '../metadata/locate.js';
@@ -64,11 +64,8 @@ async function neededBy(
   for (const { version } of files.length > 0 ? drops : []) {
     const table = await chain.version(version - 1, signal);
     if (table?.kind !== 'table') continue;
-    const locations = await chain.iceberg.filesOf(chain.name, table.source, signal).catch((error: unknown) => {
-      if (['BAD_DATA', 'UNSUPPORTED'].includes(errorBody(error).code)) return [];
-      throw error;
-    });
-    for (const location of locations) named.add(normalize(location));
+    const locations = await chain.iceberg.filesOf(chain.name, table.source, signal).catch(unlessUnusable);
+    for (const location of locations ?? []) named.add(normalize(location));
   }
   return files.filter(({ location, path }) => named.has(normalize(location)) && !METADATA_FILE.test(path));
 }

@@ -3,10 +3,10 @@ import { present, sum } from '../../../basics/collections.js';
 import type { SharedCache } from '../../../cache/budget/shared-cache.js';
 import { NunatakError } from '../../../errors.js';
 import type { Mirror } from '../../../storage/mirror.js';
-import type { FileRef, ObjectStore, StoredObject } from '../../../storage/object-store.js';
-import { parseWhole } from '../../../storage/parse-whole.js';
+import type { FileRef, ObjectStore } from '../../../storage/object-store.js';
 import type { Supply } from '../../../storage/supply.js';
 import type { Vendor } from '../../../storage/vendor.js';
+import { existingFile, parseWhole } from '../../../storage/whole-files.js';
 import type { ScanContext } from '../../table.js';
 import { parseManifest } from '../parse-manifest.js';
 import type { ListEntry } from './manifest-list.js';
@@ -27,18 +27,6 @@ export type LoadContext = Pick<ScanContext, 'signal' | 'parsers'> & Partial<Pick
 const LEAST_LEAF_BYTES = 1024 * 1024;
 const TASK = { manifests: 64, bytes: 4 * 1024 * 1024 };
 const READ_AHEAD = { loads: 16, bytes: 32 * 1024 * 1024 };
-
-/** Finds a file that must be there, and that is small enough to be read whole. */
-export async function statWhole(
-  store: ObjectStore,
-  what: string,
-  location: string,
-  signal: AbortSignal,
-): Promise<StoredObject> {
-  const found = await store.file(location, signal);
-  if (!found) throw new NunatakError('BAD_DATA', `The Iceberg ${what} ${location} is missing`);
-  return found;
-}
 
 export class ManifestLoader {
   constructor(
@@ -119,7 +107,7 @@ export class ManifestLoader {
    */
   private async parseAtRealSize(ref: ManifestRef, error: unknown, signal: AbortSignal): Promise<Manifest> {
     if (!(error instanceof NunatakError) || error.code !== 'BAD_DATA') throw error;
-    const file = await statWhole(this.store, 'manifest', ref.location, signal);
+    const file = await existingFile(this.store, 'Iceberg manifest', ref.location, signal);
     const cutShort = (why: string): NunatakError =>
       new NunatakError('BAD_DATA', `The manifest ${ref.location} is cut short: ${why}`);
     if (file.size < ref.length && ref.files === undefined) throw cutShort(`it should have ${ref.length} bytes`);

@@ -5,6 +5,7 @@ import { groupBy, present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';
+import { existingFile } from '../../../storage/whole-files.js';
 import type { TableMetadata } from './table-metadata.js';
 
 export const METADATA_FILE = /[./]metadata\.json(\.gz)?$/;
@@ -95,10 +96,8 @@ export class Locator {
     return this.existing(childOf(folder, isLost ? `${hint}.metadata.json` : name), signal);
   }
 
-  private async existing(location: string, signal: AbortSignal): Promise<StoredObject> {
-    const file = await this.store.file(location, signal);
-    if (!file) throw new NunatakError('BAD_DATA', `The Iceberg metadata file ${location} is missing`);
-    return file;
+  private existing(location: string, signal: AbortSignal): Promise<StoredObject> {
+    return existingFile(this.store, 'Iceberg metadata file', location, signal);
   }
 
   private async choose(folder: string, names: string[], signal: AbortSignal): Promise<string> {

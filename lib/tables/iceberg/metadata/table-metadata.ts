@@ -125,14 +125,7 @@ export class TableMetadata {
   }
 
   static async parse(location: string, stored: Buffer): Promise<TableMetadata> {
-    let json: unknown;
-    try {
-      const isZipped = stored[0] === 0x1f && stored[1] === 0x8b;
-      const bytes = isZipped ? await promisify(gunzip)(stored, { maxOutputLength: LIMITS.metadataBytes }) : stored;
-      json = await parseExactly(new TextDecoder().decode(bytes));
-    } catch (error) {
-      throw new NunatakError('BAD_DATA', `${location} is not valid Iceberg metadata: ${messageOf(error)}`);
-    }
+    const json = await parseExactly(await metadataText(location, stored)).catch(notValid(location));
     return new TableMetadata(location, json);
   }
 
@@ -162,7 +155,7 @@ export class TableMetadata {
   }
 
   fail(why: string): never {
-    throw new NunatakError('BAD_DATA', `${this.name} is not valid Iceberg metadata: ${why}`);
+    return notValid(this.name)(why);
   }
 
   private schema(id: number): { fields: Field[]; paths: Map<number, readonly Field[]> } {
@@ -184,6 +177,21 @@ export class TableMetadata {
       return this.fail(where + (issue ? `${issue.path.join('.')}: ${issue.message}` : messageOf(error)));
     }
   }
+}
+
+/** Of a table's or a view's metadata file, which may be gzipped. */
+export async function metadataText(location: string, stored: Buffer): Promise<string> {
+  const isZipped = stored[0] === 0x1f && stored[1] === 0x8b;
+  const bytes = isZipped
+    ? await promisify(gunzip)(stored, { maxOutputLength: LIMITS.metadataBytes }).catch(notValid(location))
+    : stored;
+  return new TextDecoder().decode(bytes);
+}
+
+function notValid(name: string): (why: unknown) => never {
+  return (why) => {
+    throw new NunatakError('BAD_DATA', `${name} is not valid Iceberg metadata: ${messageOf(why)}`);
+  };
 }
 
 function toPartitionField(json: z.infer<typeof specFieldsSchema>[number], place: number): PartitionField {

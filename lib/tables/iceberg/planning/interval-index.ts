@@ -1,3 +1,5 @@
+import { compare } from '../../../basics/collections.js';
+
 export interface Interval {
   readonly least: string;
   readonly greatest: string;
@@ -11,7 +13,7 @@ export class IntervalIndex<T extends Interval> {
   private readonly reach: string[];
 
   constructor(intervals: readonly T[]) {
-    this.sorted = intervals.toSorted((a, b) => (a.least < b.least ? -1 : +(a.least > b.least)));
+    this.sorted = intervals.toSorted((a, b) => compare(a.least, b.least));
     this.reach = this.sorted.map(({ greatest }) => greatest);
     this.measure(0, intervals.length);
   }

@@ -3,7 +3,7 @@ import { type Expression, rewrite } from '../../../sql/expression.js';
 import { foldName } from '../../../sql/quote.js';
 import type { Bounds } from '../../bounds.js';
 import { duckDbType, type Field } from '../../fields/field.js';
-import { ANY_ROW, mapTests, mayMatch, type Predicate, type Test } from '../../predicate.js';
+import { ANY_ROW, listedValues, mapTests, mayMatch, type Predicate, type Test } from '../../predicate.js';
 import type { ScanRequest } from '../../table.js';
 import { toPredicate } from '../../to-predicate.js';
 import type { Column } from '../manifests/columnar.js';
@@ -106,8 +106,7 @@ function onPartition(test: Test<Field>, { sourceBounds, bucketOf }: BoundField, 
   if (sourceBounds) return { ...test, column };
   if (!bucketOf) return ANY_ROW;
   if (test.kind === 'null') return { kind: 'null', column };
-  const values =
-    test.kind === 'in' ? test.sorted : test.kind === 'compare' && test.order === '=' ? [test.value] : undefined;
+  const values = listedValues(test);
   const buckets = values && unique(values.map(bucketOf));
   if (!buckets?.every((bucket) => bucket !== undefined)) return { kind: 'notNull', column };
   return { kind: 'in', column, sorted: buckets.sort((a, b) => Number(a - b)) };

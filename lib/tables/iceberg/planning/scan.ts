@@ -3,7 +3,7 @@ import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { Bounds } from '../../bounds.js';
-import { duckDbType, type Field } from '../../fields/field.js';
+import { type Field, typeRefusal } from '../../fields/field.js';
 import { PartitionCheck } from '../../partition-check.js';
 import type { DataFile, Listing, ScanContext, ScanRequest, Split } from '../../table.js';
 import type { Column } from '../manifests/columnar.js';
@@ -55,12 +55,8 @@ export function scanTable(table: TableState, request: ScanRequest, context: Scan
 }
 
 function checkReadable({ name }: TableState, field: Field): void {
-  try {
-    duckDbType(field);
-  } catch (error) {
-    if (!(error instanceof NunatakError)) throw error;
-    throw new NunatakError(error.code, `Cannot read the column ${field.name} of ${name.name}. ${error.message}`);
-  }
+  const refusal = typeRefusal(field);
+  if (refusal) throw new NunatakError('UNSUPPORTED', `Cannot read the column ${field.name} of ${name.name}. ${refusal}`);
 }
 
 /** Only the summary has it, which is believed where its other totals agree with the list. */

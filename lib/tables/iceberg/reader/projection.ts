@@ -7,6 +7,7 @@ import { NunatakError } from '../../../errors.js';
 import { foldName, quoteText } from '../../../sql/quote.js';
 import { fileColumn, fileConstant, ROW_NUMBER } from '../../../sql/read-files.js';
 import { duckDbType, type Field, type FieldValue } from '../../fields/field.js';
+import { memberOf, unannotatedVariant } from '../../fields/members.js';
 import type { SchemaNode } from '../../files/parquet-footer.js';
 import { convert, convertInt96, hasNanoseconds, keepsValues } from '../../reading/conversions.js';
 import type { ProjectedColumn } from '../../reading/layout.js';
@@ -188,15 +189,4 @@ export class Projection {
 /** Some writers store -1 for none. */
 function idOf({ fieldId = -1 }: SchemaNode): number | undefined {
   return fieldId < 0 ? undefined : fieldId;
-}
-
-export function memberOf(struct: string, position: number): string {
-  return `struct_extract_at(${struct}, ${position + 1})`;
-}
-
-/** Early writers left out the annotation by which DuckDB knows a variant. They did not shred. */
-export function unannotatedVariant(value: string, children: readonly SchemaNode[]): string | undefined {
-  const positions = ['metadata', 'value'].map((part) => children.findIndex(({ name }) => name === part));
-  if (children.length !== 2 || positions.includes(-1)) return undefined;
-  return `variant_bytes_to_variant(${positions.map((position) => memberOf(value, position)).join(' || ')})`;
 }

@@ -11,7 +11,7 @@ export interface Occasion {
   readonly baseLocation?: string;
 }
 
-const NO_PARTITION_ID = 999;
+export const NO_PARTITION_ID = 999;
 /** In place of an id, it stands for what the proposal has just added. */
 export const LAST_ADDED = -1;
 

@@ -2,6 +2,7 @@
 import { present, sum } from '../../../basics/collections.js';
 import { fromBigEndian } from '../../../formats/big-endian.js';
 import { fileColumn } from '../../../sql/read-files.js';
+import { memberOf } from '../../fields/members.js';
 import { familyOf, isReal } from '../../fields/values.js';
 import { leavesOf, type RawFooter } from '../../files/parquet-footer.js';
 import { boundsOf, type Extremes } from './file-metrics-bounds.js';
@@ -90,7 +91,7 @@ async function extremesOf(
 
 /** One unit more than a bound keeps shows whether it has to be rounded up. */
 function comparableSql({ type, positions: [top = 0, ...inner] = [] }: Leaf, length: number): string | undefined {
-  const value = inner.reduce((struct, at) => `struct_extract_at(${struct}, ${at + 1})`, fileColumn(top));
+  const value = inner.reduce(memberOf, fileColumn(top));
   if (isReal(type)) return `CASE WHEN NOT isnan(${value}) THEN ${value} END`;
   if (type === 'string') return `encode(left(${value}, ${length + 1}))`;
   return type === 'binary' ? `(${value})[1:${length + 1}]` : undefined;

@@ -2,7 +2,7 @@ import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import { familyOf } from '../../fields/values.js';
 import type { PartitionField } from '../metadata/table-metadata.js';
-import { LAST_ADDED } from './apply-proposal.js';
+import { LAST_ADDED, NO_PARTITION_ID } from './apply-proposal.js';
 import type { MetadataUpdate } from './metadata-home.js';
 import { dottedFields, fieldsAlong, invalid, type SchemaJson } from './schema-json.js';
 import type { TableVersion } from './table-version.js';
@@ -51,7 +51,7 @@ export function partitionFields(
   const earlier = everyPartitionField(table);
   const columns = new Map(dottedFields(schema));
   const [fields, uses] = [new Array<PartitionField>(), new Set<string>()];
-  let lastId = Math.max(table?.facts['last-partition-id'] ?? 999, ...earlier.map(({ id }) => id));
+  let lastId = Math.max(table?.facts['last-partition-id'] ?? NO_PARTITION_ID, ...earlier.map(({ id }) => id));
   for (const { column, transform } of partitionBy) {
     const way = fieldsAlong(schema, column);
     const { id: sourceId, type } = present(way.at(-1), 'a column');

@@ -5,9 +5,11 @@
 import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
 import type { Field } from '../../fields/field.js';
+import { memberOf } from '../../fields/members.js';
 import { familyOf, isReal } from '../../fields/values.js';
 import { transformOf } from '../planning/transforms.js';
 import { murmurOfBytesSql, murmurOfLongSql, withValue } from './transform-sql-murmur.js';
+import { type Leaf, leafFields } from './written-file-schema.js';
 import { serialize } from './written-file-values.js';
 import type { TableLayout } from './written-file.js';
 
@@ -26,7 +28,7 @@ export function partitionKeySql(
   if (field.transform === 'void') return 'CAST(NULL AS INTEGER)';
   const { type, positions } = sourceOf(fields, field);
   const [top = 0, ...inner] = positions;
-  const value = inner.reduce((struct, at) => `struct_extract_at(${struct}, ${at + 1})`, columnOf(top));
+  const value = inner.reduce(memberOf, columnOf(top));
   const sql = transformSql(field.transform, type, value);
   if (sql !== undefined) return sql;
   const message = `The partition field ${field.name} is ${field.transform} of a ${type}, which cannot be written`;
@@ -53,14 +55,9 @@ function fits(type: string, value: bigint): boolean {
   return BigInt.asIntN(type === 'int' ? 32 : 64, value) === value;
 }
 
-function sourceOf(fields: readonly Field[], { name, sourceId }: PartitionField): { type: string; positions: number[] } {
-  const find = (within: readonly Field[], above: number[]): { type: string; positions: number[] }[] =>
-    within.flatMap(({ id, type }, at) => {
-      if (typeof type === 'string') return id === sourceId ? [{ type, positions: [...above, at] }] : [];
-      return type.kind === 'struct' ? find(type.fields, [...above, at]) : [];
-    });
-  const [found] = find(fields, []);
-  if (found) return found;
+function sourceOf(fields: readonly Field[], { name, sourceId }: PartitionField): Required<Leaf> {
+  const leaf = leafFields(fields).find(({ id }) => id === sourceId);
+  if (leaf?.positions) return { ...leaf, positions: leaf.positions };
   throw new NunatakError('UNSUPPORTED', `The partition field ${name} is made from a column that the table has lost`);
 }
 

@@ -1,6 +1,7 @@
 /** The values that DuckDB's type for a field can hold, and the field cannot. */
 import { quoteText } from '../../../sql/quote.js';
 import type { Field } from '../../fields/field.js';
+import { memberOf } from '../../fields/members.js';
 
 interface Flaw {
   readonly condition: string;
@@ -37,7 +38,7 @@ function flawsOf({ name, type, isRequired }: Field, value: string, above: readon
   const inList = (inner: Field, list: string): Flaw[] =>
     within(inner, item, (condition) => `list_contains(list_transform(${list}, lambda ${item}: ${condition}), true)`);
   const inStruct = (inner: Field, at: number): Flaw[] =>
-    within(inner, `struct_extract_at(${value}, ${at + 1})`, (condition) => `(${value} IS NOT NULL AND ${condition})`);
+    within(inner, memberOf(value, at), (condition) => `(${value} IS NOT NULL AND ${condition})`);
   if (type.kind === 'struct') return [...flaws, ...type.fields.flatMap(inStruct)];
   if (type.kind === 'list') return [...flaws, ...inList(type.element, value)];
   // DuckDB has no NULL keys.

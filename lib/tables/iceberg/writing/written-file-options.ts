@@ -1,7 +1,6 @@
 /** What a table's properties ask of its files. A value that makes no sense, which another engine may have set, counts as absent. */
 import { clamp } from '../../../basics/collections.js';
-
-type Properties = Readonly<Record<string, string>>;
+import type { Properties } from './properties.js';
 
 const MIB = 1024 * 1024;
 const DEFAULT_FILE_BYTES = 128 * MIB;

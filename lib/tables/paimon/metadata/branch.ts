@@ -1,13 +1,15 @@
 /** The schemas, snapshots and tags of one branch, as one statement sees them. */
 import { present } from '../../../basics/collections.js';
+import { digestOf } from '../../../basics/digest.js';
+import { memoize } from '../../../basics/memoize.js';
 import { NunatakError } from '../../../errors.js';
 import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore } from '../../../storage/object-store.js';
-import { digestOf, memoize } from '../../catalogs/names.js';
+import { existingFile } from '../../../storage/whole-files.js';
 import type { TimeTravel } from '../../table.js';
 import { parseSchema, parseSnapshot, type SnapshotRecord, type TableSchema } from './json-files.js';
 import { locatePaimon, numberedIn, type PaimonSource } from './locate.js';
-import { existingFile, type MetadataStore } from './metadata-store.js';
+import type { MetadataStore } from './metadata-store.js';
 
 export interface Chosen {
   readonly branch: Branch;
@@ -36,7 +38,7 @@ export class Branch {
   ) {}
 
   readonly schema = memoize(async (id: number): Promise<TableSchema> => {
-    const file = await existingFile(this.lister, 'schema', this.schemaLocation(id), this.signal);
+    const file = await existingFile(this.lister, 'Paimon schema', this.schemaLocation(id), this.signal);
     return this.metadata.json(file, parseSchema, this.signal);
   });
 
@@ -150,7 +152,7 @@ export class Branch {
   }
 
   private async required(location: string): Promise<SnapshotRecord> {
-    const file = await existingFile(this.lister, 'snapshot', location, this.signal);
+    const file = await existingFile(this.lister, 'Paimon snapshot', location, this.signal);
     return this.metadata.json(file, parseSnapshot, this.signal);
   }
 

@@ -2,8 +2,8 @@
 import { parse } from 'lossless-json';
 import { z } from 'zod';
 import { present } from '../../../basics/collections.js';
+import { digestOf } from '../../../basics/digest.js';
 import { messageOf, NunatakError } from '../../../errors.js';
-import { digestOf } from '../../catalogs/names.js';
 import type { Field } from '../../fields/field.js';
 import { fieldsSchema, parseField } from './types.js';
 

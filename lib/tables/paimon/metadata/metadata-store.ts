@@ -3,8 +3,8 @@ import type { SharedCache } from '../../../cache/budget/shared-cache.js';
 import { errorBody, NunatakError, unreadable } from '../../../errors.js';
 import type { Mirror } from '../../../storage/mirror.js';
 import type { FileRef, ObjectStore, StoredObject } from '../../../storage/object-store.js';
-import { parseWhole } from '../../../storage/parse-whole.js';
 import { fromOrigin, type Supply } from '../../../storage/supply.js';
+import { existingFile, parseWhole } from '../../../storage/whole-files.js';
 import { type ManifestKind, parseEntries } from './manifests.js';
 
 export interface Kept {
@@ -27,17 +27,6 @@ export interface Expected {
 
 const MEMORY_PER_ENTRY = 800;
 const MEMORY_PER_BYTE = 4;
-
-export async function existingFile(
-  store: ObjectStore,
-  what: string,
-  location: string,
-  signal: AbortSignal,
-): Promise<StoredObject> {
-  const found = await store.file(location, signal).catch(unreadable(location));
-  if (!found) throw new NunatakError('BAD_DATA', `The Paimon ${what} ${location} is missing`);
-  return found;
-}
 
 export class MetadataStore {
   constructor(private readonly tiers: MetadataTiers) {}
@@ -81,7 +70,7 @@ export class MetadataStore {
       return { value, memoryBytes: MEMORY_PER_ENTRY * (1 + value.length) + MEMORY_PER_BYTE * file.size };
     };
     const atRealSize = async (): Promise<{ value: Entry[] } & Kept> => {
-      const file = await existingFile(store, kind.what, location, signal);
+      const file = await existingFile(store, `Paimon ${kind.what}`, location, signal);
       if (file.size < (expected.size ?? 0)) throw cutShort(`it should have ${expected.size} bytes`);
       return read(file);
     };

@@ -1,9 +1,10 @@
 /** What a table's options mean for a batch read. Those that would change its rows in a way not built here are refused. */
 import { NunatakError } from '../../../errors.js';
+import { typeRefusal } from '../../fields/field.js';
 import { MERGE_ENGINES, type MergeRules } from '../paimon-read.js';
 import { aggregateOf } from './aggregate-options.js';
 import type { TableSchema } from './json-files.js';
-import { typeRefusal } from './types.js';
+import { sqlType } from './types.js';
 
 export interface ReadRules {
   /** An append table has none. */
@@ -87,7 +88,7 @@ export function readRules(options: Options): ReadRules {
   // Whether a query works should not depend on when the last compaction was. Without level 0, writers do the merging.
   const refusals = new Map(hidesLevelZero ? [] : unmergeable);
   for (const [position, field] of schema.fields.entries()) {
-    const refusal = typeRefusal(field);
+    const refusal = typeRefusal(field, sqlType);
     if (refusal) refusals.set(position, refusal);
   }
   return { merge, hidesLevelZero, hasVectors, hasColumnFiles, refusals, unmergeable };

@@ -3,9 +3,8 @@
  * round brackets, and a fixed length in square ones. A type that cannot be read keeps Paimon's own spelling.
  */
 import { z } from 'zod';
-import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import { duckDbType, type Field, type FieldType, typeName } from '../../fields/field.js';
+import { duckDbType, type Field, type FieldType, typeName, typeRefusal } from '../../fields/field.js';
 import { familyOf } from '../../fields/values.js';
 
 const UNBOUNDED = 2 ** 31 - 1;
@@ -101,20 +100,9 @@ export function nullOf(field: Field): string {
   return `CAST(NULL AS ${sqlType(field)})`;
 }
 
-/** Why a column cannot be read, if its type is the reason. */
-export function typeRefusal(field: Field): string | undefined {
-  try {
-    sqlType(field);
-    return undefined;
-  } catch (error) {
-    if (error instanceof NunatakError) return error.message;
-    throw error;
-  }
-}
-
 /** A column of a type that cannot be read is shown as a BLOB, and fails the queries that read it. */
 export function shownType(field: Field): string {
-  return typeRefusal(field) ? 'BLOB' : sqlType(field);
+  return typeRefusal(field, sqlType) ? 'BLOB' : sqlType(field);
 }
 
 /** Whether every value of the first type is the same `Value` in the second. */

@@ -1,10 +1,10 @@
 /** Rules out the buckets that a filter's values do not hash to. */
 import { present } from '../../../basics/collections.js';
+import { memoize } from '../../../basics/memoize.js';
 import { murmur3 } from '../../../formats/murmur3.js';
 import type { Value } from '../../bounds.js';
-import { memoize } from '../../catalogs/names.js';
 import type { FieldType } from '../../fields/field.js';
-import type { TablePredicate } from '../../predicate.js';
+import { listedValues, type TablePredicate } from '../../predicate.js';
 import { encodeRow } from '../metadata/binary-row.js';
 import { isPadded } from '../metadata/types.js';
 import { keyRangeOf, storedField } from './file-bounds.js';
@@ -74,7 +74,5 @@ function valuesOf(column: number, predicate: TablePredicate): readonly Value[] |
     if (predicate.kind === 'and') return lists.find(Boolean);
     return lists.every((list) => list !== undefined) ? lists.flat() : undefined;
   }
-  if (predicate.kind === 'unknown' || predicate.column !== column) return undefined;
-  if (predicate.kind === 'in') return predicate.sorted;
-  return predicate.kind === 'compare' && predicate.order === '=' ? [predicate.value] : undefined;
+  return predicate.kind !== 'unknown' && predicate.column === column ? listedValues(predicate) : undefined;
 }

@@ -9,7 +9,7 @@ import { fileBounds, holderOf, isKeyColumn, storedField } from './file-bounds.js
 import { sliceOf } from './key-slices.js';
 import { fileLocation, type LiveFile } from './live-files.js';
 import { mergeColumns, type PaimonFile } from './scan.js';
-import type { TableState } from './table-state.js';
+import { checkColumn, type TableState } from './table-state.js';
 import type { Unit } from './units.js';
 
 const FORMATS = ['parquet', 'orc', 'avro'];
@@ -58,7 +58,7 @@ function branchRead(table: TableState, shares: readonly Share[], request: ReadRe
       // A share's edges move to those of row groups, and every share of one scan takes the same file.
       return [{ kind: files.length === 1 ? 'file' : 'columns', partition, files, rows }];
     }
-    for (const position of positions) checkMergeable(table, position);
+    for (const position of positions) checkColumn(table, position, 'merge');
     const { slice, predicate } = rows ? sliceOf(schema, unit, rows) : {};
     const files = withKeys(table, unit, [request.predicate, ...(predicate ? [predicate] : [])]).map((it) =>
       describe(it),
@@ -97,15 +97,6 @@ function columnFiles(
   const stored = unique(wanted).filter((it) => !schema.partitionKeys.includes(it) && holderOf(schema, files, it));
   if (stored.length === 0) return new Map([[first, []]]);
   return groupBy(stored, (position) => present(holderOf(schema, files, position), 'a file'));
-}
-
-function checkMergeable({ name, schema, rules }: TableState, position: number): void {
-  const refusal = rules.unmergeable.get(position);
-  if (!refusal) return;
-  throw new NunatakError(
-    'UNSUPPORTED',
-    `Cannot merge the column ${schema.fields[position]?.name} of ${name}. ${refusal}`,
-  );
 }
 
 function checkFile({ rules }: TableState, { entry, schema }: LiveFile, location: string): void {

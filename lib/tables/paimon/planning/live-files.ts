@@ -5,11 +5,11 @@ import { repeatInSlices } from '../../../basics/time-slices.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import { childOf, isRemote } from '../../../storage/locations.js';
+import { existingFile } from '../../../storage/whole-files.js';
 import { locationOf } from '../../path-map.js';
 import type { ScanContext } from '../../table.js';
 import { parseSchema, type TableSchema } from '../metadata/json-files.js';
 import { type FileEntry, INDEX_MANIFEST, MANIFEST } from '../metadata/manifests.js';
-import { existingFile } from '../metadata/metadata-store.js';
 import { type Partition, Partitions } from '../metadata/partitions.js';
 import type { Vector } from '../paimon-read.js';
 import { type ListedManifest, manifestLocation, type TableState } from './table-state.js';
@@ -102,7 +102,7 @@ function schemaOf({ branch, schema }: TableState, id: number, signal: AbortSigna
   if (id === schema.id) return Promise.resolve(schema);
   const [{ metadata }, location] = [branch, branch.schemaLocation(id)];
   return metadata.remember(`schema ${schema.digest} ${location}`, signal, async () => {
-    const file = await existingFile(metadata.store, 'schema', location, signal);
+    const file = await existingFile(metadata.store, 'Paimon schema', location, signal);
     return { value: await metadata.json(file, parseSchema, signal), memoryBytes: file.size };
   });
 }

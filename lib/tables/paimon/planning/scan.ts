@@ -1,6 +1,5 @@
 import { present, sum, unique } from '../../../basics/collections.js';
 import { repeatInSlices } from '../../../basics/time-slices.js';
-import { NunatakError } from '../../../errors.js';
 import type { Bounds } from '../../bounds.js';
 import { PartitionCheck } from '../../partition-check.js';
 import { mayMatch, type TablePredicate } from '../../predicate.js';
@@ -10,7 +9,7 @@ import { sqlType } from '../metadata/types.js';
 import { bucketTest } from './buckets.js';
 import { fileBounds, isKeyColumn, manifestBounds, partitionBounds, picksRows, unitBounds } from './file-bounds.js';
 import { fileLocation } from './live-files.js';
-import type { ListedManifest, TableState } from './table-state.js';
+import { checkColumn, type ListedManifest, type TableState } from './table-state.js';
 import { type Unit, unitsOf } from './units.js';
 
 /** To the planner, a unit is one file. A range of its rows stands for a share of it that tasks can read apart. */
@@ -29,7 +28,7 @@ export async function scanBranches(
   request: ScanRequest,
   context: ScanContext,
 ): Promise<Listing> {
-  for (const table of branches) for (const { position } of request.columns) checkReadable(table, position);
+  for (const table of branches) for (const { position } of request.columns) checkColumn(table, position, 'read');
   context.counts.manifestsTotal += sum(branches, ({ manifests }) => manifests.length);
   const taken = new Set<string>();
   const found: PaimonFile[] = [];
@@ -69,15 +68,6 @@ export function mergeColumns({ schema, rules: { merge } }: TableState, wanted: r
   const groups = merge?.groups.filter((it) => it.removesRow || it.members.some((member) => wanted.includes(member)));
   const needed = [...schema.keys, ...(merge?.sequence ?? []), ...(groups ?? []).flatMap(({ sequence }) => sequence)];
   return unique(needed).filter((position) => !wanted.includes(position));
-}
-
-function checkReadable({ name, schema, rules }: TableState, position: number): void {
-  const refusal = rules.refusals.get(position);
-  if (!refusal) return;
-  throw new NunatakError(
-    'UNSUPPORTED',
-    `Cannot read the column ${schema.fields[position]?.name} of ${name}. ${refusal}`,
-  );
 }
 
 /** A partition that may be wanted is in no manifest that is passed over, so its log is whole. */

@@ -1,6 +1,7 @@
 /** One snapshot of one branch, as far as its manifest lists tell. */
+import { digestOf } from '../../../basics/digest.js';
+import { NunatakError } from '../../../errors.js';
 import { childOf } from '../../../storage/locations.js';
-import { digestOf } from '../../catalogs/names.js';
 import type { PathMap } from '../../path-map.js';
 import type { Chosen } from '../metadata/branch.js';
 import { type ListEntry, MANIFEST_LIST } from '../metadata/manifests.js';
@@ -27,6 +28,12 @@ export interface TableState extends Chosen {
 
 export function manifestLocation({ branch }: Chosen, name: string): string {
   return childOf(branch.source.root, `manifest/${name}`);
+}
+
+export function checkColumn({ name, schema, rules }: TableState, position: number, use: 'read' | 'merge'): void {
+  const refusal = (use === 'read' ? rules.refusals : rules.unmergeable).get(position);
+  const column = schema.fields[position]?.name;
+  if (refusal) throw new NunatakError('UNSUPPORTED', `Cannot ${use} the column ${column} of ${name}. ${refusal}`);
 }
 
 export async function tableState(

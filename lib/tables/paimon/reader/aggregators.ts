@@ -2,8 +2,8 @@
 import { refusalSql } from '../../../sql/refusal.js';
 import { quoteText } from '../../../sql/quote.js';
 import type { Field } from '../../fields/field.js';
+import { memberOf } from '../../fields/members.js';
 import { familyOf } from '../../fields/values.js';
-import { memberOf } from '../../iceberg/reader/projection.js';
 import { INTEGER_BITS, sqlType } from '../metadata/types.js';
 import type { Aggregate } from '../paimon-read.js';
 import { wrapped } from './casts.js';

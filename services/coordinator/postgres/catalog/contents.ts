@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Principal } from '../../../../lib/access/principal.js';
 import { mapInBatches } from '../../../../lib/basics/batches.js';
+import { memoize } from '../../../../lib/basics/memoize.js';
 import type { Settings } from '../../../../lib/protocol/settings.js';
 import type { RelationFilter } from '../../../../lib/sql/catalog-filters.js';
 import { quoteText } from '../../../../lib/sql/quote.js';
@@ -9,7 +10,6 @@ import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
 import type { CatalogSet } from '../../../../lib/tables/catalogs/catalog-set.js';
 import { noneIfForbidden, type Relation } from '../../../../lib/tables/catalogs/catalog.js';
 import { leaveOut } from '../../../../lib/tables/catalogs/information-schema.js';
-import { memoize } from '../../../../lib/tables/catalogs/names.js';
 import { ALL_NAMES, show, spellingOf, type Values } from '../session/settings.js';
 import { columnOf } from '../values/column-types.js';
 import { arrayOf, TYPES } from '../values/types.js';

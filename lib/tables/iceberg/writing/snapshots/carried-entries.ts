@@ -7,8 +7,8 @@ import { AvroError } from '../../../../formats/avro/cursor.js';
 import { type Decoder, eachField, skipper, valueDecoder } from '../../../../formats/avro/decoders.js';
 import { encoderOf, Output } from '../../../../formats/avro/encoders.js';
 import { type AvroField, parseAvroSchema } from '../../../../formats/avro/schema.js';
+import { existingFile } from '../../../../storage/whole-files.js';
 import { fieldNamer } from '../../manifests/field-names.js';
-import { statWhole } from '../../manifests/manifest-loader.js';
 import { CONTENT, STATUS } from '../../manifests/manifest.js';
 import type { ListedManifest } from '../../planning/table-state.js';
 import type { TableVersion } from '../table-version.js';
@@ -30,7 +30,7 @@ export async function carryEntries(
 ): Promise<ManifestDraft> {
   const { store } = table.access;
   const { location, partitioning, holdsDeletes } = listed;
-  const { size } = await statWhole(store, 'manifest', location, signal);
+  const { size } = await existingFile(store, 'Iceberg manifest', location, signal);
   const bytes = await store.read(location, 0, size, { signal });
   return readContainer(`The manifest ${location}`, bytes, signal, async (file) => {
     const [entries, output] = [new Array<Buffer>(), new Output()];

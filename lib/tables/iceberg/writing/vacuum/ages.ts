@@ -1,5 +1,5 @@
 /** Nothing tells the file of a write in progress from one that a crash has left, but its age. */
-const DAY_MS = 86_400_000;
+import { DAY_MS } from '../../../../basics/days.js';
 
 /** A statement that began longer ago may not commit. */
 export const LONGEST_WRITE_MS = 2 * DAY_MS;

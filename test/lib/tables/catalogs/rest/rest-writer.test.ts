@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { DAY_MS } from '../../../../../lib/tables/catalogs/catalog-writer.js';
+import { DAY_MS } from '../../../../../lib/basics/days.js';
 import { type CatalogOptions, failure, startFakeCatalog } from '../../../../support/rest-catalog.js';
 import { filesUnder, stateFolder } from '../../../../support/warehouse.js';
 import { expectFailure } from '../../lake.js';
