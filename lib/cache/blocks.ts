@@ -12,7 +12,7 @@ export const BLOCK_BYTES = 1024 * 1024;
 /** The blocks that begin in one segment of a file have one owner, which can so fetch neighbours in one request. */
 export const SEGMENT_BYTES = 16 * 1024 * 1024;
 
-export const BLOCK_KINDS = ['metadata', 'footer', 'data', 'deletes'] as const;
+const BLOCK_KINDS = ['metadata', 'footer', 'data', 'deletes'] as const;
 export type BlockKind = (typeof BLOCK_KINDS)[number];
 
 const nameSchema = z.string().max(1024);

@@ -10,7 +10,7 @@ import type { CachedFile, CacheTier } from './cache-tier.js';
 import { timed } from './origin-pace.js';
 
 /** A reader's way into the cache tier, for one table. */
-export interface CacheAccess {
+interface CacheAccess {
   readonly tier: CacheTier;
   readonly table: CachedTable;
   passFor(location: string): string | undefined;

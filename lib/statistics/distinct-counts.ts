@@ -11,7 +11,7 @@ export function grownDistinct(distinct: number, rowsThen: number, rowsNow: numbe
   return Math.max(1, Math.round(Math.min(grown, rowsNow)));
 }
 
-export interface SampledCounts {
+interface SampledCounts {
   readonly distinct: number;
   /** In each of two halves, which are from different stretches of the table. */
   readonly halves: readonly [number, number];

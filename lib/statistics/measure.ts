@@ -20,7 +20,7 @@ const LONGEST_TEXT = DICTIONARY_LIMITS.valueBytes + 1;
 const isCounted = (type: string): boolean => !/^(STRUCT|MAP|UNION|TUPLE|VARIANT|GEOMETRY)|\]$/.test(type);
 const isPrinted = (type: string): boolean => isCounted(type) && type !== 'BLOB';
 
-export interface Summary {
+interface Summary {
   readonly rows: number;
   readonly columns: readonly {
     readonly values: number;

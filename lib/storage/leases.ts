@@ -9,7 +9,7 @@ const KEPT_VENDORS = 1000;
 const LONGEST_MS = 5 * 60_000;
 
 /** One answer of a vendor. */
-export interface Lease {
+interface Lease {
   readonly access: readonly StoreAccess[];
   renewAt: number;
 }

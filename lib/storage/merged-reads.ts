@@ -8,7 +8,7 @@ import type { FileRef, ObjectStore } from './object-store.js';
 
 export type RangeReader = Pick<ObjectStore, 'read'>;
 
-export const WIDEST_GAP_BYTES = 1024 * 1024;
+const WIDEST_GAP_BYTES = 1024 * 1024;
 export const LONGEST_SPAN_BYTES = 8 * 1024 * 1024;
 /** The gaps that are fetched come to at most this share of what is wanted, or a few narrow columns would cost whole files. */
 const WASTED_SHARE = 0.1;

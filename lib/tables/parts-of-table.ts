@@ -5,7 +5,7 @@ import type { Piece } from '../planner/pieces.js';
 import { ANY_ROW } from './predicate.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split } from './table.js';
 
-export type ListingTools = Pick<ScanContext, 'signal' | 'useEngine'>;
+type ListingTools = Pick<ScanContext, 'signal' | 'useEngine'>;
 
 /** Of every row, with the bounds and sizes of these columns. */
 export function requestFor(positions: readonly number[]): ScanRequest {

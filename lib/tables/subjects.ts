@@ -6,7 +6,7 @@ import { isInteger, isTimestamp, isZoned, type Value } from './bounds.js';
 import { isUtc, periodAfter, unitOf } from './periods.js';
 
 /** Both ends belong to it. One that is absent is open. */
-export interface Range<T = Value> {
+interface Range<T = Value> {
   readonly min?: T;
   readonly max?: T;
 }

@@ -83,7 +83,7 @@ export interface ManifestParsers {
 }
 
 /** A scan adds to these as it goes. */
-export interface ManifestCounts {
+interface ManifestCounts {
   /** Added to before `scan` returns its promise. */
   manifestsTotal: number;
   /** Those that it asked for, from whatever tier. */

@@ -19,9 +19,9 @@ export const cellSchema = z.object({
   digest: z.string(),
 });
 
-export type Cell = z.infer<typeof cellSchema>;
+type Cell = z.infer<typeof cellSchema>;
 
-export interface Range {
+interface Range {
   readonly min: Value;
   readonly max: Value;
 }

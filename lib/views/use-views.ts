@@ -64,7 +64,7 @@ export function shapeOf({ plan, columns, types, tableKeys }: TypedRelation): Vie
   };
 }
 
-export interface Rewritten {
+interface Rewritten {
   /** It scans each view as the table that comes that far after the query's own, with the types of the view's query. */
   readonly plan: Plan;
   /** For each view, how near it came, or nothing if it fits somewhere. */

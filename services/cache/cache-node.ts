@@ -14,7 +14,7 @@ import type { BlockStore } from './store/block-store.js';
 import { StoreReads } from './store-reads.js';
 import { NO_READS, type Traffic } from './traffic.js';
 
-export interface NodeParts {
+interface NodeParts {
   readonly store: BlockStore;
   readonly admission: Admission;
   readonly origin: OriginReads;

@@ -14,7 +14,7 @@ interface Flight {
   waiters: number;
 }
 
-export interface Fetch {
+interface Fetch {
   readonly object: string;
   readonly blocks: readonly Range[];
   /** Whether a block is worth a fetch of the caller's own, after another's has not brought it. */

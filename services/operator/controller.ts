@@ -15,7 +15,7 @@ const LOAD_MS = 1000;
 /** This is how a change to a Secret is noticed, and how often a status shows the load anew. */
 const REVISIT_MS = 10_000;
 
-export interface ControllerOptions {
+interface ControllerOptions {
   readonly api: KubeApi;
   readonly ownPod: OwnPod;
   /** With none, all. */

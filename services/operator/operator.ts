@@ -10,7 +10,7 @@ import { Election } from './kube/election.js';
 import type { KubeObject } from './kube/objects.js';
 import { OperatorMetrics } from './operator-metrics.js';
 
-export interface OperatorOptions {
+interface OperatorOptions {
   readonly image?: string;
   readonly namespaces?: readonly string[];
   readonly leaseName?: string;

@@ -8,7 +8,7 @@ import { CODECS } from './codecs.js';
 import { AvroError, Cursor, CUT_SHORT } from './cursor.js';
 import { type AvroType, parseAvroSchema } from './schema.js';
 
-export interface Container {
+interface Container {
   readonly metadata: ReadonlyMap<string, string>;
   readonly schema: AvroType;
   readonly count: number;
@@ -20,12 +20,12 @@ export const MAGIC = Buffer.from('Obj\x01');
 export const SYNC_BYTES = 16;
 
 /** What a file says before its blocks. */
-export interface Header extends Pick<Container, 'metadata' | 'schema'> {
+interface Header extends Pick<Container, 'metadata' | 'schema'> {
   readonly codec: string;
   readonly sync: Buffer;
 }
 
-export interface Block {
+interface Block {
   readonly count: number;
   readonly packed: Buffer;
 }

@@ -47,7 +47,7 @@ export class Output {
   }
 }
 
-export type Encoder = (output: Output, value: unknown) => void;
+type Encoder = (output: Output, value: unknown) => void;
 
 /** Takes values as `valueDecoder` gives them, with a record's fields by name. A union may only be of null and one other type. */
 export function encoderOf(type: AvroType): Encoder {

@@ -9,7 +9,7 @@ const [PLAIN, RLE, RLE_DICTIONARY] = [0, 3, 8];
 const [DATA_PAGE, DICTIONARY_PAGE] = [0, 2];
 const INTEGERS = new Set(['int8', 'int16', 'int32', 'int64', 'date', 'decimal', 'time']);
 
-export interface EncodedChunk {
+interface EncodedChunk {
   readonly parts: readonly Uint8Array[];
   readonly dictionaryBytes: number;
   readonly bounds?: readonly [Uint8Array, Uint8Array];

@@ -26,7 +26,7 @@ export interface ChunkPlace {
   readonly bounds?: readonly [Uint8Array, Uint8Array];
 }
 
-export interface RowGroup {
+interface RowGroup {
   readonly rows: number;
   /** The leaves of a top-level column. One that has none here cannot be read. */
   chunksOf(position: number): readonly ChunkPlace[] | undefined;
@@ -35,7 +35,7 @@ export interface RowGroup {
 /** It holds no page, so DuckDB fails if it ever reads it. */
 const MISSING: ChunkPlace = { offset: 0, length: 0, dictionaryBytes: 0, values: 0 };
 
-export type ThriftStruct = Record<`field_${number}`, unknown>;
+type ThriftStruct = Record<`field_${number}`, unknown>;
 
 export function thriftBytes(struct: ThriftStruct): Uint8Array {
   const writer = new ByteWriter();

@@ -25,7 +25,7 @@ interface OrcStripe extends Stripe {
   readonly footerBytes: number;
 }
 
-export interface OrcFile extends Decodable {
+interface OrcFile extends Decodable {
   jobsFor(stripe: number, positions: readonly number[], read: FileSource['read']): Promise<OrcJob[]>;
 }
 

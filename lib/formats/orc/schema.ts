@@ -21,7 +21,7 @@ export interface OrcColumn extends Column {
   readonly children: readonly OrcColumn[];
 }
 
-export interface OrcSchema {
+interface OrcSchema {
   readonly columns: readonly OrcColumn[];
   /** The columns are the fields of a struct, which may itself be NULL. Otherwise there is one, and it is the root. */
   readonly hasRootStruct: boolean;

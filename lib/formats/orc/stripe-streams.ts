@@ -11,7 +11,7 @@ export const STREAMS = { present: 0, data: 1, length: 2, dictionary: 3, secondar
 const ROOT = 0;
 
 /** How one column, at any depth, is stored in one stripe. */
-export interface Storage {
+interface Storage {
   readonly runVersion: 1 | 2;
   /** Absent when its values are stored directly. */
   readonly dictionarySize?: number;

@@ -14,7 +14,7 @@ const DEFAULT_BLOCK_BYTES = 256 * 1024;
 /** A chunk's header has 23 bits for its length, and some writers have set more than that. */
 const MOST_BLOCK_BYTES = 64 * 1024 * 1024;
 
-export interface Tail {
+interface Tail {
   readonly compression: Compression;
   readonly writerVersion: number;
   readonly footer: Message;

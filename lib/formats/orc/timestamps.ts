@@ -14,7 +14,7 @@ export const MOST_SECONDS = { ofNanoseconds: 9_223_372_035, ofMicroseconds: 9_22
 /** The low three bits count the zeros that were cut from the end, less one. */
 const ZEROS = Int32Array.of(1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8);
 
-export interface Clock {
+interface Clock {
   readonly offsets: Offsets;
   readonly isJulian: boolean;
   readonly hasNanoseconds: boolean;

@@ -17,7 +17,7 @@ const SILENT = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 // The SDK is pinned to a release that supports our oldest Node, so its notice about later releases is not for our users.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ||= 'true';
 
-export interface Connection {
+interface Connection {
   readonly client: S3Client;
   readonly region: string;
   /** For messages. */

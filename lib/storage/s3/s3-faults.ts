@@ -34,7 +34,7 @@ export class BadAnswer extends Error {}
 
 export type Verb = 'read' | 'write' | 'remove';
 
-export interface Attempt {
+interface Attempt {
   readonly verb: Verb;
   readonly location: string;
   readonly store: string;

@@ -41,7 +41,7 @@ interface Bucket {
 
 type Work<T> = (exchange: Exchange) => Promise<T>;
 
-export interface Effect {
+interface Effect {
   readonly verb: Verb;
   readonly sentBytes?: number;
 }

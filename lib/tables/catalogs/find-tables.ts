@@ -13,7 +13,7 @@ import { informationRelation } from './information-schema.js';
 import { missingTable } from './missing-table.js';
 import { DEFAULT_SCHEMA, INFORMATION_SCHEMA, keyOf, SYSTEM_SCHEMA } from './names.js';
 
-export interface WantedTable extends Pick<TableReference, 'path' | 'where'> {
+interface WantedTable extends Pick<TableReference, 'path' | 'where'> {
   readonly at?: TimeTravel;
 }
 

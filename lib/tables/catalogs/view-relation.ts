@@ -39,7 +39,7 @@ export function parseView(text: string, location: string): ViewMetadata {
   throw new NunatakError('BAD_DATA', `${location} is not valid Iceberg metadata of a table or of a view`);
 }
 
-export function currentVersion(metadata: ViewMetadata): ViewMetadata['versions'][number] | undefined {
+function currentVersion(metadata: ViewMetadata): ViewMetadata['versions'][number] | undefined {
   return metadata.versions.find((each) => each['version-id'] === metadata['current-version-id']);
 }
 

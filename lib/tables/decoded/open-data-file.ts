@@ -5,7 +5,7 @@ import { formatByEnding } from '../files/data-files.js';
 import { readEnd, readFooterBytes } from '../files/footer-bytes.js';
 import { type Footer, parseFooter } from '../files/parquet-footer.js';
 
-export interface DataFileHead {
+interface DataFileHead {
   /** A Parquet footer, from which DuckDB can learn the columns. */
   readonly bytes: Uint8Array;
   readonly decoded?: DecodedFile;
@@ -16,7 +16,7 @@ export interface DecodedFile extends Decodable {
   readonly footer: Footer;
 }
 
-export type StoredFormat = 'parquet' | 'orc' | 'avro';
+type StoredFormat = 'parquet' | 'orc' | 'avro';
 
 export const MAGIC_BYTES = 4;
 

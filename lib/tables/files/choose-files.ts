@@ -33,7 +33,7 @@ export interface Listed {
   readonly isNamed: boolean;
 }
 
-export interface Choosing {
+interface Choosing {
   readonly store: Pick<ObjectStore, 'read'>;
   readonly signal: AbortSignal;
   /** Spares a look at its first bytes. */

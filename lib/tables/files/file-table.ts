@@ -30,7 +30,7 @@ interface Source extends Omit<Examination, 'useEngine'> {
   readonly listing: Listing;
 }
 
-export interface FileTablesOptions {
+interface FileTablesOptions {
   readonly store: ObjectStore;
   /** They read files' schemas, and never run a user's SQL. */
   readonly engines: EnginePool;

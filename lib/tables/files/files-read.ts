@@ -53,7 +53,7 @@ export const filesReadSchema = z.object({
   ),
 });
 
-export type FilesRead = z.infer<typeof filesReadSchema>;
+type FilesRead = z.infer<typeof filesReadSchema>;
 
 export function describeFilesRead({ columns, predicate, files }: ReadRequest): FilesRead {
   const shares = files as readonly FileShare<PlainFile>[];

@@ -14,7 +14,7 @@ export interface PartitionColumn {
 export type PartitionValues = readonly (string | null)[];
 
 /** A `key=value` folder. */
-export interface PartitionFolder {
+interface PartitionFolder {
   readonly name: string;
   /** As the folder spells it. */
   readonly escaped: string;

@@ -82,7 +82,7 @@ export interface FooterChunk {
   readonly distinct?: number;
 }
 
-export interface FooterRowGroup {
+interface FooterRowGroup {
   readonly rows: number;
   readonly chunks: readonly FooterChunk[];
 }

@@ -6,11 +6,11 @@ import type { ColumnRecord, Parameters, Storage, TableRecord } from './hive-sour
 import { sparkFields } from './spark-schema.js';
 import { type Field, parseHiveType, type Primitive, printType, unsupportedType } from './types.js';
 
-export interface HiveColumn extends Field {
+interface HiveColumn extends Field {
   readonly hasDefault?: boolean;
 }
 
-export interface PartitionKey {
+interface PartitionKey {
   readonly name: string;
   readonly type: Primitive;
 }

@@ -16,7 +16,7 @@ import type { PartitionFiles } from './partition-files.js';
 import type { Partition } from './partition-values.js';
 import { printType } from './types.js';
 
-export interface FoundFile {
+interface FoundFile {
   readonly position: number;
   readonly partition: Partition;
   readonly matching: Matching;
@@ -24,7 +24,7 @@ export interface FoundFile {
 }
 
 /** In the order given. */
-export type Examine = (objects: readonly StoredObject[], signal: AbortSignal) => Promise<readonly ExaminedFile[]>;
+type Examine = (objects: readonly StoredObject[], signal: AbortSignal) => Promise<readonly ExaminedFile[]>;
 
 export const FILES_AT_ONCE = 512;
 /** A scan of more partitions lists them as it goes, and so cannot say how much is to come. */

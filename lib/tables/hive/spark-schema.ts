@@ -6,7 +6,7 @@ import { LIMITS } from '../../limits.js';
 import type { Parameters } from './hive-source.js';
 import { type Field, parseHiveType, type Type, unsupportedType } from './types.js';
 
-export interface SparkField extends Field {
+interface SparkField extends Field {
   /** Files that lack the column have another value than NULL in it. */
   readonly hasDefault: boolean;
 }

@@ -23,7 +23,7 @@ const FIRST_READ_BYTES = 256;
 const MOST_REQUESTS = 32;
 const WIDEST_DECIMAL_BYTES = 16;
 
-export interface BloomProbe {
+interface BloomProbe {
   readonly filter: Range;
   readonly column: FooterColumn;
   /** What DuckDB reads the column as. */

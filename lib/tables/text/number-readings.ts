@@ -1,7 +1,7 @@
 import { MOST_DIGITS } from '../../sql/type-names.js';
 import { DOUBTFUL, FITS, NARROW, OWN, type Reading, TELLING, WIDE } from './reading.js';
 
-export type DecimalSeparator = '.' | ',';
+type DecimalSeparator = '.' | ',';
 
 export interface NumberHabits {
   readonly separator?: DecimalSeparator;

@@ -8,7 +8,7 @@ import { JsonShape } from './json-shape.js';
 import { DOUBTFUL, isReadable, type Reading, TELLING } from './reading.js';
 import type { SurveyedColumn } from './survey.js';
 
-export type FoundColumn = SurveyedColumn & { readonly location: string };
+type FoundColumn = SurveyedColumn & { readonly location: string };
 
 export interface SettledColumn {
   readonly name: string;

@@ -24,7 +24,7 @@ export interface SurveyedColumn {
   readonly nested?: JsonShape;
 }
 
-export interface Mark {
+interface Mark {
   readonly row: number;
   /** In the file's text as UTF-8. */
   readonly offset: number;

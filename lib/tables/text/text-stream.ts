@@ -10,7 +10,7 @@ const FETCHED_AHEAD = 3;
 /** Parsing so much takes a few milliseconds, for which nothing else runs. */
 const PIECE_BYTES = 128 * 1024;
 
-export type FetchRange = (range: Range) => Promise<Buffer>;
+type FetchRange = (range: Range) => Promise<Buffer>;
 export type Bytes = AsyncIterable<Buffer>;
 
 /** The bytes are not text in the encoding. `before` is the text between the last piece and the fault, or near it. */

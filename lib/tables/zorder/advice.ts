@@ -5,13 +5,13 @@ import { formatCount } from '../../basics/sizes.js';
 /** For each of a table's recent queries, the columns that it filtered on. */
 export type Habits = readonly (readonly string[])[];
 
-export interface ColumnUse {
+interface ColumnUse {
   readonly name: string;
   readonly queries: number;
   readonly isUsedEnough: boolean;
 }
 
-export interface ColumnFacts {
+interface ColumnFacts {
   /** In a sample. */
   readonly distinct?: number;
   /** Why sorting on it is impossible or pointless, as a sentence. */
@@ -25,7 +25,7 @@ export interface Verdict extends ColumnUse {
   readonly reason: string;
 }
 
-export interface PartitionOutlook {
+interface PartitionOutlook {
   readonly bytes: number;
   /** Into how many parts sorting would cut it. One for what would stay as it is. */
   readonly cells: number;

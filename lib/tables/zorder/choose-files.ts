@@ -29,7 +29,7 @@ export interface Batch {
   readonly shape?: SortedShape;
 }
 
-export interface Choice {
+interface Choice {
   readonly batches: readonly Batch[];
   /** The batches only move files into the table's present partitions, and the choice must be made again after them. */
   readonly isPreliminary: boolean;

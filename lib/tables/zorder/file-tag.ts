@@ -1,6 +1,6 @@
 /** A file's name says how OPTIMIZE made it. Iceberg's sort orders cannot express a Z-order, and a name outlives any snapshot. */
 
-export interface FileTag {
+interface FileTag {
   /** The ids of the fields that it is sorted on. None for a file that was only compacted. */
   readonly keys: readonly number[];
   /** The same for the files that one query wrote. Within a partition, those do not overlap. */

@@ -25,7 +25,7 @@ export interface AdmissionOptions {
   readonly ghostBytes?: number;
 }
 
-export interface Room {
+interface Room {
   readonly capacityBytes: number;
   readonly usedBytes: number;
 }

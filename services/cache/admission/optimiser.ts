@@ -3,7 +3,7 @@ import type { Policy } from '../../../lib/cache/blocks.js';
 import { type Blend, pack } from './knapsack.js';
 import { type Ledger, type Outcome, RETENTIONS_MS } from './ledger.js';
 
-export interface Plan {
+interface Plan {
   readonly retentionMs: number;
   /** One for each ledger. */
   readonly blends: readonly Blend<Policy>[];

@@ -34,12 +34,12 @@ export interface BlockStoreOptions {
   readonly io?: Partial<FileIo>;
 }
 
-export interface StoredBlock extends Block {
+interface StoredBlock extends Block {
   readonly source: 'memory' | 'flash';
 }
 
 /** What is in memory is on flash too. */
-export interface CategoryUsage {
+interface CategoryUsage {
   readonly memoryBytes: number;
   readonly flashBytes: number;
   readonly blocks: number;

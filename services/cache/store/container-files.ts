@@ -11,7 +11,7 @@ const MOST_OPEN_FILES = 128;
 /** Far more than a container's entries take. */
 const LONGEST_INDEX_BYTES = 64 * 1024 * 1024;
 
-export type Part = 'blocks' | 'index';
+type Part = 'blocks' | 'index';
 
 interface OpenFile {
   readonly handle: Promise<FileHandle>;
@@ -19,7 +19,7 @@ interface OpenFile {
   users: number;
 }
 
-export function fileNameOf(container: number, part: Part): string {
+function fileNameOf(container: number, part: Part): string {
   return `${String(container).padStart(12, '0')}.${part}`;
 }
 

@@ -5,7 +5,7 @@ import { BlockIndex, INDEX_BYTES_PER_BLOCK } from './block-index.js';
 import { type Entry, HEADER_BYTES, INDEX_HEADING, nameBytes, storedBytes } from './format.js';
 import { SECOND_CHANCE_SHARE, survivorsOf } from './second-chance.js';
 
-export const CONTAINER_BYTES = 1024 ** 3;
+const CONTAINER_BYTES = 1024 ** 3;
 const FEWEST_CONTAINERS = 16;
 /** So that dropping a container of tiny blocks does not stall the process. */
 const MOST_CONTAINER_BLOCKS = 32_768;
@@ -25,7 +25,7 @@ export interface Move {
   readonly to: Place;
 }
 
-export interface ContainerLogOptions {
+interface ContainerLogOptions {
   readonly capacityBytes: number;
   /** The most: a container is also no more than a sixteenth of the capacity, unless one block is. */
   readonly containerBytes?: number;
@@ -34,7 +34,7 @@ export interface ContainerLogOptions {
   readonly onLeave?: (slot: number) => void;
 }
 
-export interface StoredContainer {
+interface StoredContainer {
   readonly id: number;
   readonly recordBytes: number;
   readonly indexBytes: number;

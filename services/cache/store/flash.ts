@@ -17,7 +17,7 @@ const [KEPT_FREE_SHARE, MOST_KEPT_FREE_BYTES] = [0.1, 1024 ** 3];
 /** How long anyone waits for a disk that does not answer. */
 export const DISK_DEADLINE_MS = 30_000;
 
-export interface FlashOptions {
+interface FlashOptions {
   readonly directory: string;
   readonly id: string;
   readonly disk: DiskBudget;

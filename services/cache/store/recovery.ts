@@ -6,7 +6,7 @@ import { containerOfFile, type ContainerFiles } from './container-files.js';
 import type { ContainerLog } from './container-log.js';
 import { entriesIn, type Entry, HEADER_BYTES, isIndex } from './format.js';
 
-export interface Recovered {
+interface Recovered {
   /** Containers that lack a file, cannot be read, are of another format, or are more than the index has memory for. */
   readonly toRemove: number[];
   /** Containers with entries that were not taken. */

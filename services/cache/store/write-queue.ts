@@ -12,7 +12,7 @@ const [MOST_BATCH_BYTES, MOST_BATCH_RECORDS] = [4 * 1024 * 1024, 512];
 const QUEUED_OVERHEAD_BYTES = 512;
 
 /** A record that the log has and the files do not yet: a new block, or one that is to be copied `from` its old place. */
-export interface Append extends NewRecord {
+interface Append extends NewRecord {
   readonly kind: 'append';
   readonly from?: Place;
   /** Settles when the room for it is free. */
@@ -25,7 +25,7 @@ interface Chore {
   readonly container: number;
 }
 
-export interface QueueListener {
+interface QueueListener {
   /** The blocks that were queued have left the log by then. */
   onFailure(error: unknown, droppedWrites: number): void;
   /** A block that was to be copied could not be read. It has left the log. */

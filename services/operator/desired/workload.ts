@@ -26,7 +26,7 @@ export interface Workload {
 }
 
 /** A role whose pods have a folder of their own: on a claimed volume if there is a size, and else on their node. */
-export interface Storage {
+interface Storage {
   readonly serviceName: string;
   readonly size?: string;
   readonly storageClassName?: string;

@@ -26,7 +26,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-export interface List<T> {
+interface List<T> {
   readonly metadata: { readonly resourceVersion?: string };
   readonly items: T[];
 }

@@ -5,7 +5,7 @@ import { type Kind, type KubeObject, pathOf, type Place } from './objects.js';
 
 const RETRY_MS = 2000;
 
-export interface InformerOptions {
+interface InformerOptions {
   readonly signal: AbortSignal;
   onChange(kind: Kind, object: KubeObject): void;
   onError(kind: Kind, namespace: string | undefined, error: unknown): void;

@@ -25,7 +25,7 @@ const QUIET_FAILURES = 3;
 
 export type QueryCluster = KubeObject<unknown, Status>;
 
-export interface KeeperTools {
+interface KeeperTools {
   readonly api: KubeApi;
   readonly informers: Informers;
   readonly ownPod: OwnPod;

@@ -120,7 +120,7 @@ function contentOf({ metadata: { labels, annotations, ownerReferences }, spec, d
 }
 
 /** Whether `whole` has every field of `part`, as it has when Kubernetes has only added its defaults. */
-export function isWithin(part: unknown, whole: unknown): boolean {
+function isWithin(part: unknown, whole: unknown): boolean {
   if (part === undefined) return true;
   if (typeof part !== 'object' || part === null) return part === whole;
   if (Array.isArray(part) && part.length !== ((whole as unknown[] | undefined)?.length ?? 0)) return false;

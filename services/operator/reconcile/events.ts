@@ -6,7 +6,7 @@ import { type KubeObject, typeOf } from '../kube/objects.js';
 import { DEFAULT_POOL } from '../scaling/pools.js';
 import type { Condition, Status } from '../spec/status.js';
 
-export interface Notice {
+interface Notice {
   readonly type: 'Normal' | 'Warning';
   readonly reason: string;
   readonly message: string;

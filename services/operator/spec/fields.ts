@@ -1,7 +1,7 @@
 /** Building blocks of the QueryCluster's schema. What they carry as metadata goes into the CRD as it is. */
 import { z } from 'zod';
 
-export interface Rule {
+interface Rule {
   /** CEL, which only the API server evaluates. */
   readonly rule: string;
   readonly message: string;

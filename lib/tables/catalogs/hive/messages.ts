@@ -7,7 +7,7 @@ const { Type, MessageType } = thrift.Thrift;
 /** A number is sent as an i16, which is the only kind that these calls take. */
 export type Argument = string | number | readonly string[] | { readonly fields: readonly Argument[] };
 
-export type Fields = Record<number, unknown>;
+type Fields = Record<number, unknown>;
 
 export interface Reply {
   readonly method: string;

@@ -12,7 +12,7 @@ export const SCHEMA_MARK = '.schema';
 
 const FLAG = /^\.nunatak-([\da-f]+)-(?:view|(\d+)-([\da-f]+))$/;
 
-export interface Doubt {
+interface Doubt {
   readonly location: string;
   readonly raisedAt: number;
   readonly key: string;

@@ -11,7 +11,7 @@ import type { Signer } from './sigv4.js';
 import { Tokens } from './tokens.js';
 import { type Mutation, type Reply, type Request, Transport } from './transport.js';
 
-export interface ServerConfig {
+interface ServerConfig {
   /** Where requests go from now on. */
   readonly url: string;
   /** The server's defaults, under the user's properties, under the server's overrides. */
@@ -39,7 +39,7 @@ export interface Call {
   readonly absentOn?: readonly number[] | 'any';
 }
 
-export interface ChangeCall extends Call {
+interface ChangeCall extends Call {
   readonly method?: Mutation['method'];
   readonly body?: object;
   /** Statuses of failure that the caller deals with. */

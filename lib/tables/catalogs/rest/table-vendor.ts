@@ -38,7 +38,7 @@ function layered(prefix: string, layers: readonly Properties[]): StoreAccess {
   };
 }
 
-export interface VendorSource {
+interface VendorSource {
   readonly id: string;
   /** The catalog's name and the table's, for messages. */
   readonly catalog: string;

@@ -21,7 +21,7 @@ export interface ManifestRef extends ListEntry {
   readonly tableId: string;
 }
 
-export type LoadContext = Pick<ScanContext, 'signal' | 'parsers'> & Partial<Pick<ScanContext, 'counts'>>;
+type LoadContext = Pick<ScanContext, 'signal' | 'parsers'> & Partial<Pick<ScanContext, 'counts'>>;
 
 /** Below this, which is about 50 ms of parsing, leaves are not worth their tasks. */
 const LEAST_LEAF_BYTES = 1024 * 1024;

@@ -13,7 +13,7 @@ const statisticsSchema = z.array(
   }),
 );
 
-export interface SketchedCount {
+interface SketchedCount {
   readonly distinct: number;
   /** Those of the table when it was sketched, if its summary says. */
   readonly rows?: number;

@@ -3,9 +3,9 @@ import type { MetadataUpdate, Proposal, Requirement } from './metadata-home.js';
 import { integerProperty } from './properties.js';
 
 /** Its numbers may be plain, bigints or `lossless-json`'s, and so it takes that library to print it. */
-export type MetadataJson = Record<string, unknown>;
+type MetadataJson = Record<string, unknown>;
 
-export interface Occasion {
+interface Occasion {
   readonly now: number;
   /** The base's own file, as the table records paths. */
   readonly baseLocation?: string;

@@ -17,7 +17,7 @@ export interface Attempt extends Proposal {
 }
 
 /** Puts a change on top of the latest commit, or gives nothing when nothing is to be done. It is called for each try. */
-export type Plan = (latest: TableVersion | undefined, signal: AbortSignal) => Promise<Attempt | undefined>;
+type Plan = (latest: TableVersion | undefined, signal: AbortSignal) => Promise<Attempt | undefined>;
 
 export type Outcome =
   | { readonly kind: 'committed'; readonly token: string }

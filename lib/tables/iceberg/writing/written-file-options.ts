@@ -12,13 +12,13 @@ const DEFAULT_BOUND_LENGTH = 16;
 /** Bounds are copied into manifests, which every query reads. */
 const LONGEST_BOUND = 1024;
 
-export interface Compression {
+interface Compression {
   readonly codec: (typeof CODECS)[number];
   readonly level?: number;
 }
 
 /** `boundLength` is in characters or bytes, and is absent when there are to be no bounds. */
-export interface MetricsMode {
+interface MetricsMode {
   readonly hasCounts: boolean;
   readonly boundLength?: number;
 }

@@ -112,7 +112,7 @@ const indexEntry = z
 export type Statistics = z.infer<typeof statistics>;
 export type ListEntry = z.infer<typeof listEntry>;
 export type FileEntry = z.infer<typeof fileEntry>;
-export type IndexEntry = z.infer<typeof indexEntry>;
+type IndexEntry = z.infer<typeof indexEntry>;
 
 export interface ManifestKind<Entry> {
   readonly what: string;

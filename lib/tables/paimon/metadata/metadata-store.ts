@@ -12,7 +12,7 @@ export interface Kept {
   readonly memoryBytes: number;
 }
 
-export interface MetadataTiers {
+interface MetadataTiers {
   readonly store: ObjectStore;
   readonly supply: Supply;
   readonly mirror: Mirror;

@@ -7,7 +7,7 @@ import { keyRangeOf } from './file-bounds.js';
 import { isVisible, type LiveFile, liveFiles, type LoadContext } from './live-files.js';
 import type { ListedManifest, TableState } from './table-state.js';
 
-export type Files = readonly [LiveFile, ...LiveFile[]];
+type Files = readonly [LiveFile, ...LiveFile[]];
 
 export interface Unit {
   readonly kind: UnitRead['kind'];

@@ -10,7 +10,7 @@ import { wrapped } from './casts.js';
 
 type Combine = (held: string, given: string) => string;
 
-export interface Aggregator {
+interface Aggregator {
   /** `started` is whether `starts` has held for any earlier value. */
   add(held: string, given: string, started: string): string;
   /** For a value that is older than the one held, by its sequence group. */

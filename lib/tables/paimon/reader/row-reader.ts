@@ -21,7 +21,7 @@ export interface Source extends Pick<UnitRead, 'partition' | 'rows'> {
   readonly file: DataFileRead;
 }
 
-export interface Filter {
+interface Filter {
   readonly predicate: TablePredicate;
   readonly mayProbe: boolean;
 }

@@ -9,7 +9,7 @@ export interface AvroFieldJson {
   readonly default?: unknown;
 }
 
-export const required = (id: number, name: string, type: unknown): AvroFieldJson => ({ name, type, 'field-id': id });
+const required = (id: number, name: string, type: unknown): AvroFieldJson => ({ name, type, 'field-id': id });
 const optional = (id: number, name: string, type: unknown): AvroFieldJson => ({
   ...required(id, name, ['null', type]),
   default: null,

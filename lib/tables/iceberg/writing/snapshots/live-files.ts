@@ -18,14 +18,14 @@ export interface DataEntry extends Entry {
   deletes(): Delete[];
 }
 
-export interface Wanted {
+interface Wanted {
   readonly paths?: Pick<ReadonlySet<string>, 'has'>;
   /** A file is wanted if any of them keeps it. */
   readonly pruners?: readonly Pruner[];
 }
 
 /** A manifest's at a time. */
-export async function* entriesOf(
+async function* entriesOf(
   table: TableVersion,
   holdsDeletes: boolean,
   { paths, pruners }: Wanted,

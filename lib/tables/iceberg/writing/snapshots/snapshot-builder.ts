@@ -14,7 +14,7 @@ import { type Listed, MetadataFiles } from './metadata-files.js';
 import { draftManifests, type PlacedFile } from './new-entries.js';
 import { summaryCounts } from './summary.js';
 
-export interface Ground {
+interface Ground {
   /** The commit that the snapshot follows, unless it is a table's first. */
   readonly latest: TableVersion | undefined;
   /** Whether it begins with no rows, whatever that commit has. */

@@ -3,7 +3,7 @@ import { CONTENT } from '../../manifests/manifest.js';
 import type { Entry } from './live-files.js';
 import type { Listed } from './metadata-files.js';
 
-export type Counted = Pick<Entry, 'content' | 'size' | 'rows' | 'partitioning' | 'partition'>;
+type Counted = Pick<Entry, 'content' | 'size' | 'rows' | 'partitioning' | 'partition'>;
 
 interface Measure {
   readonly added: string;
