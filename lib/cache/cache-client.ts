@@ -10,7 +10,21 @@ import { messageOf, NunatakError } from '../errors.js';
 import { bodyOf, NodeConnections, refusalIn } from '../protocol/node-connections.js';
 import { type BytesBySource, bytesBySourceSchema } from './blocks.js';
 import { type CachedFile, type CategoryReport, categoryReportSchema, REPORTS } from './cache-tier.js';
-import { type Answer, type Ask, bytesIn, checkedAtOrigin, decodeFrame, encodeFile, encodeFrame, FILE_HEADER, FRAME_TYPE, longestFrame, type Operation, readWhole, resourceOf } from './wire.js';
+import {
+  type Answer,
+  type Ask,
+  bytesIn,
+  checkedAtOrigin,
+  decodeFrame,
+  encodeFile,
+  encodeFrame,
+  FILE_HEADER,
+  FRAME_TYPE,
+  longestFrame,
+  type Operation,
+  readWhole,
+  resourceOf,
+} from './wire.js';
 
 export interface HttpCacheOptions {
   /** Who signs the certificates of `https` nodes, as PEM. It defaults to Node's own roots. */

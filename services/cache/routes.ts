@@ -6,7 +6,21 @@ import { jsonIn } from '../../lib/basics/json.js';
 import { type Range, totalLength } from '../../lib/basics/ranges.js';
 import { watchForSilence } from '../../lib/basics/silence.js';
 import { MOST_REQUEST_BYTES, REPORTS } from '../../lib/cache/cache-tier.js';
-import { type Answer, askSchema, bytesIn, decodeFile, decodeFrame, encodeFrame, FILE_HEADER, FRAME_TYPE, HEARTBEAT_MS, type Operation, OPERATIONS, readWhole, resourceOf } from '../../lib/cache/wire.js';
+import {
+  type Answer,
+  askSchema,
+  bytesIn,
+  decodeFile,
+  decodeFrame,
+  encodeFrame,
+  FILE_HEADER,
+  FRAME_TYPE,
+  HEARTBEAT_MS,
+  type Operation,
+  OPERATIONS,
+  readWhole,
+  resourceOf,
+} from '../../lib/cache/wire.js';
 import { messageOf, NunatakError } from '../../lib/errors.js';
 import { Allowance } from './allowance.js';
 import { checkBlocks } from './block-request.js';

@@ -164,7 +164,8 @@ export class IcebergTables {
     }
     if (!metadataLocation) throw new NunatakError('BAD_DATA', `The catalog gave no metadata for ${name.name}`);
     const store = this.options.stores.for(source.vendor);
-    const file = source.file ?? (await existingFile(store, 'Iceberg metadata file', normalize(metadataLocation), signal));
+    const file =
+      source.file ?? (await existingFile(store, 'Iceberg metadata file', normalize(metadataLocation), signal));
     return this.readMetadata(fromOrigin(store, source.vendor?.id), file, signal);
   }
 

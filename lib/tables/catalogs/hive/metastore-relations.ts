@@ -67,7 +67,12 @@ export class MetastoreRelations {
 
   private async icebergView(name: TableName, table: TableRecord, signal: AbortSignal): Promise<Relation> {
     const { store } = this.formats;
-    const file = await existingFile(store, 'Iceberg metadata file', this.locate(name, table.parameters.metadata_location), signal);
+    const file = await existingFile(
+      store,
+      'Iceberg metadata file',
+      this.locate(name, table.parameters.metadata_location),
+      signal,
+    );
     return viewRelation(name, parseView(await readText(store, file, signal), file.location));
   }
 

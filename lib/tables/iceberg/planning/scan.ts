@@ -56,7 +56,8 @@ export function scanTable(table: TableState, request: ScanRequest, context: Scan
 
 function checkReadable({ name }: TableState, field: Field): void {
   const refusal = typeRefusal(field);
-  if (refusal) throw new NunatakError('UNSUPPORTED', `Cannot read the column ${field.name} of ${name.name}. ${refusal}`);
+  if (refusal)
+    throw new NunatakError('UNSUPPORTED', `Cannot read the column ${field.name} of ${name.name}. ${refusal}`);
 }
 
 /** Only the summary has it, which is believed where its other totals agree with the list. */

@@ -67,14 +67,17 @@ test("runs an Iceberg view that is in DuckDB's dialect", async () => {
   expect(await hive.rows(`FROM ${(await hive.create({ type: 'VIRTUAL_VIEW', parameters })).table}`)).toEqual([[2]]);
 });
 
-test.each(['{"view-uuid": "v", "form', '\x1f\x8b\x08'])('an Iceberg view whose file is cut short is bad data: %#', async (text) => {
-  const file = join(hive.folder, 'cut.metadata.json');
-  writeFileSync(file, text, 'latin1');
-  const parameters = { table_type: 'ICEBERG-VIEW', metadata_location: file };
-  const { name, table } = await hive.create({ type: 'VIRTUAL_VIEW', parameters });
-  await hive.fails(`FROM ${table}`, 'BAD_DATA', 'cut.metadata.json is not valid Iceberg metadata');
-  expect(await hive.rows(`FROM hms.information_schema.columns WHERE table_name = '${name}'`)).toEqual([]);
-});
+test.each(['{"view-uuid": "v", "form', '\x1f\x8b\x08'])(
+  'an Iceberg view whose file is cut short is bad data: %#',
+  async (text) => {
+    const file = join(hive.folder, 'cut.metadata.json');
+    writeFileSync(file, text, 'latin1');
+    const parameters = { table_type: 'ICEBERG-VIEW', metadata_location: file };
+    const { name, table } = await hive.create({ type: 'VIRTUAL_VIEW', parameters });
+    await hive.fails(`FROM ${table}`, 'BAD_DATA', 'cut.metadata.json is not valid Iceberg metadata');
+    expect(await hive.rows(`FROM hms.information_schema.columns WHERE table_name = '${name}'`)).toEqual([]);
+  },
+);
 
 test.each<[string, FakeTable]>([
   ['transactional (ACID)', { format: 'orc', parameters: { transactional: 'TRUE' } }],
