@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
-import { findNatsServer } from '../services/cli/nats-server.ts';
+import { findNatsServer } from '../services/cli/processes/nats-server.ts';
 import { Random } from '../test/differential/random.ts';
 import { freePorts } from '../test/infra/daemon.ts';
 import { writeLake } from './chaos/workload.js';

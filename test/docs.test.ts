@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ERROR_CODES } from '../lib/errors.js';
 import { SETTING_NAMES } from '../lib/protocol/settings.js';
-import { FLAGS, optionFor } from '../services/cli/options.js';
+import { FLAGS, optionFor } from '../services/cli/options/flags.js';
 import { startWarehouse, temporaryFolder, type Warehouse } from './support/warehouse.js';
 
 const root = resolve(import.meta.dirname, '..');

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { isPlan } from '../../lib/client/is-plan.js';
 import type { Job } from '../../lib/protocol/job.js';
 import type { JobWithResult } from '../api/look-up.js';
 import { DownloadButtons } from '../result/download-buttons.js';
@@ -42,15 +43,12 @@ function ResultTabs({ job }: { job: JobWithResult }): VNode {
       actions={<DownloadButtons id={job.id} onError={setDownloadError} />}
     >
       <Problem title="The download failed" error={downloadError} />
-      {tab === 'Result' && (isPlan(job) ? <Plan job={job} /> : <ResultGrid job={job} />)}
+      {tab === 'Result' &&
+        (isPlan(job) && job.result.nextPageToken === null ? <Plan job={job} /> : <ResultGrid job={job} />)}
       {tab === 'Chart' && <ResultChart job={job} />}
       {tab === 'Stages' && <Stages job={job} />}
     </Tabs>
   );
-}
-
-function isPlan({ sql, result }: JobWithResult): boolean {
-  return /^\s*EXPLAIN\b/i.test(sql) && result.columns.length === 1 && result.nextPageToken === null;
 }
 
 function Plan({ job }: { job: JobWithResult }): VNode {

@@ -32,6 +32,7 @@ export const tokenInfoSchema = principalSchema.omit({ tokenId: true }).extend({
   createdAt: z.iso.datetime(),
   expiresAt: z.iso.datetime().nullable(),
 });
+export const tokenListSchema = z.object({ tokens: z.array(tokenInfoSchema) });
 export const newTokenSchema = tokenInfoSchema.extend({ token: z.string() });
 
 export type TokenRequest = z.input<typeof tokenRequestSchema>;

@@ -1,9 +1,10 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { hasErrorCode, NunatakError } from '../../lib/errors.js';
-import { type Flag, optionFor, type Options } from './options.js';
-import { printable } from './render.js';
-import { settleOptions } from './settle-options.js';
+import { optionFor } from './options/flags.js';
+import type { Flag, Options } from './options/options.js';
+import { settleOptions } from './options/settle-options.js';
+import { printable } from './output/render.js';
 
 const DATA: Flag[] = ['lake', 'table', 'tableOption', 'catalog', 'pathMap', 'metadataCacheSize'];
 const TLS: Flag[] = ['tlsCert', 'tlsKey'];
@@ -61,13 +62,13 @@ define(
   'demo',
   'make a sample lake, and run a few queries on it with their stages shown',
   ['dir', ...SLOTS, 'shuffleMemory', 'stateDir', 'scratchDir'],
-  async (options) => (await import('./demo.js')).runDemo(options),
+  async (options) => (await import('./commands/demo.js')).runDemo(options),
 );
 define(
   'query [sql]',
   'run statements, in this process or on a server',
   [...CLIENT, 'file', 'format', 'output'],
-  async (options, sql?: string) => (await import('./query.js')).runQueryCommand(sql, options),
+  async (options, sql?: string) => (await import('./commands/query.js')).runQueryCommand(sql, options),
 );
 define('shell', 'type statements, and see their results', [...CLIENT, 'format'], async (options) =>
   (await import('./shell/shell.js')).runShell(options),
@@ -76,13 +77,13 @@ define(
   'load <table> <files...>',
   'create a table of local CSV, TSV, JSON Lines, Parquet, ORC or Avro files, or append them to it',
   [...CLIENT.filter((flag) => flag !== 'set'), 'option'],
-  async (options, ...args) => (await import('./load.js')).runLoadCommand(args, options),
+  async (options, ...args) => (await import('./commands/load.js')).runLoadCommand(args, options),
 );
 define(
   'serve',
   'serve the console and the HTTP API, with every role in one process',
   [...DATA, ...SERVER, ...LEAF, ...CACHE, 'shuffleMemory', ...API],
-  async (options) => (await import('./server.js')).runServer('all', options),
+  async (options) => (await import('./commands/server.js')).runServer('all', options),
 );
 define(
   'cluster',
@@ -104,7 +105,7 @@ define(
     'shuffleMemory',
     ...API,
   ],
-  async (options) => (await import('./cluster.js')).runCluster(options),
+  async (options) => (await import('./commands/cluster.js')).runCluster(options),
 );
 for (const [role, summary, flags] of [
   [
@@ -121,35 +122,35 @@ for (const [role, summary, flags] of [
   ['cache', 'keep blocks of remote files on disk', [...CACHE, 'advertise', 'clusterSecretFile', 'drainSeconds']],
 ] as const) {
   define(role, `one role: ${summary}`, [...NATS, ...flags, ...SERVER], async (options) =>
-    (await import('./server.js')).runServer(role, options),
+    (await import('./commands/server.js')).runServer(role, options),
   );
 }
 define(
   'operator',
   'run the QueryClusters of a Kubernetes cluster',
   ['image', 'watchNamespaces', 'leaseName', 'host', 'port', 'logLevel'],
-  async (options) => (await import('./operator.js')).runOperator(options),
+  async (options) => (await import('./commands/operator.js')).runOperator(options),
 );
 const token = program.command('token').description('manage access tokens, in a state folder, in NATS or on a server');
 define(
   'create',
   'make a token, and print it. Without --read, --write or --admin, it may read everything',
   ['user', 'read', 'write', 'admin', 'reservation', 'expiresIn', ...TOKEN_STORE],
-  async (options) => (await import('./token.js')).createToken(options),
+  async (options) => (await import('./commands/token.js')).createToken(options),
   token,
 );
 define(
   'list',
   'list the tokens',
   ['format', ...TOKEN_STORE],
-  async (options) => (await import('./token.js')).listTokens(options),
+  async (options) => (await import('./commands/token.js')).listTokens(options),
   token,
 );
 define(
   'revoke <id>',
   'end a token, given its id or the token itself',
   TOKEN_STORE,
-  async (options, id) => (await import('./token.js')).revokeToken(options, id),
+  async (options, id) => (await import('./commands/token.js')).revokeToken(options, id),
   token,
 );
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { nkeys } from 'nats';
 import { onTestFinished } from 'vitest';
-import { findNatsServer } from '../../services/cli/nats-server.js';
+import { findNatsServer } from '../../services/cli/processes/nats-server.js';
 import { stateFolder } from './warehouse.js';
 
 interface Keys {

@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { NatsBus, type NatsOptions } from '../../lib/protocol/nats-bus.js';
-import { findNatsServer, type NatsServerOptions, startNatsServer } from '../../services/cli/nats-server.js';
+import { findNatsServer, type NatsServerOptions, startNatsServer } from '../../services/cli/processes/nats-server.js';
 import { temporaryFolder } from './warehouse.js';
 
 /** A real nats-server of the test's own. */

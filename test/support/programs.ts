@@ -1,5 +1,5 @@
-import { findNatsServer } from '../../services/cli/nats-server.js';
 import { describe, it } from 'vitest';
+import { findNatsServer } from '../../services/cli/processes/nats-server.js';
 
 /** Declares tests that need a program. Without it they are skipped, except in CI, where that would hide a gap. */
 export function describeWithProgram(program: string, path: string | undefined, name: string, tests: () => void) {

@@ -5,11 +5,11 @@ import { onTestFinished } from 'vitest';
 import { ANONYMOUS } from '../../lib/access/principal.js';
 import { pagesOf, runQuery } from '../../lib/client/run-query.js';
 import type { JobApi, QueryRequest } from '../../lib/protocol/job.js';
-import { Host } from '../../services/cli/host.js';
-import type { Listener } from '../../services/cli/listener.js';
-import type { Options } from '../../services/cli/options.js';
-import { type EmbeddedOptions, serveJobs, startEmbedded } from '../../services/cli/roles.js';
-import { addAuthenticator, tokensInFolder } from '../../services/cli/token-source.js';
+import type { Options } from '../../services/cli/options/options.js';
+import { Host } from '../../services/cli/roles/host.js';
+import type { Listener } from '../../services/cli/roles/listener.js';
+import { type EmbeddedOptions, serveJobs, startEmbedded } from '../../services/cli/roles/roles.js';
+import { addAuthenticator, tokensInFolder } from '../../services/cli/roles/token-source.js';
 
 /** Settings that send one query down each kind of plan. */
 export const PLAN_SHAPES = {

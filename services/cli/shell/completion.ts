@@ -4,7 +4,7 @@ import { unique } from '../../../lib/basics/collections.js';
 import { SETTING_NAMES } from '../../../lib/protocol/settings.js';
 import { foldName, quoteName } from '../../../lib/sql/quote.js';
 import { type Token, tokenize, unquote } from '../../../lib/sql/tokens.js';
-import { printable } from '../render.js';
+import { printable } from '../output/render.js';
 import { COMMAND_NAMES } from './commands.js';
 import type { Names } from './names.js';
 

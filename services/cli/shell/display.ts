@@ -1,10 +1,11 @@
 /** How the shell prints a result. */
 import { formatCount } from '../../../lib/basics/sizes.js';
+import { isPlan } from '../../../lib/client/is-plan.js';
 import { pagesOf, type SucceededJob } from '../../../lib/client/run-query.js';
 import type { JobApi } from '../../../lib/protocol/job.js';
-import type { Format } from '../options.js';
-import { isPlan, render } from '../query.js';
-import { printable } from '../render.js';
+import type { Format } from '../options/options.js';
+import { render } from '../output/formats.js';
+import { printable } from '../output/render.js';
 import { layOut, type Vertical } from './layout.js';
 
 export interface Display {

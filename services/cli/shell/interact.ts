@@ -1,7 +1,8 @@
 /** The shell on a terminal. */
 import { join } from 'node:path';
 import { errorBody } from '../../../lib/errors.js';
-import { printable, widthOf } from '../render.js';
+import { tell } from '../output/output.js';
+import { printable, widthOf } from '../output/render.js';
 import { complete } from './completion.js';
 import { History } from './history.js';
 import { cutInput, type Entry } from './input.js';
@@ -71,8 +72,4 @@ async function runEntries(
     stop.removeEventListener('abort', abort);
   }
   return cancel.signal.aborted ? 'cancelled' : 'done';
-}
-
-function tell(message: string): void {
-  process.stderr.write(`${printable(message, '\n\t')}\n`);
 }

@@ -1,7 +1,7 @@
 /** Fits rows to a terminal: as a table, with long text wrapped if need be, or else with a line for each value. */
 import { sum } from '../../../lib/basics/collections.js';
 import { formatCount } from '../../../lib/basics/sizes.js';
-import { cellsOf, type Column, Grid, isNumeric, namesOf, widthOf, widthsOf } from '../render.js';
+import { cellsOf, type Column, Grid, isNumeric, namesOf, widthOf, widthsOf } from '../output/render.js';
 
 export type Vertical = 'on' | 'off' | 'auto';
 

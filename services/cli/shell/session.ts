@@ -6,7 +6,7 @@ import type { SucceededJob } from '../../../lib/client/run-query.js';
 import type { JobApi } from '../../../lib/protocol/job.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
 import { splitScript } from '../../../lib/sql/tokens.js';
-import { runStatement } from '../query.js';
+import { runStatement } from '../commands/run-statements.js';
 import { runCommand } from './commands.js';
 import { type Display, display } from './display.js';
 import type { Entry } from './input.js';

@@ -1,8 +1,9 @@
 import { NunatakError } from '../../../lib/errors.js';
-import { stopSignal } from '../host.js';
-import type { Options } from '../options.js';
-import { isBinary, withJobs } from '../query.js';
-import { readTextFile } from '../text-file.js';
+import { withWarehouse } from '../commands/warehouse.js';
+import type { Options } from '../options/options.js';
+import { readTextFile } from '../options/text-file.js';
+import { isBinary } from '../output/formats.js';
+import { stopSignal } from '../processes/stop-signals.js';
 import type { Display } from './display.js';
 import { cutInput } from './input.js';
 import { interact } from './interact.js';
@@ -25,7 +26,7 @@ export async function runShell(options: Options): Promise<void> {
   // The reader of a pipe has gone, or the terminal has.
   process.stdout.on('error', (error) => stop.abort(error));
 
-  await withJobs(options, signal, async (api) => {
+  await withWarehouse(options, signal, async (api) => {
     const session = new Session(api, Object.fromEntries(options.set), display, isInteractive);
     if (isInteractive) {
       // A wrong address or token shows now, and not after a statement has been typed.

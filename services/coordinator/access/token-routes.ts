@@ -1,14 +1,12 @@
 import express, { Router } from 'express';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { isAdmin } from '../../../lib/access/principal.js';
-import { type TokenInfo, tokenInfoSchema, tokenRequestSchema } from '../../../lib/access/tokens.js';
+import { type TokenInfo, tokenListSchema, tokenRequestSchema } from '../../../lib/access/tokens.js';
 import { NunatakError } from '../../../lib/errors.js';
 import type { Authenticator } from './authenticator.js';
 import { callerOf } from './caller.js';
 
 const LARGEST_REQUEST_BYTES = 256 * 1024;
-
-export const tokenListSchema = z.object({ tokens: z.array(tokenInfoSchema) });
 
 /** A change holds on this coordinator by the time of its reply. */
 export function tokenRoutes(authenticator: Authenticator): Router {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, onTestFinished } from 'vitest';
-import type { Options } from '../../../../services/cli/options.js';
+import type { Options } from '../../../../services/cli/options/options.js';
 import { TableWriter } from '../../../support/iceberg/table-writer.js';
 import { type CatalogOptions, startFakeCatalog } from '../../../support/rest-catalog.js';
 import { startWarehouse, temporaryFolder } from '../../../support/warehouse.js';

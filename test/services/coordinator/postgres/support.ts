@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
-import type { Listener } from '../../../../services/cli/listener.js';
+import type { Listener } from '../../../../services/cli/roles/listener.js';
 import { eventually } from '../../../support/waiting.js';
 import { startWarehouse, temporaryFolder } from '../../../support/warehouse.js';
 

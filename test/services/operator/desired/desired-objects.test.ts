@@ -1,8 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { expect, it } from 'vitest';
-import { parseYaml } from '../../../../services/cli/parse-yaml.js';
-import { catalogsSchema, poolsSchema, reservationsSchema, storesSchema } from '../../../../services/cli/long-forms.js';
-import { FLAGS, LONG_FORMS, SECRETS, variableFor } from '../../../../services/cli/options.js';
+import { FLAGS } from '../../../../services/cli/options/flags.js';
+import {
+  catalogsSchema,
+  poolsSchema,
+  reservationsSchema,
+  storesSchema,
+} from '../../../../services/cli/options/long-forms.js';
+import { LONG_FORMS, SECRETS, variableFor } from '../../../../services/cli/options/options.js';
+import { parseYaml } from '../../../../services/cli/options/parse-yaml.js';
 import { type Anything, objectsOf, OWNER } from '../clusters.js';
 
 const KEYS = { AWS_ACCESS_KEY_ID: 'id-of-the-key', AWS_SECRET_ACCESS_KEY: 'very-secret' };
