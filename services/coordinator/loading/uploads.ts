@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Principal } from '../../../lib/access/principal.js';
+import { ANONYMOUS, type Principal } from '../../../lib/access/principal.js';
 import { sum } from '../../../lib/basics/collections.js';
 import { BusyError, hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
@@ -28,6 +28,7 @@ import type { Jobs } from '../jobs/jobs.js';
 import { describeLoad } from './load-order.js';
 
 const BUFFER_BYTES = 1024 ** 2;
+const UPLOADS_OF_USER = LIMITS.uploads / 2;
 
 export interface UploadsOptions extends Pick<ServiceContext, 'bus' | 'scratch'> {
   readonly jobs: Jobs;
@@ -38,7 +39,8 @@ export interface UploadsOptions extends Pick<ServiceContext, 'bus' | 'scratch'> 
 
 /** Takes files from clients, hands them to the shuffle service, and starts a job for them. Any coordinator can. */
 export class Uploads {
-  private arriving = 0;
+  /** The user of each upload that is arriving. */
+  private readonly arriving: string[] = [];
 
   constructor(private readonly options: UploadsOptions) {}
 
@@ -64,7 +66,7 @@ export class Uploads {
     );
     await changes.openOrMakeRoom(table);
 
-    const { id, upload, contents } = await this.receive(request, signal);
+    const { id, upload, contents } = await this.receive(principal, request, signal);
     const digest = createHash('sha256')
       .update(JSON.stringify([table, parsed, upload.files, contents]))
       .digest('hex');
@@ -83,14 +85,18 @@ export class Uploads {
 
   /** The shuffle service must be told a length, and takes no slow client, so the bytes go by way of this disk. */
   private async receive(
+    { user }: Principal,
     request: LoadRequest,
     signal: AbortSignal,
   ): Promise<{ id: string; upload: Upload; contents: string }> {
-    if (this.arriving >= LIMITS.uploads)
+    if (this.arriving.length >= LIMITS.uploads)
       throw new BusyError(`The coordinator is receiving ${LIMITS.uploads} uploads. Send this one again later.`);
+    // A server that asks for no token cannot tell its users apart.
+    if (user !== ANONYMOUS.user && this.arriving.filter((it) => it === user).length >= UPLOADS_OF_USER)
+      throw new BusyError(`A user can send ${UPLOADS_OF_USER} uploads at once. Send this one again later.`);
     const { scratch, shuffle } = this.options;
     const path = join(scratch, `upload-${newJobId(Date.now())}`);
-    this.arriving++;
+    this.arriving.push(user);
     try {
       const { length, contents } = await spool(request, path, signal);
       // A job's id says when it was made, and an upload may have taken minutes.
@@ -108,7 +114,7 @@ export class Uploads {
       const files = request.files.map(({ name, size = length }) => ({ name, size }));
       return { id, upload: { node: object.node, run: object.run, files }, contents };
     } finally {
-      this.arriving--;
+      this.arriving.splice(this.arriving.indexOf(user), 1);
       await rm(path, { force: true });
     }
   }

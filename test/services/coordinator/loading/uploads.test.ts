@@ -78,6 +78,26 @@ test('a connection that breaks leaves nothing', async () => {
   expect(readdirSync(lake.path).join()).not.toContain('broken');
 });
 
+test('one user can hold only half of the turns to upload', async () => {
+  const [uploads, gone] = [await warehouse.coordinator.uploads(), new AbortController()];
+  async function* open() {
+    yield Buffer.from('a\n');
+    if (!gone.signal.aborted) await once(gone.signal, 'abort');
+  }
+  const load = (user: string) =>
+    uploads.as({ ...ANONYMOUS, user }, gone.signal).load({ table: 'held', files: [{ name: 'a.csv' }], open });
+  const hold = (user: string) => Promise.allSettled(Array.from({ length: LIMITS.uploads / 2 }, () => load(user)));
+  const held = [hold('ann')];
+  await eventually(spooled).toHaveLength(4);
+  await expect(load('ann')).rejects.toThrow(/A user can send 4 uploads at once/);
+  held.push(hold('bob'));
+  await eventually(spooled).toHaveLength(8);
+  await expect(load('eve')).rejects.toThrow(/is receiving 8 uploads/);
+  gone.abort();
+  await Promise.all(held);
+  await expectNothingLeft();
+});
+
 test('a load that is cancelled leaves nothing', async () => {
   const { id } = await send('cancelled', 'fileName=a.csv&wait=0', `a,b\n${'1,2024-01-01\n'.repeat(1_000_000)}`);
   expect((await warehouse.jobs.cancel(id)).state).toBe('cancelled');
