@@ -1,10 +1,11 @@
 /** `information_schema`. A scan asks only those catalogs, schemas and tables whose names its predicate allows. */
-import { inBatches } from '../../basics/batches.js';
+import { inBatches, mapInBatches } from '../../basics/batches.js';
 import { memoize } from '../../basics/memoize.js';
 import { NunatakError } from '../../errors.js';
 import type { TableName } from '../../sql/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import { parseValue } from '../bounds.js';
+import { isMaterializedView } from '../iceberg/materialized.js';
 import type { Cell, NumberedPage } from '../lookup-table.js';
 import { mayMatch, type TablePredicate } from '../predicate.js';
 import type { CatalogSet } from './catalog-set.js';
@@ -71,11 +72,13 @@ class Walk {
   ): AsyncGenerator<NumberedPage> {
     const sorted = entries.toSorted((a, b) => (a.name < b.name ? -1 : 1));
     if (this.kind === 'tables') {
-      // Whether a table can be written is not known until it is opened.
-      const [view, table] = [{ table_type: 'VIEW', is_insertable_into: 'NO' }, { table_type: 'BASE TABLE' }];
-      const rows = sorted.map(({ name, isView }) =>
-        this.row([...path, name], { ...(isView ? view : table), is_typed: 'NO' }),
-      );
+      const materialized = await materializedViewsIn(this.catalogs, ...path);
+      const rows = sorted.map(({ name, isView }) => {
+        const type = isView ? 'VIEW' : materialized.has(name) ? 'MATERIALIZED VIEW' : 'BASE TABLE';
+        // Whether a table can be written is not known until it is opened.
+        const isInsertable = type === 'BASE TABLE' ? null : 'NO';
+        return this.row([...path, name], { table_type: type, is_insertable_into: isInsertable, is_typed: 'NO' });
+      });
       yield { position: first, rows };
       return;
     }
@@ -118,6 +121,16 @@ async function describe(catalogs: CatalogSet, kind: Kind, { catalog, schema, nam
     is_generated: 'NEVER',
     ...numericFacts(column.type),
   }));
+}
+
+/** Only the tables that have a note are opened, since a note may outlast its view. */
+export async function materializedViewsIn(catalogs: CatalogSet, catalog: string, schema: string): Promise<Set<string>> {
+  const notes = (await catalogs.viewNotes(catalog, [schema]).catch(leaveOut)).filter((it) => it.schema === schema);
+  const confirm = async (name: string): Promise<string[]> => {
+    const properties = await (await catalogs.reader(catalog).glance(schema, name))?.properties?.();
+    return properties && isMaterializedView(properties) ? [name] : [];
+  };
+  return new Set((await mapInBatches(notes, CONCURRENT_REQUESTS, ({ name }) => confirm(name).catch(leaveOut))).flat());
 }
 
 /** A table that cannot be read does not hide the others. A catalog or store that is down would hide many, and so fails. */

@@ -9,7 +9,7 @@ import { quoteText } from '../../../../lib/sql/quote.js';
 import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
 import type { CatalogSet } from '../../../../lib/tables/catalogs/catalog-set.js';
 import { noneIfForbidden, type Relation } from '../../../../lib/tables/catalogs/catalog.js';
-import { leaveOut } from '../../../../lib/tables/catalogs/information-schema.js';
+import { leaveOut, materializedViewsIn } from '../../../../lib/tables/catalogs/information-schema.js';
 import { ALL_NAMES, show, spellingOf, type Values } from '../session/settings.js';
 import { columnOf } from '../values/column-types.js';
 import { arrayOf, TYPES } from '../values/types.js';
@@ -28,7 +28,8 @@ interface Listed {
   readonly oid: number;
   readonly schema: string;
   readonly name: string;
-  readonly isView: boolean;
+  /** As `relkind`: a table, a view or a materialized view. */
+  readonly kind: 'r' | 'v' | 'm';
 }
 
 /** Their columns, by name and type. */
@@ -36,7 +37,7 @@ export const BASE_TABLES = {
   _catalogs: '_catalog_oid UINTEGER, _catalog VARCHAR',
   _schemas: '_schema_oid UINTEGER, _schema_name VARCHAR',
   _relations:
-    '_oid UINTEGER, _in UINTEGER, _schema VARCHAR, _name VARCHAR, _is_view BOOLEAN, _is_visible BOOLEAN, _is_own BOOLEAN',
+    '_oid UINTEGER, _in UINTEGER, _schema VARCHAR, _name VARCHAR, _kind VARCHAR, _is_visible BOOLEAN, _is_own BOOLEAN',
   _columns: '_of UINTEGER, _position INTEGER, _column VARCHAR, _type UINTEGER, _modifier INTEGER, _is_required BOOLEAN',
   _views: '_view UINTEGER, _definition VARCHAR',
   _types:
@@ -72,7 +73,12 @@ export class Contents {
   private readonly relations = memoize(async (): Promise<Listed[]> => {
     const lists = await mapInBatches(await this.schemas(), CONCURRENT_REQUESTS, async ({ name: schema }) => {
       const entries = await this.reader.entries(schema).catch(noneIfForbidden);
-      return entries.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map((entry) => ({ ...entry, schema }));
+      const materialized = await materializedViewsIn(this.catalogs, this.catalog, schema);
+      return entries
+        .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+        .map(
+          ({ name, isView }) => ({ schema, name, kind: isView ? 'v' : materialized.has(name) ? 'm' : 'r' }) as const,
+        );
     });
     return withOids(lists.flat(), ({ schema, name }) => [this.catalog, schema, name]);
   });
@@ -106,7 +112,7 @@ export class Contents {
         );
       case '_views':
         return this.opened(
-          ({ isView }) => isView,
+          ({ kind }) => kind === 'v',
           ({ oid }, { definition = null }) => [[oid, definition]],
         );
       case '_types':
@@ -137,21 +143,13 @@ export class Contents {
     const schemas = new Map((await this.schemas()).map(({ oid, name }) => [name, oid]));
     const current = this.asker.settings.schema;
     return [
-      ...Object.keys(TABLES).map((name, at) => [
-        at + 12_000,
-        CATALOG_SCHEMA_OID,
-        'pg_catalog',
-        name,
-        false,
-        true,
-        true,
-      ]),
-      ...(await this.relations()).map(({ oid, schema, name, isView }) => [
+      ...Object.keys(TABLES).map((name, at) => [at + 12_000, CATALOG_SCHEMA_OID, 'pg_catalog', name, 'r', true, true]),
+      ...(await this.relations()).map(({ oid, schema, name, kind }) => [
         oid,
         schemas.get(schema) ?? 0,
         schema,
         name,
-        isView,
+        kind,
         schema === current,
         false,
       ]),

@@ -46,7 +46,6 @@ export const EMPTY_TABLES: Readonly<Record<string, Shape>> = {
   pg_indexes: { text: 'schemaname tablename indexname tablespace indexdef' },
   pg_inherits: { oid: 'inhrelid inhparent', int: 'inhseqno', bool: 'inhdetachpending' },
   pg_language: { oid: 'oid lanowner', text: 'lanname', bool: 'lanispl lanpltrusted', texts: 'lanacl' },
-  pg_matviews: { text: 'schemaname matviewname matviewowner tablespace definition', bool: 'hasindexes ispopulated' },
   pg_opclass: {
     oid: 'oid opcmethod opcnamespace opcowner opcfamily opcintype opckeytype',
     text: 'opcname',

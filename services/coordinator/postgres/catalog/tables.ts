@@ -55,7 +55,7 @@ export const TABLES: Readonly<Record<string, string>> = {
     },
     LISTED,
     {
-      ...{ oid: '_oid', relname: '_name', relnamespace: '_in', relkind: `if(_is_view, 'v', 'r')`, relowner: OWNER },
+      ...{ oid: '_oid', relname: '_name', relnamespace: '_in', relkind: '_kind', relowner: OWNER },
       ...{ reltuples: '-1', relpersistence: "'p'", relreplident: "'d'", relispopulated: 'true' },
     },
   ),
@@ -75,6 +75,11 @@ export const TABLES: Readonly<Record<string, string>> = {
   ),
   pg_get_keywords: `SELECT keyword_name AS word, if(keyword_category = 'reserved', 'R', 'U') AS catcode,
     keyword_category AS catdesc FROM duckdb_keywords()`,
+  pg_matviews: selectOf(
+    { text: 'schemaname matviewname matviewowner tablespace definition', bool: 'hasindexes ispopulated' },
+    `${LISTED} AND _kind = 'm'`,
+    { schemaname: '_schema', matviewname: '_name', matviewowner: USER, ispopulated: 'true' },
+  ),
   pg_namespace: selectOf({ oid: 'oid nspowner', text: 'nspname', texts: 'nspacl' }, 'FROM _schemas', {
     oid: '_schema_oid',
     nspname: '_schema_name',
@@ -121,7 +126,7 @@ export const TABLES: Readonly<Record<string, string>> = {
   ),
   pg_tables: selectOf(
     { text: 'schemaname tablename tableowner tablespace', bool: 'hasindexes hasrules hastriggers rowsecurity' },
-    `${LISTED} AND NOT _is_view`,
+    `${LISTED} AND _kind = 'r'`,
     { schemaname: '_schema', tablename: '_name', tableowner: USER },
   ),
   pg_tablespace: selectOf({ oid: 'oid spcowner', text: 'spcname', texts: 'spcacl spcoptions' }, '', {
@@ -157,7 +162,7 @@ export const TABLES: Readonly<Record<string, string>> = {
     },
   ),
   pg_views: `SELECT _schema AS schemaname, _name AS viewname, ${USER} AS viewowner, _definition AS definition
-    FROM _relations LEFT JOIN _views ON _oid = _view WHERE _is_view`,
+    FROM _relations LEFT JOIN _views ON _oid = _view WHERE _kind = 'v'`,
 };
 
 const NAMES = { table_catalog: '_pg_current_database()', table_schema: '_schema', table_name: '_name' };
@@ -210,13 +215,13 @@ export const INFORMATION: Readonly<Record<string, string>> = {
   ),
   tables: selectOf({ text: `${TABLE} table_type is_insertable_into is_typed commit_action` }, LISTED, {
     ...NAMES,
-    table_type: `if(_is_view, 'VIEW', 'BASE TABLE')`,
-    is_insertable_into: `if(_is_view, 'NO', NULL)`,
+    table_type: `CASE _kind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'BASE TABLE' END`,
+    is_insertable_into: `if(_kind = 'r', NULL, 'NO')`,
     is_typed: "'NO'",
   }),
   views: selectOf(
     { text: `${TABLE} view_definition check_option is_updatable is_insertable_into` },
-    'FROM _relations LEFT JOIN _views ON _oid = _view WHERE _is_view',
+    `FROM _relations LEFT JOIN _views ON _oid = _view WHERE _kind = 'v'`,
     {
       ...NAMES,
       view_definition: '_definition',

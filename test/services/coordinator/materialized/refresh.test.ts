@@ -189,6 +189,13 @@ describe('a materialized view', () => {
     expect((await other.query(ROLL_UP)).stats.materializedViews).toEqual(['v']);
   });
 
+  it('is listed as one, unlike a table that another engine has made of it', async () => {
+    const sql = "SELECT table_type, is_insertable_into FROM information_schema.tables WHERE table_name = 'v'";
+    expect((await shop.query(sql)).rows).toEqual([['MATERIALIZED VIEW', 'NO']]);
+    editMetadata(join(shop.lake, 'v'), ({ properties }) => delete properties['nunatak.view.definition']);
+    expect((await shop.query(sql)).rows).toEqual([['BASE TABLE', null]]);
+  });
+
   it('costs only time when its files are gone, or when it is of a later format', async () => {
     for (const name of readdirSync(join(shop.lake, 'v', 'data')))
       rmSync(join(shop.lake, 'v', 'data', name), { recursive: true });

@@ -244,6 +244,18 @@ describe('the catalog', () => {
     ]);
   });
 
+  it('tells a materialized view from a table', async () => {
+    const client = await server.connect();
+    await client.query('CREATE MATERIALIZED VIEW counted AS SELECT count(*) AS n FROM orders');
+    const listed = await rowsOf(
+      client,
+      `SELECT relkind, table_type, matviewname, tablename FROM pg_class JOIN information_schema.tables ON table_name = relname
+      LEFT JOIN pg_matviews ON matviewname = relname LEFT JOIN pg_tables ON tablename = relname WHERE relname = 'counted'`,
+    );
+    await client.query('DROP MATERIALIZED VIEW counted');
+    expect(listed).toEqual([['m', 'MATERIALIZED VIEW', 'counted', null]]);
+  });
+
   it('names columns as PostgreSQL does, and casts between names and oids', async () => {
     const { rows } = await (
       await server.connect()
