@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
-import { messageOf, NunatakError } from '../errors.js';
+import { hasErrorCode, messageOf, NunatakError } from '../errors.js';
 
 export interface Versioned<T> {
   readonly value: T;
@@ -37,6 +37,10 @@ const envelopeSchema = z.object({ format: z.number(), record: z.unknown() });
 /** NATS takes 1 MiB in a message. Records grow that large only by long lists, which compress well. */
 const LARGEST_PLAIN_RECORD = 128 * 1024;
 const GZIP_FIRST_BYTE = 0x1f;
+const WRITE_ATTEMPTS = 200;
+
+/** Of a record's JSON: under what NATS takes in a message, however badly it compresses. */
+export const LARGEST_RECORD_BYTES = 1_000_000;
 
 /** One kind of record, stored as JSON together with the version of its format. */
 export class Records<T> {
@@ -50,18 +54,20 @@ export class Records<T> {
   /** Throws `UNSUPPORTED` for a record of another format, and `BAD_DATA` for one that is damaged. */
   async get(key: string): Promise<Versioned<T> | undefined> {
     const stored = await this.store.get(this.collection, key);
-    if (!stored) return undefined;
-    const name = `Record ${this.collection}/${key}`;
-    try {
-      const json = stored.value[0] === GZIP_FIRST_BYTE ? await promisify(gunzip)(stored.value) : stored.value;
-      const { format, record } = envelopeSchema.parse(JSON.parse(new TextDecoder().decode(json)));
-      if (format === this.format) return { value: this.schema.parse(record), revision: stored.revision };
-      const message = `${name} has format ${format}, and this version reads ${this.format}. Upgrade Nunatak.`;
-      throw new NunatakError('UNSUPPORTED', message);
-    } catch (error) {
-      if (error instanceof NunatakError) throw error;
-      throw new NunatakError('BAD_DATA', `${name} in the state store is damaged: ${messageOf(error)}`);
+    return stored && { value: await this.decode(key, stored.value), revision: stored.revision };
+  }
+
+  /** Stores what `edit` makes of the record, again if another write comes first. One of another format is never replaced. */
+  async change(key: string, edit: (record: T | undefined) => T, { replacesDamaged = false } = {}): Promise<T> {
+    for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
+      const stored = await this.store.get(this.collection, key);
+      const record = edit(
+        stored && (await this.decode(key, stored.value).catch(replacesDamaged ? skipDamaged : undefined)),
+      );
+      if ((await this.put(key, record, stored?.revision ?? 0)) !== undefined) return record;
     }
+    const why = 'others keep changing it, or it is damaged';
+    throw new NunatakError('CONFLICT', `Cannot write the record ${this.collection}/${key}: ${why}`);
   }
 
   async put(key: string, record: T, expected: number): Promise<number | undefined> {
@@ -77,10 +83,29 @@ export class Records<T> {
   keys(): Promise<string[]> {
     return this.store.keys(this.collection);
   }
+
+  private async decode(key: string, bytes: Uint8Array): Promise<T> {
+    const name = `Record ${this.collection}/${key}`;
+    try {
+      const json = bytes[0] === GZIP_FIRST_BYTE ? await promisify(gunzip)(bytes) : bytes;
+      const { format, record } = envelopeSchema.parse(JSON.parse(new TextDecoder().decode(json)));
+      if (format === this.format) return this.schema.parse(record);
+      const message = `${name} has format ${format}, and this version reads ${this.format}. Upgrade Nunatak.`;
+      throw new NunatakError('UNSUPPORTED', message);
+    } catch (error) {
+      if (error instanceof NunatakError) throw error;
+      throw new NunatakError('BAD_DATA', `${name} in the state store is damaged: ${messageOf(error)}`);
+    }
+  }
 }
 
-/** One record that is damaged, or of another format, must not hide all the others. */
+/** For a listing, in which one record that is damaged, or of another format, must not hide all the others. */
 export function skipUnreadable(error: unknown): undefined {
-  if (error instanceof NunatakError && (error.code === 'BAD_DATA' || error.code === 'UNSUPPORTED')) return undefined;
+  return hasErrorCode(error, 'UNSUPPORTED') ? undefined : skipDamaged(error);
+}
+
+/** For a reader that acts on a record's absence, which it must not do to a later version's. */
+export function skipDamaged(error: unknown): undefined {
+  if (hasErrorCode(error, 'BAD_DATA')) return undefined;
   throw error;
 }

@@ -13,15 +13,12 @@ import {
   TOKENS_FRESH_MS,
 } from '../../../lib/access/tokens.js';
 import { NunatakError } from '../../../lib/errors.js';
-import { Records, type StateStore } from '../../../lib/state/store.js';
+import { LARGEST_RECORD_BYTES, Records, type StateStore } from '../../../lib/state/store.js';
 
 const [COLLECTION, KEY, FORMAT] = ['tokens', 'all', 1];
 
-/** Under what NATS takes in a message, however badly it compresses. */
-const LARGEST_SET_BYTES = 1_000_000;
 /** For this long its user is told that a token has expired, and not that it is unknown. */
 const KEEP_EXPIRED_MS = 7 * 86_400_000;
-const WRITE_ATTEMPTS = 200;
 
 const storedTokenSchema = tokenInfoSchema.extend({ hash: z.hash('sha256') });
 const tokenSetSchema = z.object({
@@ -50,10 +47,10 @@ export class TokenStore implements TokenApi {
     await this.change((tokens) => {
       const kept = tokens.filter((it) => !hasExpired(it, now - KEEP_EXPIRED_MS));
       const all = [...kept, { ...info, hash: hashToken(token).toString('hex') }];
-      if (Buffer.byteLength(JSON.stringify(all)) <= LARGEST_SET_BYTES) return all;
+      if (Buffer.byteLength(JSON.stringify(all)) <= LARGEST_RECORD_BYTES) return all;
       throw new NunatakError(
         'LIMIT_EXCEEDED',
-        `Tokens and their rights may take ${LARGEST_SET_BYTES} bytes. Revoke some.`,
+        `Tokens and their rights may take ${LARGEST_RECORD_BYTES} bytes. Revoke some.`,
       );
     });
     return { ...info, token };
@@ -85,15 +82,13 @@ export class TokenStore implements TokenApi {
   }
 
   private async change(edit: (tokens: StoredToken[]) => StoredToken[]): Promise<void> {
-    for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
-      const stored = await this.records.get(KEY);
-      const { lineage, serial, tokens } = stored?.value ?? { lineage: randomUUID(), serial: 0, tokens: [] };
-      const next = { lineage, serial: serial + 1, tokens: edit(tokens) };
-      if ((await this.records.put(KEY, next, stored?.revision ?? 0)) !== undefined) return;
-    }
-    throw new NunatakError(
-      'CONFLICT',
-      `Cannot write the record ${COLLECTION}/${KEY}: others keep changing it, or it is damaged`,
+    await this.records.change(
+      KEY,
+      ({ lineage, serial, tokens } = { lineage: randomUUID(), serial: 0, tokens: [] }) => ({
+        lineage,
+        serial: serial + 1,
+        tokens: edit(tokens),
+      }),
     );
   }
 }

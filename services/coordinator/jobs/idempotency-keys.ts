@@ -15,6 +15,8 @@ const SWEPT_AT_ONCE = 8;
 /** Each user's keys, and the jobs that they lead to. */
 export class IdempotencyKeys {
   private readonly claims: Records<z.infer<typeof claimSchema>>;
+  /** The job of each key at the last sweep, which spares the next from reading those that are not due. */
+  private swept = new Map<string, string>();
 
   constructor(
     store: StateStore,
@@ -49,12 +51,17 @@ export class IdempotencyKeys {
   /** A key goes after a day, or with its job. */
   async sweep(now: number): Promise<void> {
     const [jobs, limit] = [new Set(await this.records.ids()), pLimit(SWEPT_AT_ONCE)];
+    const isDue = (id: string): boolean => now - timeOfJob(id) > (jobs.has(id) ? CLAIM_MS : YOUNG_MS);
+    const kept = new Map<string, string>();
     const sweepOne = async (name: string): Promise<void> => {
-      const id = (await this.claims.get(name).catch(skipUnreadable))?.value.jobId;
-      if (id && now - timeOfJob(id) > (jobs.has(id) ? CLAIM_MS : YOUNG_MS)) await this.claims.delete(name);
+      let id = this.swept.get(name);
+      if (!id || isDue(id)) id = (await this.claims.get(name).catch(skipUnreadable))?.value.jobId;
+      if (id && isDue(id)) await this.claims.delete(name);
+      else if (id) kept.set(name, id);
     };
     const names = await this.claims.keys();
     await Promise.all(names.map((name) => limit(sweepOne, name))).finally(() => limit.clearQueue());
+    this.swept = kept;
   }
 }
 

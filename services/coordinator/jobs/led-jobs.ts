@@ -4,9 +4,9 @@ import { NunatakError } from '../../../lib/errors.js';
 import { hasEnded, type JobSummary } from '../../../lib/protocol/job.js';
 import { ENDINGS, jobOfRun, RUN_INQUIRIES, RUNS } from '../../../lib/protocol/messages.js';
 import type { ServiceContext } from '../../../lib/service/context.js';
-import { skipUnreadable } from '../../../lib/state/store.js';
-import type { Term } from '../leadership/election.js';
+import { skipDamaged } from '../../../lib/state/store.js';
 import type { Services } from '../guessing-runner.js';
+import type { Term } from '../leadership/election.js';
 import { ActiveJob, type JobSurroundings } from './active-job.js';
 import { type Adoption, adoptionOf } from './adoption.js';
 import { ALIVE_MS, COORDINATOR_STOPPED, firstRecord, HEARTBEAT_MS } from './job-record.js';
@@ -34,7 +34,7 @@ interface Running {
 const PROGRESS_MS = 500;
 /** Makes up for lost messages: of a new job, and of a cancel. */
 export const LOOK_MS = 2000;
-const SWEEP_MS = 10 * 60_000;
+const SWEEP_MS = 60_000;
 const ADOPTED_AT_ONCE = 16;
 const RUNS_IN_NOTICE = 1000;
 
@@ -150,7 +150,8 @@ export class LedJobs {
 
   private async adopt(id: string): Promise<void> {
     const { store, term, tables, onEnd } = this.options;
-    const read = async (): Promise<Submission | undefined> => store.submissions?.get(id).catch(skipUnreadable);
+    // A request of a later format waits for a leader that can read it.
+    const read = async (): Promise<Submission | undefined> => store.submissions?.get(id).catch(skipDamaged);
     if (!this.holds) return;
     const [stored, early] = await Promise.all([store.records.read(id), read()]);
     const last = store.records.remembered(id) ?? (stored && hasEnded(stored.value.job) ? stored.value : undefined);

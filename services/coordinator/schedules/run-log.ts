@@ -1,5 +1,5 @@
 import { groupBy } from '../../../lib/basics/collections.js';
-import { Records, skipUnreadable, type StateStore, type Versioned } from '../../../lib/state/store.js';
+import { Records, skipDamaged, skipUnreadable, type StateStore, type Versioned } from '../../../lib/state/store.js';
 import { type ScheduledRun, scheduledRunSchema } from './schedule.js';
 
 const [COLLECTION, FORMAT] = ['schedule-runs', 1];
@@ -34,7 +34,7 @@ export class RunLog {
 
   /** For the highest number. A process may be in the middle of claiming it, and then either has it by now or never will. */
   async readLast(id: string, number: number): Promise<Versioned<ScheduledRun> | undefined> {
-    const stored = await this.read(id, number);
+    const stored = await this.records.get(`${id}_${number}`).catch(skipDamaged);
     if (stored) return stored;
     await this.write(id, number, NEVER_BEGUN, 0);
     return this.read(id, number);

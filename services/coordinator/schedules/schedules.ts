@@ -5,7 +5,7 @@ import { LIMITS } from '../../../lib/limits.js';
 import { type JobState, queryRequestSchema } from '../../../lib/protocol/job.js';
 import type { Settings } from '../../../lib/protocol/settings.js';
 import type { Parameters } from '../../../lib/sql/parameters.js';
-import { Records, type StateStore } from '../../../lib/state/store.js';
+import { LARGEST_RECORD_BYTES, Records, type StateStore } from '../../../lib/state/store.js';
 import { differingFlag, type TableDigests } from '../jobs/table-digests.js';
 import { RunLog } from './run-log.js';
 import { nextRunAt, REFRESH, type Schedule, scheduleIdOf, scheduleSchema } from './schedule.js';
@@ -39,9 +39,6 @@ const KEPT_SETTINGS = [
   'timeout_ms',
   'max_bytes_scanned',
 ] as const;
-/** Under what NATS takes in a message, however badly it compresses. */
-const LARGEST_SET_BYTES = 1_000_000;
-const WRITE_ATTEMPTS = 200;
 
 /** The stored schedules. All are in one record, so one read shows every change, and limits hold exactly. */
 export class Schedules {
@@ -133,12 +130,7 @@ export class Schedules {
   }
 
   private async change(edit: (all: Schedule[]) => Schedule[]): Promise<void> {
-    for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
-      const stored = await this.records.get(KEY);
-      if ((await this.records.put(KEY, edit(stored?.value ?? []), stored?.revision ?? 0)) !== undefined) return;
-    }
-    const why = 'others keep changing it, or it is damaged';
-    throw new NunatakError('CONFLICT', `Cannot write the record ${COLLECTION}/${KEY}: ${why}`);
+    await this.records.change(KEY, (all = []) => edit(all));
   }
 }
 
@@ -159,7 +151,7 @@ function withSchedule(before: readonly Schedule[], schedule: Schedule, principal
   const all = [...before.filter(({ id }) => id !== schedule.id), schedule];
   if (!isAdmin(principal) && all.filter(({ owner }) => owner.user === principal.user).length > schedulesOfUser)
     refuse(`A user can have ${schedulesOfUser} schedules. Drop one first.`);
-  if (all.length > schedules || Buffer.byteLength(JSON.stringify(all)) > LARGEST_SET_BYTES)
-    refuse(`There can be ${schedules} schedules, of ${LARGEST_SET_BYTES} bytes in all. Drop one first.`);
+  if (all.length > schedules || Buffer.byteLength(JSON.stringify(all)) > LARGEST_RECORD_BYTES)
+    refuse(`There can be ${schedules} schedules, of ${LARGEST_RECORD_BYTES} bytes in all. Drop one first.`);
   return all;
 }

@@ -2,21 +2,23 @@ import { LRUCache } from 'lru-cache';
 import { present } from '../../../lib/basics/collections.js';
 import { digestOf } from '../../../lib/basics/digest.js';
 import { within } from '../../../lib/basics/within.js';
-import { NunatakError } from '../../../lib/errors.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { Records, skipUnreadable, type StateStore } from '../../../lib/state/store.js';
 import { withStatistics } from '../../../lib/statistics/apply.js';
-import { type ColumnRecord, STATISTICS_FORMAT, type StatisticsRecord } from '../../../lib/statistics/record.js';
-import { statisticsSchema, withColumns } from '../../../lib/statistics/record.js';
+import {
+  type ColumnRecord,
+  STATISTICS_FORMAT,
+  type StatisticsRecord,
+  statisticsSchema,
+  withColumns,
+} from '../../../lib/statistics/record.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
 
-const COLLECTION = 'statistics';
 /** So long may it take for what another process has collected to be used. */
 const KEPT_MS = 10_000;
 /** A query goes on without statistics rather than wait longer for the store. */
 const PATIENCE_MS = 250;
 const CACHED_BYTES = 32 * 1024 * 1024;
-const WRITE_ATTEMPTS = 50;
 
 /** The stored statistics, with a record for each table. */
 export class TableStatistics {
@@ -32,8 +34,8 @@ export class TableStatistics {
     fetchMethod: async (key) => ({ record: (await this.records.get(key).catch(skipUnreadable))?.value }),
   });
 
-  constructor(private readonly state: StateStore) {
-    this.records = new Records(state, COLLECTION, STATISTICS_FORMAT, statisticsSchema);
+  constructor(state: StateStore) {
+    this.records = new Records(state, 'statistics', STATISTICS_FORMAT, statisticsSchema);
   }
 
   /** Never rejects. It may be a little out of date, and may be of an earlier table of the name. */
@@ -55,16 +57,12 @@ export class TableStatistics {
   async update(table: Snapshot, make: (before: StatisticsRecord) => readonly ColumnRecord[]): Promise<void> {
     const [key, { tableId }] = [keyOf(table), present(table.lineage, 'a stored table')];
     const { catalog, schema, name } = table.name;
-    for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
-      // A record that cannot be read is replaced, since all that it held can be counted again.
-      const stored = await this.records.get(key).catch(skipUnreadable);
-      const revision = stored?.revision ?? (await this.state.get(COLLECTION, key))?.revision ?? 0;
-      const before =
-        stored?.value.tableId === tableId ? stored.value : { table: { catalog, schema, name }, tableId, columns: [] };
-      const record = withColumns(before, make(before));
-      if ((await this.records.put(key, record, revision)) !== undefined) return void this.known.set(key, { record });
-    }
-    throw new NunatakError('CONFLICT', `Others kept changing the statistics of ${name}`);
+    const edit = (stored?: StatisticsRecord): StatisticsRecord => {
+      const before = stored?.tableId === tableId ? stored : { table: { catalog, schema, name }, tableId, columns: [] };
+      return withColumns(before, make(before));
+    };
+    // All that a damaged record held can be counted again.
+    this.known.set(key, { record: await this.records.change(key, edit, { replacesDamaged: true }) });
   }
 
   /** Of any table that has had this name. */

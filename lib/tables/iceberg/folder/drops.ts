@@ -53,7 +53,9 @@ export async function readDrops(
     const { [TABLE_ID]: tableId, [FILES]: fate, [MADE_BY]: maker = '' } = tombstone.metadata?.json.properties ?? {};
     if (tableId === undefined || seen.has(tableId) || digestOf(maker) !== job) continue;
     seen.add(tableId);
-    drops.push({ version, tableId, droppedAt: droppedAtOf(tombstone), fate: fate as Fate });
+    // What a later version means by another fate is not known, so the files stay.
+    const known = fate === 'kept' || fate === 'purged' ? fate : 'spared';
+    drops.push({ version, tableId, droppedAt: droppedAtOf(tombstone), fate: known });
   }
   return drops;
 }

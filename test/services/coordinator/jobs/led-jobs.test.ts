@@ -238,6 +238,17 @@ it('tells a client to send a request again that NATS lost before a leader had it
   await expect(waiting).rejects.toMatchObject({ code: 'UNAVAILABLE' });
 });
 
+it('leaves a request of a later format for a leader that can read it', async () => {
+  const { follower, state } = await startCluster();
+  follower.link.loses = /hand-overs/;
+  const { id } = await follower.jobs.submit({ sql: 'SELECT 7' }, NO_WAIT);
+  const { revision } = (await state.get('submissions', id))!;
+  await state.put('submissions', id, Buffer.from('{"format": 2, "record": {}}'), revision);
+  await pass(2 * LOOK_MS);
+  expect([(await follower.jobs.get(id, 0)).state, await state.keys('submissions')]).toEqual(['queued', [id]]);
+  expect((await follower.jobs.cancel(id)).state).toBe('cancelled');
+});
+
 it('refuses a request as busy at any coordinator, lets its key in later, and lets a cancel past the queue', async () => {
   const { leader, follower } = await startCluster({ maxRunningQueries: 1, maxQueuedQueries: 0 });
   const id = await begun(leader.jobs, { sql: ENDLESS_SQL });

@@ -181,6 +181,15 @@ test.each([undefined, '', '{"format'])('a record of a run that holds %j does not
   expect(jobs).toHaveLength(1);
 });
 
+test('a run of a later format, which may still be going, holds the next one back', async () => {
+  const { add, runner, jobs, folder } = setUp();
+  const record = join(folder, 'schedule-runs', `${await add()}_1`);
+  mkdirSync(record, { recursive: true });
+  writeFileSync(join(record, '1.json'), '{"format": 2, "record": {}}');
+  await runner.tick(at(1));
+  expect(jobs).toEqual([]);
+});
+
 test('the same statement replaces its schedule, and another user, session or value makes a new one', async () => {
   const { add, schedules } = setUp();
   const id = await add();
