@@ -10,14 +10,16 @@ import { findNatsServer } from '../services/cli/processes/nats-server.ts';
 import { Random } from '../test/differential/random.ts';
 import { freePorts } from '../test/infra/daemon.ts';
 import { writeLake } from './chaos/workload.js';
+import { fillHistory } from './soak/ageing.js';
 import { canceller, looker, reader, writer } from './soak/clients.js';
 import { levelsOf, quartersOf } from './soak/levels.js';
 import { openDuckDb } from './support/duckdb.js';
 import { printTable } from './support/measures.js';
-import { SETUPS, withServer } from './support/server.js';
+import { SETUPS, startServer } from './support/server.js';
 import { until } from './support/waiting.js';
 
 const SAMPLES = 80;
+const WARM_UP_MS = 10_000;
 
 const { minutes, seed, judge } = program
   .option('--minutes <number>', 'how long it runs', Number, 20)
@@ -35,6 +37,12 @@ async function startNats(folder) {
   return { ...nats, stop: () => child.kill() && once(child, 'exit') };
 }
 
+/** What is not JSON is Node's own, such as a warning of too many listeners. */
+function showTrouble(line) {
+  if (!line.startsWith('{"level":"info"')) console.error(line);
+  if (line.includes('MaxListenersExceededWarning')) process.exitCode = 1;
+}
+
 async function soak(cluster) {
   const { client } = cluster.server;
   const duckDb = () => openDuckDb(cluster.lake);
@@ -44,7 +52,7 @@ async function soak(cluster) {
     looker(client, await duckDb(), random(1)),
     looker(client, await duckDb(), random(2)),
     canceller(client, random(3)),
-    await writer(client, await duckDb(), random(4)),
+    await writer(client, await duckDb(), random(4), cluster.lake),
   ];
   const [counts, samples] = [{}, []];
   const sample = async () => {
@@ -52,11 +60,18 @@ async function soak(cluster) {
     samples.push(await levelsOf(cluster));
   };
   const count = (step) => () => step().then((kind) => (counts[kind] = (counts[kind] ?? 0) + 1));
-  await Promise.all(
-    [sample, ...steps.map(count)].map(async (step) => {
-      while (samples.length < SAMPLES) await step();
-    }),
-  );
+  const repeat = (all, goesOn) =>
+    Promise.all(
+      all.map(async (step) => {
+        while (goesOn()) await step();
+      }),
+    );
+  if (judge) {
+    const end = Date.now() + WARM_UP_MS;
+    await repeat(steps, () => Date.now() < end);
+    await fillHistory(cluster.nats.url);
+  }
+  await repeat([sample, ...steps.map(count)], () => samples.length < SAMPLES);
   printTable(Object.keys(counts), [Object.values(counts)]);
   const quarters = quartersOf(samples);
   printTable(
@@ -71,8 +86,11 @@ const lake = join(folder, 'lake');
 const nats = await startNats(join(folder, 'nats'));
 try {
   await writeLake(lake);
-  const command = [...SETUPS.cluster, '--nats', nats.url, '--result-seconds', '60'];
-  await withServer(command, lake, (server) => soak({ server, nats, lake }), { NUNATAK_CACHED_RESULT_SIZE: undefined });
+  // With the defaults, results and caches would take hours to reach their bounds.
+  const command = [...SETUPS.cluster, '--nats', nats.url, '--result-seconds', '60', '--cache-memory', '16MiB'];
+  const env = { NUNATAK_CACHED_RESULT_SIZE: undefined, NODE_OPTIONS: '--trace-warnings' };
+  const server = await startServer(command, lake, env, showTrouble);
+  await soak({ server, nats, lake }).finally(server.stop);
 } finally {
   await nats.stop();
   await rm(folder, { recursive: true, force: true });

@@ -1,9 +1,11 @@
 /** The clients of the soak run. Each function does one step, checks it, and gives the kind of work that it was. */
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runQuery } from 'nunatak';
 import { drawRequest } from '../chaos/workload.js';
 import { haveSameRows } from '../support/duckdb.js';
 import { rowsFrom } from '../support/query-file.js';
+import { ageMetadata } from './ageing.js';
 
 const [ACCOUNTS, ADDED_ROWS, KEPT_BATCHES] = [1000, 200, 20];
 const WRITES_BETWEEN_UPKEEP = 25;
@@ -43,7 +45,7 @@ export function canceller(client, random) {
 }
 
 /** DuckDB does each change to a table of its own. The table keeps its size, and is compacted and vacuumed as it goes. */
-export async function writer(client, duckDb, random) {
+export async function writer(client, duckDb, random, lake) {
   const onBoth = (sql) => Promise.all([runQuery(client, { sql }), duckDb(sql)]);
   await onBoth('CREATE TABLE ledger (batch INTEGER, account INTEGER, amount BIGINT)');
   let [batch, writes] = [0, 0];
@@ -57,8 +59,10 @@ export async function writer(client, duckDb, random) {
   ];
   return async () => {
     await onBoth(changes[writes % changes.length]());
-    if (++writes % WRITES_BETWEEN_UPKEEP === 0)
+    if (++writes % WRITES_BETWEEN_UPKEEP === 0) {
+      await ageMetadata(join(lake, 'ledger'));
       for (const sql of ['OPTIMIZE ledger', 'VACUUM ledger RETAIN 60 SECONDS']) await runQuery(client, { sql });
+    }
     await check(client, duckDb, 'SELECT batch, count(*), sum(amount * account) FROM ledger GROUP BY batch');
     return 'writes';
   };

@@ -5,8 +5,8 @@ import { groupBy } from '../../lib/basics/collections.ts';
 import { diskBytes, median } from '../support/measures.js';
 
 const MEGABYTE = 1e6;
-/** The last quarter of a run may be above the third by this share, or by so many units. */
-const SLACK = { share: 0.1, units: 10 };
+/** The last quarter of a run may be above the third by the third's own scatter, or by this share, or by so many units. */
+const SLACK = { share: 0.03, units: 2 };
 
 export async function levelsOf({ server, nats, lake }) {
   const levels = {};
@@ -40,6 +40,11 @@ export function quartersOf(samples) {
   return Object.keys(samples[0]).map((name) => {
     const medians = [0, 1, 2, 3].map((at) => Math.round(median(quarter(at).map((sample) => sample[name]))));
     const [, , third, last] = medians;
-    return { name, medians, isLevel: last <= third + Math.max(SLACK.units, SLACK.share * third) };
+    // Of a steady rise, the middle half of a quarter spans only half of what lies between two medians.
+    const sorted = quarter(2)
+      .map((sample) => sample[name])
+      .sort((a, b) => a - b);
+    const scatter = sorted[Math.floor(0.75 * sorted.length)] - sorted[Math.floor(0.25 * sorted.length)];
+    return { name, medians, isLevel: last <= third + Math.max(scatter, SLACK.share * third, SLACK.units) };
   });
 }

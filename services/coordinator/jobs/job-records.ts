@@ -9,7 +9,7 @@ import { inDoubt, resultMsLeft, timeOfJob } from './job-record.js';
 export const YOUNG_MS = 10 * 60_000;
 
 const JOB_FORMAT = 1;
-const KEPT_JOBS = 10_000;
+export const KEPT_JOBS = 10_000;
 const KEPT_MS = 7 * 24 * 3600_000;
 const SWEPT_AT_ONCE = 8;
 const CACHED_BYTES = 32 * 1024 ** 2;

@@ -9,6 +9,8 @@ export interface Account {
   runningMs: number;
 }
 
+/** Statements that never come again would otherwise keep the heap growing for hours. */
+export const CACHED_STATEMENTS = 4000;
 const CACHED_BYTES = 64 * 1024 * 1024;
 /** A count that has changed by less than this factor would hardly give another plan. */
 const LARGE_CHANGE = 1.5;
@@ -17,7 +19,7 @@ const PATIENCE = 5;
 
 /** Plans, by all that their rows depend on. Statistics are not among that: with better ones, a plan is only outdated. */
 export class PlanCache<Plan extends { readonly account: Account }> {
-  private readonly entries = new LRUCache<string, { plan: Plan; counts: Counts }>({ maxSize: CACHED_BYTES });
+  private readonly entries = new LRUCache<string, { plan: Plan; counts: Counts }>({ max: CACHED_STATEMENTS, maxSize: CACHED_BYTES });
 
   get(key: string, counts: Counts): Plan | undefined {
     const entry = this.entries.get(key);
