@@ -1,3 +1,4 @@
+import { jsonIn } from '../../lib/basics/json.js';
 import { type ErrorBody, hasErrorCode, NunatakError } from '../../lib/errors.js';
 import type { ClusterStatus } from '../../lib/protocol/cluster-status.js';
 import type { Job, JobFilter, JobList, Page, QueryRequest } from '../../lib/protocol/job.js';
@@ -65,7 +66,7 @@ export class Api {
 
   /** Takes the body of any reply, however it was fetched. Throws if it is an error, or not the API's at all. */
   read<T>(text: string, status?: number): T {
-    const reply = parseJson(text) as { id?: string; error?: ErrorBody | null } | undefined;
+    const reply = jsonIn(text) as { id?: string; error?: ErrorBody | null } | undefined;
     // A job that has failed has an error too.
     const error = reply?.id === undefined ? reply?.error : undefined;
     if (error?.code === 'UNAUTHENTICATED') this.onTokenRefused?.(error.message);
@@ -115,10 +116,3 @@ function jobPath(id: string): string {
   return `v1/queries/${encodeURIComponent(id)}`;
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}

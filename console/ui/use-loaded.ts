@@ -3,7 +3,6 @@ import { useEffect, useMemo, useState } from 'preact/hooks';
 export interface Loaded<T> {
   readonly value?: T;
   readonly error?: unknown;
-  readonly isLoading: boolean;
   /** Loads again, and keeps the value until the new one has come. */
   readonly reload: () => void;
 }
@@ -15,23 +14,21 @@ export function useLoaded<T>(
 ): Loaded<T> {
   const subject = useMemo(() => ({}), inputs);
   const [round, setRound] = useState(0);
-  const [state, setState] = useState<{ subject: object; endedRound?: number; value?: T; error?: unknown }>();
+  const [state, setState] = useState<{ subject: object; value?: T; error?: unknown }>();
   useEffect(() => {
     const controller = new AbortController();
     const tell = (news: Omit<NonNullable<typeof state>, 'subject'>): void => {
       if (!controller.signal.aborted) setState({ subject, ...news });
     };
     load(controller.signal, (value) => tell({ value })).then(
-      (value) => tell({ value, endedRound: round }),
-      (error: unknown) => tell({ error, endedRound: round }),
+      (value) => tell({ value }),
+      (error: unknown) => tell({ error }),
     );
     return () => controller.abort();
   }, [subject, round]);
   const own = state?.subject === subject ? state : undefined;
-  return {
-    value: own?.value,
+  return { value: own?.value,
     error: own?.error,
-    isLoading: own?.endedRound !== round,
     reload: () => setRound(round + 1),
   };
 }

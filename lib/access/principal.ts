@@ -5,7 +5,7 @@ export const LEVELS = ['read', 'write', 'admin'] as const;
 export type Level = (typeof LEVELS)[number];
 
 /** `on` is a catalog, a schema in it and a table in that, as far as they are given. Empty, it is everything. */
-export const rightSchema = z.object({ level: z.enum(LEVELS), on: z.array(z.string()).max(3).readonly() });
+const rightSchema = z.object({ level: z.enum(LEVELS), on: z.array(z.string()).max(3).readonly() });
 
 export const principalSchema = z.object({
   user: z.string(),

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { abortable } from '../basics/abortable.js';
+import { jsonIn } from '../basics/json.js';
 import { hasErrorCode, messageOf, NunatakError } from '../errors.js';
 import { errorSchema } from '../protocol/job.js';
 import { type Reply, Sender } from './senders.js';
@@ -154,7 +155,7 @@ export class Servers {
       this.hasBeenAnswered = true;
       return { value };
     }
-    const { data: error } = errorSchema.safeParse(((await jsonOf(response)) as { error?: unknown } | null)?.error);
+    const { data: error } = errorSchema.safeParse(((await jsonOf(response)) as { error?: unknown } | undefined)?.error);
     if (!error) {
       const kind = GATEWAY_FAILURES.includes(response.status) ? 'broken' : 'foreign';
       return { kind, message: `${origin} answered HTTP ${response.status}` };
@@ -165,14 +166,9 @@ export class Servers {
   }
 }
 
-/** Null for a body that is no JSON. It throws when the connection breaks. */
+/** It throws when the connection breaks. */
 export async function jsonOf(response: Reply): Promise<unknown> {
-  const text = await response.text();
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
+  return jsonIn(await response.text());
 }
 
 function parseBase(url: string): URL {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, maxHeaderSize, type ServerResponse, STATUS_CODES } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
-import { type AddressInfo, isIPv6 } from 'node:net';
+import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import express, { type NextFunction, type Request, type Response, type Router } from 'express';
 import type { Logger } from 'pino';
@@ -11,15 +11,7 @@ import type { Certificate } from '../access/certificate.js';
 import { hasForeignOrigin, isCrossSiteFetch } from '../access/cross-origin.js';
 import { isLocalName } from '../access/loopback.js';
 import { abortable } from '../basics/abortable.js';
-import {
-  BusyError,
-  errorBody,
-  type ErrorBody,
-  type ErrorCode,
-  hasErrorCode,
-  messageOf,
-  NunatakError,
-} from '../errors.js';
+import { BusyError, errorBody, type ErrorBody, type ErrorCode, hasErrorCode, messageOf, NunatakError } from '../errors.js';
 import { limitArrival } from './arrival.js';
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {
@@ -130,13 +122,7 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
   // The HTTP server does not know a connection that is still in its handshake, and would wait for it.
   const sockets = new Set<Duplex>();
   server.on('connection', (socket: Duplex) => sockets.add(socket.once('close', () => sockets.delete(socket))));
-  await once(server.listen(port, options.address ?? host), 'listening').catch((error: unknown) => {
-    const why = hasErrorCode(error, 'EADDRINUSE')
-      ? 'the port is in use. Choose another with --port.'
-      : messageOf(error);
-    throw new NunatakError('UNAVAILABLE', `Cannot listen on ${options.address ?? host}:${port}: ${why}`);
-  });
-  const bound = (server.address() as AddressInfo).port;
+  const bound = await bind(server, options.address ?? host, port, '--port');
   const unwatch = certificate?.watch(log, (pair) => secure?.setSecureContext(pair));
   const close = async (until: AbortSignal): Promise<void> => {
     unwatch?.();
@@ -154,6 +140,15 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
     turnAway: () => void (isTurningAway = true),
     close: (until) => (closing ??= close(until ?? AbortSignal.timeout(CLOSE_GRACE_MS))),
   };
+}
+
+/** Returns the port that it got. */
+export async function bind(server: Server, address: string, port: number, flag: string): Promise<number> {
+  await once(server.listen(port, address), 'listening').catch((error: unknown) => {
+    const why = hasErrorCode(error, 'EADDRINUSE') ? `the port is in use. Choose another with ${flag}.` : messageOf(error);
+    throw new NunatakError('UNAVAILABLE', `Cannot listen on ${address}:${port}: ${why}`);
+  });
+  return (server.address() as AddressInfo).port;
 }
 
 /** Node answers what it cannot parse before Express sees it, and would send no body. */

@@ -1,9 +1,9 @@
 import stringWidth from 'string-width';
 import { didYouMean } from '../basics/suggest.js';
-import { type ErrorCode, NunatakError } from '../errors.js';
+import { type ErrorCode, hasErrorCode, NunatakError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { withDialectAdvice } from './dialect-advice.js';
-import { EngineError } from './engine.js';
+import { type Engine, EngineError } from './engine.js';
 import { refusalIn } from './refusal.js';
 import { linesOf } from './tokens.js';
 
@@ -82,4 +82,11 @@ export function withNearestColumn(error: unknown, columnsOf: (table: string) => 
       `Binder Error: Table "${table}" does not have a column named "${column}".${didYouMean(column, columnsOf(table))}`,
   );
   return message === error.message ? error : new NunatakError(error.code, message, { cause: error.cause });
+}
+
+export async function tryTimeZone(engine: Engine, timeZone: string): Promise<void> {
+  await engine.configure({ TimeZone: timeZone }).catch((cause: unknown) => {
+    if (!hasErrorCode(userError(cause), 'INVALID_QUERY', 'UNSUPPORTED')) throw cause;
+    throw new NunatakError('INVALID_QUERY', `There is no time zone ${timeZone}. Use a name such as Europe/Paris.`);
+  });
 }

@@ -1,5 +1,6 @@
 /** Rows as text. */
 import stringWidth from 'string-width';
+import { shortestFloat } from '../../../lib/basics/floats.js';
 import { formatCount } from '../../../lib/basics/sizes.js';
 import { columnKeys } from '../../../lib/client/column-keys.js';
 import { isNumberType } from '../../../lib/sql/type-names.js';
@@ -96,18 +97,11 @@ export function widthOf(text: string): number {
 function cellText(value: unknown, type?: string): string {
   if (value === null) return 'NULL';
   if (type === 'INTERVAL') return intervalText(value as Interval);
-  if (type === 'FLOAT' && typeof value === 'number') return floatText(value);
+  // It arrives as a double, with digits that it never had.
+  if (type === 'FLOAT' && typeof value === 'number') return `${shortestFloat(value)}`;
   return printable(typeof value === 'string' ? value : JSON.stringify(value));
 }
 
-/** A FLOAT arrives as a double, with digits that it never had. */
-function floatText(value: number): string {
-  for (let digits = 1; digits <= 9; digits++) {
-    const rounded = Number(value.toPrecision(digits));
-    if (Math.fround(rounded) === value) return `${rounded}`;
-  }
-  return `${value}`;
-}
 
 /** As DuckDB prints one. */
 function intervalText({ months, days, micros }: Interval): string {

@@ -1,5 +1,6 @@
 import { appendFile, chmod, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { jsonIn } from '../../../lib/basics/json.js';
 import { hasErrorCode, messageOf } from '../../../lib/errors.js';
 
 export const HISTORY_ENTRIES = 1000;
@@ -79,10 +80,6 @@ function lineOf(entry: string): string {
 }
 
 function entryOf(line: string): string[] {
-  try {
-    const entry: unknown = JSON.parse(line);
-    return typeof entry === 'string' ? [entry] : [];
-  } catch {
-    return [];
-  }
+  const entry = jsonIn(line);
+  return typeof entry === 'string' ? [entry] : [];
 }

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { Records, skipUnreadable, type StateStore } from '../../../lib/state/store.js';
 import { timeOfJob } from './job-record.js';
@@ -30,11 +30,11 @@ export class IdempotencyKeys {
    * no record yet, since its coordinator can have died just after this.
    */
   async claim(key: string, { id, principal, request, load }: Submission, now: number): Promise<string> {
-    const name = digest([principal.user, key]);
+    const name = digestOfJson([principal.user, key]);
     const named = [request.params, request.settings].map((values) =>
       Object.entries(values ?? {}).sort(([one], [other]) => (one < other ? -1 : 1)),
     );
-    const claim = { jobId: id, request: digest(load ? { load: load.digest } : [request.sql, ...named]) };
+    const claim = { jobId: id, request: digestOfJson(load ? { load: load.digest } : [request.sql, ...named]) };
     for (let expected = 0; !(await this.claims.put(name, claim, expected));) {
       const first = await this.claims.get(name);
       expected = first?.revision ?? 0;
@@ -65,6 +65,3 @@ export class IdempotencyKeys {
   }
 }
 
-function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex');
-}

@@ -1,5 +1,5 @@
 /** Keeps a leader from answering, from its own tables, a request that was meant for other ones. */
-import { createHash } from 'node:crypto';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import { absolute } from '../../../lib/storage/locations.js';
 import type { CatalogConfig } from '../../../lib/tables/catalogs/catalog.js';
 import type { PathMap } from '../../../lib/tables/path-map.js';
@@ -24,8 +24,7 @@ export function tableDigests(config: CatalogConfig, pathMap: PathMap): TableDige
       [url.replace(/\/\/[^/]*@/, '//').replace(/\/+$/, ''), properties?.warehouse, properties?.prefix],
     ]),
   ];
-  const digest = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('base64url');
-  return Object.fromEntries(entries.map(([flag, value]) => [flag, digest(value).slice(0, 12)]));
+  return Object.fromEntries(entries.map(([flag, value]) => [flag, digestOfJson(value, 'base64url').slice(0, 12)]));
 }
 
 /**

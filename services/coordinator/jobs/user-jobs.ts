@@ -1,8 +1,7 @@
 import type { Logger } from 'pino';
 import type { Principal } from '../../../lib/access/principal.js';
-import { NunatakError } from '../../../lib/errors.js';
-import { DEFAULT_WAIT_SECONDS, type DownloadFormat, type Job, type JobApi } from '../../../lib/protocol/job.js';
-import type { JobFilter, JobList, Page, QueryRequest, SubmitOptions } from '../../../lib/protocol/job.js';
+import { hasErrorCode, messageOf, NunatakError } from '../../../lib/errors.js';
+import { DEFAULT_WAIT_SECONDS, type DownloadFormat, type Job, type JobApi, type JobFilter, type JobList, type Page, type QueryRequest, type SubmitOptions } from '../../../lib/protocol/job.js';
 import { download } from '../results/downloads.js';
 import type { ResultReader, StoredResult } from '../results/result-reader.js';
 import { type JobRecord, resultMsLeft } from './job-record.js';
@@ -62,7 +61,7 @@ export class UserJobs implements JobApi {
     if (!record.result || resultMsLeft(record, Date.now()) === 0) return { ...job, result: null };
     const { columns, totalRows } = record.result;
     const first = await this.pageOf(record.result, 0).catch((error: unknown) => {
-      if (!(error instanceof NunatakError && error.code === 'UNAVAILABLE')) throw error;
+      if (!hasErrorCode(error, 'UNAVAILABLE')) throw error;
     });
     return {
       ...job,
@@ -88,7 +87,7 @@ export class UserJobs implements JobApi {
 }
 
 function failReading(id: string, error: unknown): never {
-  if (!(error instanceof NunatakError && error.code === 'UNAVAILABLE')) throw error;
+  if (!hasErrorCode(error, 'UNAVAILABLE')) throw error;
   const advice = 'A result does not outlive the processes that hold it, so run the query again.';
-  throw new NunatakError('UNAVAILABLE', `Cannot read the result of query ${id}. ${error.message}. ${advice}`);
+  throw new NunatakError('UNAVAILABLE', `Cannot read the result of query ${id}. ${messageOf(error)}. ${advice}`);
 }

@@ -34,11 +34,11 @@ const RESIGNATIONS: Channel<null> = { subject: 'nunatak.resignations', schema: z
 const KEY = 'leader';
 
 /** How often the leader renews its lease, and the others read it. */
-export const ROUND_MS = 500;
+const ROUND_MS = 500;
 /** The leader's authority lasts this long from when it sent its last renewal. */
 export const AUTHORITY_MS = 3500;
 /** Another takes over when it has watched one renewal stand for this long. */
-export const TAKEOVER_MS = 4000;
+const TAKEOVER_MS = 4000;
 /** A longer gap between two reads was an outage or a pause, which may have held the leader up as well. */
 const LONGEST_GAP_MS = 750;
 const ANNOUNCE_MS = 1000;

@@ -1,15 +1,15 @@
-import { Gauge } from 'prom-client';
 import type { PoolStatus } from '../../../lib/protocol/cluster-status.js';
 import { Grants } from '../../../lib/protocol/grants.js';
 import { type HeldLease, holdLease, newNodeId } from '../../../lib/protocol/leases.js';
 import type { ServiceContext } from '../../../lib/service/context.js';
+import { readMetrics } from '../../../lib/service/read-metrics.js';
 import type { StateStore } from '../../../lib/state/store.js';
+import type { Services } from '../guessing-runner.js';
 import { LedJobs, type LedJobsOptions } from '../jobs/led-jobs.js';
 import type { Cluster } from '../running/run.js';
 import { registerSchedulingMetrics } from '../scheduling/metrics.js';
 import { Scheduler } from '../scheduling/scheduler.js';
 import type { SharingConfig } from '../scheduling/sharing-config.js';
-import type { Services } from '../guessing-runner.js';
 import { BackgroundCollector } from '../statistics/background-collector.js';
 import { poolStatuses } from '../status/pool-status.js';
 import { Election, type Term } from './election.js';
@@ -49,9 +49,7 @@ export class Leadership {
     } else this.endSoleTerm = this.lead({ leader: id, epoch: 1, holds: () => true, heardOf: () => undefined });
 
     registerSchedulingMetrics(metrics, cluster.nodes, () => this.scheduler);
-    const gauge = (name: string, help: string, read: () => number): void => {
-      const metric: Gauge = new Gauge({ name, help, registers: [metrics], collect: () => metric.set(read()) });
-    };
+    const { gauge } = readMetrics(metrics);
     gauge('nunatak_leader', 'Whether this coordinator leads', () => Number(this.isLeader));
     gauge('nunatak_queries_active', 'Queries that are queued or running', () => this.jobs?.active.size ?? 0);
   }

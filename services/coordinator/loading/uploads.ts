@@ -4,16 +4,11 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ANONYMOUS, type Principal } from '../../../lib/access/principal.js';
 import { sum } from '../../../lib/basics/collections.js';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import { BusyError, hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { DEFAULT_WAIT_SECONDS, type Job, type SubmitOptions } from '../../../lib/protocol/job.js';
-import {
-  checkLoadSize,
-  type LoadApi,
-  type LoadRequest,
-  loadTooLarge,
-  tablePathOf,
-} from '../../../lib/protocol/load.js';
+import { checkLoadSize, type LoadApi, type LoadRequest, loadTooLarge, tablePathOf } from '../../../lib/protocol/load.js';
 import { RUNS, uploadRunOf } from '../../../lib/protocol/messages.js';
 import type { ShuffleClient } from '../../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../../lib/service/context.js';
@@ -67,9 +62,7 @@ export class Uploads {
     await changes.openOrMakeRoom(table);
 
     const { id, upload, contents } = await this.receive(principal, request, signal);
-    const digest = createHash('sha256')
-      .update(JSON.stringify([table, parsed, upload.files, contents]))
-      .digest('hex');
+    const digest = digestOfJson([table, parsed, upload.files, contents]);
     const load = { table, options, upload, digest };
     // After any other failure there may be a job all the same. An upload that none claims expires by itself.
     const freeIfRefused = (error: unknown): never => {

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Principal } from '../../../lib/access/principal.js';
-import { NunatakError } from '../../../lib/errors.js';
+import { hasErrorCode } from '../../../lib/errors.js';
 import { hasEnded, type QueryRequest } from '../../../lib/protocol/job.js';
 import { quoteName } from '../../../lib/sql/quote.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
@@ -69,9 +69,7 @@ export class BackgroundSorter extends LeaderChore {
         running++;
       } catch (error) {
         // Many a table that was queried is read-only, or has been dropped.
-        const isOrdinary =
-          error instanceof NunatakError && /^(UNSUPPORTED|INVALID_QUERY|NOT_FOUND|FORBIDDEN)$/.test(error.code);
-        if (!isOrdinary) this.warn(error, table.name);
+        if (!hasErrorCode(error, 'UNSUPPORTED', 'INVALID_QUERY', 'NOT_FOUND', 'FORBIDDEN')) this.warn(error, table.name);
       }
     }
   }

@@ -5,7 +5,6 @@ import type { Fragment } from '../../../lib/sql/writing/write-statement.js';
 import { leavesOf } from '../../../lib/tables/iceberg/metadata/schema.js';
 import type { IcebergFile } from '../../../lib/tables/iceberg/planning/scan.js';
 import type { LiveFile, WritableTable } from '../../../lib/tables/iceberg/writing/writable-table.js';
-import type { ScanContext } from '../../../lib/tables/table.js';
 import type { Prepared } from '../planning/preparer.js';
 import type { WriteTools } from '../writing/statements/write-tools.js';
 
@@ -23,14 +22,7 @@ export async function filterPartitions(
   const [[snapshot], [scan]] = [prepared.tables, prepared.scans];
   if (!snapshot || !scan) return [];
   const { signal, stats, settings } = tools.request;
-  const context: ScanContext = {
-    signal,
-    counts: stats,
-    useEngine: (work) =>
-      tools.services.preparer.use(signal, (engine) =>
-        engine.configure({ TimeZone: settings.time_zone }).then(() => work(engine)),
-      ),
-  };
+  const context = { signal, counts: stats, useEngine: tools.services.preparer.lender(signal, settings.time_zone) };
   const paths = new Set<string>();
   for await (const batch of (await snapshot.scan(scan.request, context)).batches)
     for (const { file } of batch) paths.add((file as IcebergFile).recordedPath);

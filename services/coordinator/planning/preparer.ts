@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { present, sum } from '../../../lib/basics/collections.js';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { pruneColumns } from '../../../lib/planner/prune-columns.js';
@@ -12,13 +12,7 @@ import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { inspect, type Inspection } from '../../../lib/sql/inspect.js';
 import { areUnnamed } from '../../../lib/sql/named-columns.js';
-import {
-  fallbackReason,
-  optimize,
-  type Optimized,
-  type ResultColumn,
-  type Session,
-} from '../../../lib/sql/optimize.js';
+import { fallbackReason, optimize, type Optimized, type ResultColumn, type Session } from '../../../lib/sql/optimize.js';
 import { originalNames } from '../../../lib/sql/original-names.js';
 import { findOpenPivot, type OpenPivot } from '../../../lib/sql/pivot.js';
 import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/plan.js';
@@ -28,15 +22,15 @@ import { type Query, readStatement, type Statement } from '../../../lib/sql/stat
 import { type TextCast, textCastsOver } from '../../../lib/sql/text-casts.js';
 import { namesCollation } from '../../../lib/sql/tokens.js';
 import { TypeProbe } from '../../../lib/sql/type-probe.js';
-import { userError, withNearestColumn } from '../../../lib/sql/user-errors.js';
+import { tryTimeZone, userError, withNearestColumn } from '../../../lib/sql/user-errors.js';
 import { depthOf, whyNotExchanged, whyNotPrinted } from '../../../lib/sql/why-whole.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { isPassing } from '../../../lib/tables/lookup-table.js';
-import { toTablePredicate } from '../../../lib/tables/to-predicate.js';
 import type { ScanContext, ScanRequest, Snapshot } from '../../../lib/tables/table.js';
+import { toTablePredicate } from '../../../lib/tables/to-predicate.js';
 import type { TypedRelation } from '../../../lib/views/use-views.js';
 import { type BindingTools, bindTables, type BoundTables } from './bind-tables.js';
-import { type Account, PlanCache } from './plan-cache.js';
+import { type Account, CACHED_STATEMENTS, PlanCache } from './plan-cache.js';
 import { tableUsage, withSkipping } from './table-usage.js';
 
 /** A query that is bound to snapshots of its tables, and optimised. */
@@ -99,13 +93,8 @@ export class Preparer {
   }
 
   /** Fails unless DuckDB knows the zone. */
-  async checkTimeZone(timeZone: string, signal: AbortSignal): Promise<void> {
-    await this.use(signal, (engine) => engine.configure({ TimeZone: timeZone })).catch((error: unknown) => {
-      signal.throwIfAborted();
-      throw new NunatakError('INVALID_QUERY', `There is no time zone ${timeZone}. Use a name such as Europe/Paris.`, {
-        cause: error,
-      });
-    });
+  checkTimeZone(timeZone: string, signal: AbortSignal): Promise<void> {
+    return this.use(signal, (engine) => tryTimeZone(engine, timeZone));
   }
 
   async prepare(query: Query, session: Session, catalogs: CatalogSet, signal: AbortSignal): Promise<Prepared> {
@@ -117,7 +106,7 @@ export class Preparer {
   async prepareBound(bound: BoundTables, signal: AbortSignal, original = bound.query): Promise<Prepared> {
     const versions = bound.tables.map((table) => (isPassing(table) ? table.name : table.version));
     const counts = shapesOf(bound).flatMap(({ columns }) => columns.map(({ distinct }) => distinct));
-    const key = keyOf([original.sql, bound.query.sql, bound.session, bound.views, versions]);
+    const key = digestOfJson([original.sql, bound.query.sql, bound.session, bound.views, versions]);
     const known = this.plans.get(key, counts);
     const plan = known ?? (await this.useIn(bound.session, signal, (engine) => this.plan(engine, bound, original)));
     if (!known && !bound.inspection.isUnstable) this.plans.set(key, counts, plan, sizeOf(original, plan));
@@ -146,7 +135,7 @@ export class Preparer {
       const types = await this.probeTypes(engine, pruned.plan, tables);
       return typeof types === 'string' ? types : { ...pruned, types };
     };
-    const key = keyOf([query.sql, session, shapes]);
+    const key = digestOfJson([query.sql, session, shapes]);
     const plain = this.plainPlans.get(key) ?? (await this.useIn(session, signal, make));
     const relation = typeof plain === 'string' ? undefined : plain;
     if (!inspection.isUnstable) this.plainPlans.set(key, plain, { size: sizeOf(query, { relation, shapes }) });
@@ -300,9 +289,6 @@ export class Preparer {
   }
 }
 
-function keyOf(parts: readonly unknown[]): string {
-  return createHash('sha256').update(JSON.stringify(parts)).digest('base64');
-}
 
 function shapesOf({ tables, views, inspection }: BoundTables): TableShape[] {
   return tables.map(({ rows, columns }, index) => {
@@ -320,7 +306,10 @@ function shapesOf({ tables, views, inspection }: BoundTables): TableShape[] {
 }
 
 function textCache<T extends object>(): LRUCache<string, T> {
-  return new LRUCache({ maxSize: CACHED_TEXT_BYTES, sizeCalculation: (_, text) => 500 + 4 * text.length });
+  return new LRUCache({
+    max: CACHED_STATEMENTS,
+    maxSize: CACHED_TEXT_BYTES,
+    sizeCalculation: (_, text) => 500 + 4 * text.length });
 }
 
 /** Those of the table with this name or, for an alias, of all the tables. */

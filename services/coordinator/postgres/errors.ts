@@ -96,7 +96,7 @@ const FINER: readonly (readonly [ErrorCode, RegExp, State])[] = [
   ['CONFLICT', /^(The )?schema .*already exists/i, 'duplicateSchema'],
   ['CONFLICT', /already exists/, 'duplicateTable'],
   ['INVALID_QUERY', /NOT NULL/, 'notNull'],
-  ['INVALID_QUERY', /^Invalid Input Error/, 'badValue'],
+  ['INVALID_QUERY', /^(Invalid Input Error|There is no time zone)/, 'badValue'],
   ['LIMIT_EXCEEDED', /ran past its timeout_ms/, 'cancelled'],
   ['LIMIT_EXCEEDED', /^Out of Memory/i, 'outOfMemory'],
 ];

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import { Gauge } from 'prom-client';
 import { z } from 'zod';
 import type { Certificate } from '../../../lib/access/certificate.js';
 import { abortable } from '../../../lib/basics/abortable.js';
-import { hasErrorCode, messageOf, NunatakError } from '../../../lib/errors.js';
 import type { Channel } from '../../../lib/protocol/bus.js';
 import type { ServiceContext } from '../../../lib/service/context.js';
+import { bind } from '../../../lib/service/http-server.js';
+import { readMetrics } from '../../../lib/service/read-metrics.js';
 import { CatalogQueries } from './catalog/catalog-queries.js';
 import { Connection, type Surroundings } from './connection.js';
 import { FatalError } from './errors.js';
@@ -62,23 +62,12 @@ export async function listenForPostgres(context: ServiceContext, options: Postgr
     connections.set(key, { connection, done: connection.run().finally(() => connections.delete(key)) });
   });
   server.maxConnections = PG_LIMITS.connections + SPARE_CONNECTIONS;
-  await once(server.listen(port, address), 'listening').catch((error: unknown) => {
-    const why = hasErrorCode(error, 'EADDRINUSE')
-      ? 'the port is in use. Choose another with --pg-port.'
-      : messageOf(error);
-    throw new NunatakError('UNAVAILABLE', `Cannot listen on ${address}:${port}: ${why}`);
-  });
+  const bound = await bind(server, address, port, '--pg-port');
   server.on('error', (err) => log.warn({ err }, 'could not take a PostgreSQL connection'));
   const unsubscribe = bus.subscribe(CANCELS, (key) => connections.get(key)?.connection.cancel());
   const unwatch = certificate?.watch(log, (pair) => (secureContext = createSecureContext(pair)));
-  new Gauge({
-    name: 'nunatak_postgres_connections',
-    help: 'Clients that are signed in on the PostgreSQL port',
-    registers: [context.metrics],
-    collect(): void {
-      this.set(signedIn());
-    },
-  });
+  const help = 'Clients that are signed in on the PostgreSQL port';
+  readMetrics(context.metrics).gauge('nunatak_postgres_connections', help, signedIn);
 
   const close = async (until: AbortSignal): Promise<void> => {
     const stopping = new FatalError('shutdown', 'The server is stopping. Connect again.');
@@ -93,7 +82,7 @@ export async function listenForPostgres(context: ServiceContext, options: Postgr
   };
   let closing: Promise<void> | undefined;
   return {
-    port: (server.address() as AddressInfo).port,
+    port: bound,
     close: (until) => (closing ??= close(until ?? AbortSignal.timeout(CLOSE_GRACE_MS))),
   };
 }

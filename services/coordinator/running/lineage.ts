@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { groupBy, present } from '../../../lib/basics/collections.js';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import type { Part, TaskSpec } from '../../../lib/protocol/task-spec.js';
 
 /** What one task wrote. Later tasks always name it by `parts`, wherever its rows are by now. */
@@ -81,7 +81,7 @@ export class Lineage<Maker> {
 }
 
 export function digestOf(spec: TaskSpec): string {
-  return createHash('sha256').update(JSON.stringify(spec)).digest('base64');
+  return digestOfJson(spec);
 }
 
 export function withParts(spec: TaskSpec, change: <Read extends Part>(part: Read) => Read): TaskSpec {

@@ -1,7 +1,7 @@
 /** What is kept of a statement that runs again and again, and the rules that need no store. */
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { principalSchema } from '../../../lib/access/principal.js';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import { errorSchema, jobStateSchema, type QueryRequest, queryRequestSchema } from '../../../lib/protocol/job.js';
 import { tokenize } from '../../../lib/sql/tokens.js';
 
@@ -40,7 +40,7 @@ export function scheduleIdOf(kind: string, user: string, { sql, params, settings
   const words = [...tokenize(sql)].map(({ text, word }) => (/['$]/.test(text) ? text : word));
   const values = Object.entries(params ?? {}).sort(([one], [other]) => (one < other ? -1 : 1));
   const identity = [kind, user, words, values, settings?.catalog, settings?.schema, settings?.time_zone];
-  return createHash('sha256').update(JSON.stringify(identity)).digest('hex').slice(0, 16);
+  return digestOfJson(identity).slice(0, 16);
 }
 
 /** The first whole interval after the last run began. So however many runs were missed, one is due. */

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { sum } from '../../../lib/basics/collections.js';
+import { digestOfJson } from '../../../lib/basics/digest.js';
 import { within } from '../../../lib/basics/within.js';
 import type { BudgetedCache, MemoryBudget } from '../../../lib/cache/budget/memory-budget.js';
 import type { Settings } from '../../../lib/protocol/settings.js';
@@ -78,6 +78,5 @@ export class ResultCache {
 }
 
 function digest(parts: readonly unknown[]): string {
-  const json = JSON.stringify(parts, (_, value: unknown) => (typeof value === 'bigint' ? `${value}` : value));
-  return createHash('sha256').update(json).digest('base64');
+  return digestOfJson(parts, 'hex', (_, value) => (typeof value === 'bigint' ? `${value}` : value));
 }

@@ -1,8 +1,8 @@
-import { NunatakError } from '../../../lib/errors.js';
 import type { TableName } from '../../../lib/sql/stand-in.js';
 import { isStale, recordsOf } from '../../../lib/statistics/apply.js';
 import type { ColumnRecord } from '../../../lib/statistics/record.js';
 import type { Relation } from '../../../lib/tables/catalogs/catalog.js';
+import { leaveOut } from '../../../lib/tables/catalogs/information-schema.js';
 import type { Snapshot, TableColumn } from '../../../lib/tables/table.js';
 import type { StatementTools } from '../statement-runner.js';
 import { groupedSystemTable, type SystemColumns, TIME, timeCell } from './system-table.js';
@@ -53,7 +53,7 @@ export function statisticsTable(name: string, tools: StatementTools): Relation {
   return groupedSystemTable(name, STATISTICS_COLUMNS, async () =>
     (await Promise.all(catalogs.names.map(namesIn))).flat().map((table) => ({
       known: { table_catalog: table.catalog, table_schema: table.schema, table_name: table.name },
-      items: () => rowsOf(table, tools).catch(noneIfUnreadable),
+      items: () => rowsOf(table, tools).catch(leaveOut),
     })),
   );
 }
@@ -71,8 +71,3 @@ async function rowsOf(
   );
 }
 
-/** One table that is damaged must not hide the others. */
-function noneIfUnreadable(error: unknown): never[] {
-  if (error instanceof NunatakError && /^(BAD_DATA|UNSUPPORTED|FORBIDDEN)$/.test(error.code)) return [];
-  throw error;
-}

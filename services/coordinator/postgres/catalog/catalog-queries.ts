@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { abortable } from '../../../../lib/basics/abortable.js';
-import { hasErrorCode } from '../../../../lib/errors.js';
 import { type RelationFilter, relationFilters } from '../../../../lib/sql/catalog-filters.js';
 import { EnginePool, NO_FILES } from '../../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../../lib/sql/engine.js';
@@ -10,14 +9,14 @@ import type { Parameter } from '../../../../lib/sql/parameters.js';
 import { fileColumn } from '../../../../lib/sql/read-files.js';
 import { generatedQuery } from '../../../../lib/sql/statement.js';
 import { literalOf, textCasts } from '../../../../lib/sql/text-casts.js';
-import { userError } from '../../../../lib/sql/user-errors.js';
+import { tryTimeZone, userError } from '../../../../lib/sql/user-errors.js';
 import { PgError } from '../errors.js';
 import { PG_LIMITS } from '../limits.js';
 import { rowsIn } from '../session/backend.js';
 import { Rows } from '../session/rows.js';
+import { StatementText } from '../session/statement-text.js';
 import { untyped } from '../values/arguments.js';
 import { columnOf } from '../values/column-types.js';
-import { StatementText } from '../session/statement-text.js';
 import { type Asker, type BaseTable, Contents, tableSql } from './contents.js';
 import { type Definitions, definitionsFor, isCatalogTable } from './definitions.js';
 import { PREFIX } from './functions.js';
@@ -71,11 +70,8 @@ export class CatalogQueries {
     });
   }
 
-  async checkTimeZone(timeZone: string, signal: AbortSignal): Promise<void> {
-    await this.use(signal, (engine) => engine.configure({ TimeZone: timeZone })).catch((error: unknown) => {
-      if (!hasErrorCode(error, 'INVALID_QUERY')) throw error;
-      throw new PgError('badValue', `There is no time zone ${timeZone}. Use a name such as Europe/Paris.`);
-    });
+  checkTimeZone(timeZone: string, signal: AbortSignal): Promise<void> {
+    return this.use(signal, (engine) => tryTimeZone(engine, timeZone));
   }
 
   close(): void {

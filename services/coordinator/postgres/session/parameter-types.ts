@@ -1,9 +1,9 @@
 /** Gives a type to each parameter that its client sent without one, as PostgreSQL would. */
 import { randomUUID } from 'node:crypto';
+import { jsonIn } from '../../../../lib/basics/json.js';
 import { messageOf } from '../../../../lib/errors.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
-import { type Argument, inParameter, isText, needsItsType, operandOf } from '../values/arguments.js';
-import { readArgument, sampleOf, untyped } from '../values/arguments.js';
+import { type Argument, inParameter, isText, needsItsType, operandOf, readArgument, sampleOf, untyped } from '../values/arguments.js';
 import { isArrayText } from '../values/arrays.js';
 import { columnOf } from '../values/column-types.js';
 import { NUMERIC } from '../values/numbers.js';
@@ -102,7 +102,7 @@ export class ParameterTypes {
     const type = this.inferred.get(number);
     if (text === null) return readArgument(type ?? typeNamed('bytea'), bytes, true);
     // DuckDB has its own way to write a list or a struct.
-    const isDuckDbs = (type?.element && !isArrayText(text)) || (type?.name === 'json' && !isJson(text));
+    const isDuckDbs = (type?.element && !isArrayText(text)) || (type?.name === 'json' && jsonIn(text) === undefined);
     return isDuckDbs ? untyped(text) : readArgument(type ?? this.guess(number), bytes, false);
   }
 
@@ -145,11 +145,3 @@ export class ParameterTypes {
   }
 }
 
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}

@@ -1,3 +1,4 @@
+import { shortestFloat } from '../../../../lib/basics/floats.js';
 import { PgError } from '../errors.js';
 import { type Codec, notA, packed, sized, type Value } from './codec.js';
 
@@ -36,7 +37,7 @@ export function integerCodec(length: 2 | 4 | 8, isSigned = true): Codec {
 
 export function floatCodec(length: 4 | 8): Codec {
   const print = (value: Value): string =>
-    Object.is(value, -0) ? '-0' : String(length === 4 ? shortest(value as number) : Number(value));
+    Object.is(value, -0) ? '-0' : String(length === 4 ? shortestFloat(value as number) : Number(value));
   return {
     print,
     pack: (value) => packed(length, (bytes) => bytes[length === 4 ? 'writeFloatBE' : 'writeDoubleBE'](value as number)),
@@ -45,14 +46,6 @@ export function floatCodec(length: 4 | 8): Codec {
   };
 }
 
-/** The number with the fewest digits that is the same in 32 bits. */
-function shortest(float: number): number {
-  for (let digits = 1; digits <= 9; digits++) {
-    const near = Number(float.toPrecision(digits));
-    if (Math.fround(near) === float) return near;
-  }
-  return float;
-}
 
 export const NUMERIC: Codec = {
   print: String,
