@@ -115,4 +115,3 @@ export function withQuery(path: string, query: Query): string {
 function jobPath(id: string): string {
   return `v1/queries/${encodeURIComponent(id)}`;
 }
-

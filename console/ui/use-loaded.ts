@@ -27,8 +27,5 @@ export function useLoaded<T>(
     return () => controller.abort();
   }, [subject, round]);
   const own = state?.subject === subject ? state : undefined;
-  return { value: own?.value,
-    error: own?.error,
-    reload: () => setRound(round + 1),
-  };
+  return { value: own?.value, error: own?.error, reload: () => setRound(round + 1) };
 }

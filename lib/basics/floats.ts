@@ -6,4 +6,3 @@ export function shortestFloat(float: number): number {
   }
   return float;
 }
-

@@ -11,7 +11,15 @@ import type { Certificate } from '../access/certificate.js';
 import { hasForeignOrigin, isCrossSiteFetch } from '../access/cross-origin.js';
 import { isLocalName } from '../access/loopback.js';
 import { abortable } from '../basics/abortable.js';
-import { BusyError, errorBody, type ErrorBody, type ErrorCode, hasErrorCode, messageOf, NunatakError } from '../errors.js';
+import {
+  BusyError,
+  errorBody,
+  type ErrorBody,
+  type ErrorCode,
+  hasErrorCode,
+  messageOf,
+  NunatakError,
+} from '../errors.js';
 import { limitArrival } from './arrival.js';
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {
@@ -145,7 +153,9 @@ export async function listen(options: HttpOptions): Promise<HttpServer> {
 /** Returns the port that it got. */
 export async function bind(server: Server, address: string, port: number, flag: string): Promise<number> {
   await once(server.listen(port, address), 'listening').catch((error: unknown) => {
-    const why = hasErrorCode(error, 'EADDRINUSE') ? `the port is in use. Choose another with ${flag}.` : messageOf(error);
+    const why = hasErrorCode(error, 'EADDRINUSE')
+      ? `the port is in use. Choose another with ${flag}.`
+      : messageOf(error);
     throw new NunatakError('UNAVAILABLE', `Cannot listen on ${address}:${port}: ${why}`);
   });
   return (server.address() as AddressInfo).port;

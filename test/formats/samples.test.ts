@@ -63,7 +63,10 @@ describe.each(readdirSync(SAMPLES))('the sample of version %s', (version) => {
 
   test('has its schema, and a table that knows its jobs and how it is sorted', async () => {
     const [[id]] = (await rows("SELECT id FROM system.queries WHERE sql LIKE 'ALTER %'")) as [[string]];
-    const [writer, name] = [{ id, signal: AbortSignal.timeout(60_000) }, { catalog: 'lake', schema: 'archive' }];
+    const [writer, name] = [
+      { id, signal: AbortSignal.timeout(60_000) },
+      { catalog: 'lake', schema: 'archive' },
+    ];
     const changes = await warehouse.coordinator.catalogsFor(ANONYMOUS, writer.signal).changes(name, writer);
     expect((await changes.openTable(['sorted'])).commitOf(id)).toMatchObject({ isNew: false });
     const files = await rows('SELECT file_path FROM archive."sorted$files"');
@@ -111,7 +114,7 @@ describe.each(readdirSync(SAMPLES))('the sample of version %s', (version) => {
     expect(await new RestViewNotes('rest', state).read(BARE_CATALOG, VIEW_NOTE.schema)).toEqual([VIEW_NOTE]);
   });
 
-  test("has the lease that its last leader gave up", async () => {
+  test('has the lease that its last leader gave up', async () => {
     const [store, lead] = [new FileStore(at('state/records')), vi.fn(() => () => undefined)];
     const log = pino({ level: 'silent' });
     const election = new Election({ id: 'next', bus: new LocalBus(), log, store, leavesEpoch: () => 0, lead });
@@ -138,7 +141,7 @@ describe.each(readdirSync(SAMPLES))('the sample of version %s', (version) => {
 
   test.each([
     ['statistics', 'ANALYZE orders'],
-    ['schedules', 'DROP CACHE SCHEDULE \'0a\''],
+    ['schedules', "DROP CACHE SCHEDULE '0a'"],
   ])('neither reads nor replaces %s of a later format', async (collection, sql) => {
     const [state, later] = [new FileStore(at('state/records')), Buffer.from('{"format": 99, "record": {}}')];
     const [key] = (await state.keys(collection)) as [string];

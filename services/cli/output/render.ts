@@ -102,7 +102,6 @@ function cellText(value: unknown, type?: string): string {
   return printable(typeof value === 'string' ? value : JSON.stringify(value));
 }
 
-
 /** As DuckDB prints one. */
 function intervalText({ months, days, micros }: Interval): string {
   const units = Object.entries({ year: Math.trunc(months / 12), month: months % 12, day: days })

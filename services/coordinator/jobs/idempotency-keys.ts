@@ -64,4 +64,3 @@ export class IdempotencyKeys {
     this.swept = kept;
   }
 }
-

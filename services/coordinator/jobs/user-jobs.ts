@@ -1,7 +1,17 @@
 import type { Logger } from 'pino';
 import type { Principal } from '../../../lib/access/principal.js';
 import { hasErrorCode, messageOf, NunatakError } from '../../../lib/errors.js';
-import { DEFAULT_WAIT_SECONDS, type DownloadFormat, type Job, type JobApi, type JobFilter, type JobList, type Page, type QueryRequest, type SubmitOptions } from '../../../lib/protocol/job.js';
+import {
+  DEFAULT_WAIT_SECONDS,
+  type DownloadFormat,
+  type Job,
+  type JobApi,
+  type JobFilter,
+  type JobList,
+  type Page,
+  type QueryRequest,
+  type SubmitOptions,
+} from '../../../lib/protocol/job.js';
 import { download } from '../results/downloads.js';
 import type { ResultReader, StoredResult } from '../results/result-reader.js';
 import { type JobRecord, resultMsLeft } from './job-record.js';

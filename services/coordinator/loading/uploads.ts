@@ -8,7 +8,13 @@ import { digestOfJson } from '../../../lib/basics/digest.js';
 import { BusyError, hasErrorCode, NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
 import { DEFAULT_WAIT_SECONDS, type Job, type SubmitOptions } from '../../../lib/protocol/job.js';
-import { checkLoadSize, type LoadApi, type LoadRequest, loadTooLarge, tablePathOf } from '../../../lib/protocol/load.js';
+import {
+  checkLoadSize,
+  type LoadApi,
+  type LoadRequest,
+  loadTooLarge,
+  tablePathOf,
+} from '../../../lib/protocol/load.js';
 import { RUNS, uploadRunOf } from '../../../lib/protocol/messages.js';
 import type { ShuffleClient } from '../../../lib/protocol/shuffle-client.js';
 import type { ServiceContext } from '../../../lib/service/context.js';

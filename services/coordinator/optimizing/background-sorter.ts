@@ -69,7 +69,8 @@ export class BackgroundSorter extends LeaderChore {
         running++;
       } catch (error) {
         // Many a table that was queried is read-only, or has been dropped.
-        if (!hasErrorCode(error, 'UNSUPPORTED', 'INVALID_QUERY', 'NOT_FOUND', 'FORBIDDEN')) this.warn(error, table.name);
+        if (!hasErrorCode(error, 'UNSUPPORTED', 'INVALID_QUERY', 'NOT_FOUND', 'FORBIDDEN'))
+          this.warn(error, table.name);
       }
     }
   }

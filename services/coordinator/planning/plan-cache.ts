@@ -19,7 +19,10 @@ const PATIENCE = 5;
 
 /** Plans, by all that their rows depend on. Statistics are not among that: with better ones, a plan is only outdated. */
 export class PlanCache<Plan extends { readonly account: Account }> {
-  private readonly entries = new LRUCache<string, { plan: Plan; counts: Counts }>({ max: CACHED_STATEMENTS, maxSize: CACHED_BYTES });
+  private readonly entries = new LRUCache<string, { plan: Plan; counts: Counts }>({
+    max: CACHED_STATEMENTS,
+    maxSize: CACHED_BYTES,
+  });
 
   get(key: string, counts: Counts): Plan | undefined {
     const entry = this.entries.get(key);

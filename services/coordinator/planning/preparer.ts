@@ -12,7 +12,13 @@ import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { inspect, type Inspection } from '../../../lib/sql/inspect.js';
 import { areUnnamed } from '../../../lib/sql/named-columns.js';
-import { fallbackReason, optimize, type Optimized, type ResultColumn, type Session } from '../../../lib/sql/optimize.js';
+import {
+  fallbackReason,
+  optimize,
+  type Optimized,
+  type ResultColumn,
+  type Session,
+} from '../../../lib/sql/optimize.js';
 import { originalNames } from '../../../lib/sql/original-names.js';
 import { findOpenPivot, type OpenPivot } from '../../../lib/sql/pivot.js';
 import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/plan.js';
@@ -289,7 +295,6 @@ export class Preparer {
   }
 }
 
-
 function shapesOf({ tables, views, inspection }: BoundTables): TableShape[] {
   return tables.map(({ rows, columns }, index) => {
     const view = present(views[index], 'a view');
@@ -309,7 +314,8 @@ function textCache<T extends object>(): LRUCache<string, T> {
   return new LRUCache({
     max: CACHED_STATEMENTS,
     maxSize: CACHED_TEXT_BYTES,
-    sizeCalculation: (_, text) => 500 + 4 * text.length });
+    sizeCalculation: (_, text) => 500 + 4 * text.length,
+  });
 }
 
 /** Those of the table with this name or, for an alias, of all the tables. */

@@ -70,4 +70,3 @@ async function rowsOf(
     (records[at] ?? column.isSketched) ? [{ table, column, record: records[at] }] : [],
   );
 }
-

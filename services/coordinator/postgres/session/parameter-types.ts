@@ -3,7 +3,16 @@ import { randomUUID } from 'node:crypto';
 import { jsonIn } from '../../../../lib/basics/json.js';
 import { messageOf } from '../../../../lib/errors.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
-import { type Argument, inParameter, isText, needsItsType, operandOf, readArgument, sampleOf, untyped } from '../values/arguments.js';
+import {
+  type Argument,
+  inParameter,
+  isText,
+  needsItsType,
+  operandOf,
+  readArgument,
+  sampleOf,
+  untyped,
+} from '../values/arguments.js';
 import { isArrayText } from '../values/arrays.js';
 import { columnOf } from '../values/column-types.js';
 import { NUMERIC } from '../values/numbers.js';
@@ -144,4 +153,3 @@ export class ParameterTypes {
     [this.inferred, this.inferredIn] = [found, probe.round];
   }
 }
-

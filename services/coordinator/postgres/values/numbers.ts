@@ -46,7 +46,6 @@ export function floatCodec(length: 4 | 8): Codec {
   };
 }
 
-
 export const NUMERIC: Codec = {
   print: String,
   pack(value) {

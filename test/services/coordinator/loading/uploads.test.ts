@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { request as post } from 'node:http';
 import { Readable } from 'node:stream';
@@ -80,6 +80,7 @@ test('a connection that breaks leaves nothing', async () => {
 
 test('one user can hold only half of the turns to upload', async () => {
   const [uploads, gone] = [await warehouse.coordinator.uploads(), new AbortController()];
+  setMaxListeners(0, gone.signal);
   async function* open() {
     yield Buffer.from('a\n');
     if (!gone.signal.aborted) await once(gone.signal, 'abort');
