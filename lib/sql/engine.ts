@@ -64,12 +64,14 @@ export class Engine {
       allow_community_extensions: 'false',
       allow_persistent_secrets: 'false',
       temp_directory: spillDirectory,
-      ...options,
     });
     const engine = new Engine(instance, await instance.connect(), spillDirectory);
     // DuckDB checks a path as it is written in a statement, and again as it is on disk.
     const spellings = (paths: readonly string[]): string => quoteList(unique([...paths, ...paths.map(escapeGlob)]));
+    // An extension's settings cannot be given before the instance has loaded it.
+    const fixed = Object.entries(options).map(([name, value]) => `SET ${name} = ${quoteText(value)};`);
     await engine.connection.run(`
+      ${fixed.join(' ')}
       ATTACH ':memory:' AS lake; USE lake; DETACH memory;
       SET errors_as_json = true;
       SET allowed_directories = ${spellings(sandbox.directories)};

@@ -159,7 +159,10 @@ export class Leaf {
   }
 
   private heed(notice: RunNotice): void {
-    if (notice.kind === 'ended') this.runner.tables.ahead.end(notice.run);
+    if (notice.kind === 'ended') {
+      this.runner.tables.ahead.end(notice.run);
+      this.runner.parts.end(notice.run);
+    }
     if (this.tasks.size === 0) return;
     const alive = new Set(notice.kind === 'alive' ? notice.runs : []);
     for (const task of this.tasks.values()) {

@@ -20,6 +20,7 @@ import { EnginePool } from '../../lib/sql/engine-pool.js';
 import type { Engine } from '../../lib/sql/engine.js';
 import { quoteName } from '../../lib/sql/quote.js';
 import { type FileRead, readFilesSql } from '../../lib/sql/read-files.js';
+import { KeptParts } from './kept-parts.js';
 import { LeafTables, type TableOptions, type TaskScope } from './leaf-tables.js';
 import { checkUnchanged, explainFailure } from './task-errors.js';
 import { shortage } from './task-faults.js';
@@ -44,6 +45,9 @@ const FIXED_SETTINGS = {
   max_expression_depth: '4000',
   // DuckDB reads a little past what it needs, and must not remember a hole in a mirrored file that is filled later.
   enable_external_file_cache: 'false',
+  // Every file is local by now. Reading ahead of the kernel, on further threads, costs a tenth more CPU time.
+  async_threads: '0',
+  disable_parquet_prefetching: 'true',
 };
 
 interface Running extends Pick<TaskScope, 'reads' | 'tally'> {
@@ -55,6 +59,7 @@ interface Running extends Pick<TaskScope, 'reads' | 'tally'> {
 /** Runs one task: fetches its inputs, has DuckDB write its parts, and uploads them as one object. */
 export class TaskRunner {
   readonly tables: LeafTables;
+  readonly parts: KeptParts;
   private readonly partRows = new PartRows();
   private readonly engines: EnginePool;
 
@@ -64,13 +69,14 @@ export class TaskRunner {
   ) {
     const size = mostLoad(options.slots);
     this.tables = new LeafTables(context, options, size);
+    this.parts = new KeptParts(context.scratch);
     this.engines = new EnginePool({ size, scratch: context.scratch, fixed: FIXED_SETTINGS });
   }
 
   async run(order: TaskOrder, slots: number, tally: TaskTally, signal: AbortSignal): Promise<Extent[]> {
     signal.throwIfAborted();
     const { stores } = this.options;
-    const shuffle = new TaskShuffle(this.options.shuffle, this.partRows, order);
+    const shuffle = new TaskShuffle(this.options.shuffle, this.partRows, this.parts, order);
     const spec =
       'object' in order.spec
         ? taskSpecSchema.parse(JSON.parse((await shuffle.read(order.spec, signal)).toString()))
@@ -97,7 +103,7 @@ export class TaskRunner {
         throw error;
       });
       await checkUnchanged(stores.for(), reads.localFiles());
-      return await shuffle.upload(written, signal);
+      return await shuffle.upload(written, signal, 'sql' in spec && !spec.sink && spec.output !== 'result');
     } catch (error) {
       await delivery?.undo().catch((cause: unknown) => {
         this.context.log.warn({ queryId: order.queryId, err: cause }, 'files of a failed task were left for VACUUM');
@@ -110,6 +116,7 @@ export class TaskRunner {
   }
 
   close(): void {
+    this.parts.end();
     this.tables.close();
     this.engines.close();
   }

@@ -17,6 +17,7 @@ import {
 } from '../../lib/protocol/shuffle-client.js';
 import type { Extent, Part, PartRead } from '../../lib/protocol/task-spec.js';
 import type { FileRead } from '../../lib/sql/read-files.js';
+import type { KeptParts } from './kept-parts.js';
 import { shuffleFault } from './task-faults.js';
 import type { Written } from './task-sql.js';
 
@@ -32,6 +33,7 @@ export class TaskShuffle {
   constructor(
     private readonly client: ShuffleClient,
     private readonly rows: PartRows,
+    private readonly kept: KeptParts,
     private readonly order: Pick<TaskOrder, 'target' | 'copyTo' | 'pass'>,
   ) {
     this.reader = { read: (object, ...range) => client.read({ ...object, pass: order.pass }, ...range) };
@@ -49,21 +51,32 @@ export class TaskShuffle {
     const saved = await allOrNone(
       [...new Map(parts.map((part) => [pathOf(part), part]))],
       signal,
-      ([path, part], stop) =>
-        limit(() => {
-          stop.throwIfAborted();
-          return this.rows.save(this.reader, part, path, stop).catch(failInput);
-        }),
+      ([path, part], stop) => limit(() => this.saveOne(part, path, stop)),
     );
     const files = new Map(saved.map((file) => [file.path, file]));
     return (part) => present(files.get(pathOf(part)), 'a saved part');
   }
 
-  /** Uploads the files as one object, and says where in it each lies. */
-  async upload(files: readonly Written[], signal: AbortSignal): Promise<Extent[]> {
+  /** Uploads the files as one object, and says where in it each lies. With `isInput`, later tasks are to read them. */
+  async upload(files: readonly Written[], signal: AbortSignal, isInput: boolean): Promise<Extent[]> {
     if (files.length > 0) await this.write(files, signal);
     let end = 0;
-    return files.map(({ partition, length, rows }) => ({ partition, offset: (end += length) - length, length, rows }));
+    const placed = files.map(({ path, ...sizes }) => ({
+      path,
+      ...sizes,
+      offset: (end += sizes.length) - sizes.length,
+    }));
+    if (isInput && !signal.aborted)
+      await Promise.all(placed.map((file) => this.kept.keep({ ...file, object: this.order.target }, file.path)));
+    return placed.map(({ partition, offset, length, rows }) => ({ partition, offset, length, rows }));
+  }
+
+  private async saveOne(part: PartRead, path: string, signal: AbortSignal): Promise<FileRead> {
+    signal.throwIfAborted();
+    if (this.kept.has(part) && (await this.kept.linkTo(part, path, signal))) return { path, rows: part.range };
+    const saving = this.rows.save(this.reader, part, path, signal).catch(failInput);
+    const [saved] = await Promise.all([saving, part.range ? undefined : this.kept.keep(part, path, saving)]);
+    return saved;
   }
 
   private async write(files: readonly Written[], signal: AbortSignal): Promise<void> {

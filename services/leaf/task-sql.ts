@@ -33,8 +33,8 @@ type Input = TaskInput & { readonly sql: string };
 export function disabledOptimizers({ session }: QuerySpec, inputs: readonly Input[]): string[] {
   const readsPartOfFile = inputs.some(({ sql }) => sql.includes('file_row_number'));
   return [
-    // The planner ordered the joins from whole tables, and a leaf's estimates of its slice are worse.
-    ...(session ? [] : ['join_order', 'build_side_probe_side']),
+    // The planner placed joins and aggregates from whole tables, and a leaf's estimates of its slice are worse.
+    ...(session ? [] : ['join_order', 'build_side_probe_side', 'partial_aggregate_pushdown']),
     // It ends in an internal error when the scan has a filter on the row number.
     ...(readsPartOfFile ? ['late_materialization'] : []),
   ];

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { sum } from '../../../lib/basics/collections.js';
+import { KeptParts } from '../../../services/leaf/kept-parts.js';
 import { ShuffleStore } from '../../../services/shuffle/shuffle-store.js';
 import { openLake } from '../../lib/tables/lake.js';
 import { PLAN_SHAPES, startWarehouse, stateFolder } from '../../support/warehouse.js';
@@ -16,7 +17,9 @@ test('a task takes the top rows of its part of a file, with columns that the ord
 
 test('tasks that share out a large part each fetch about their own rows of it', async () => {
   const read = vi.spyOn(ShuffleStore.prototype, 'read');
-  onTestFinished(() => read.mockRestore());
+  // As on leaves that did not write the part.
+  const has = vi.spyOn(KeptParts.prototype, 'has').mockReturnValue(false);
+  onTestFinished(() => [read, has].forEach((spy) => spy.mockRestore()));
   await lake.write('hot.parquet', 'SELECT i, 7::BIGINT AS k FROM range(3000000) t(i)');
   const settings = { target_task_bytes: 1, max_stage_tasks: 6, broadcast_limit_bytes: 0 };
   const { rows, stats } = await lake.query(
@@ -25,6 +28,15 @@ test('tasks that share out a large part each fetch about their own rows of it', 
   );
   expect(rows).toEqual([['2999999', `${(2999999 * 2999998) / 2}`, 'n7']]);
   expect(sum(read.mock.calls, ([, , length]) => length)).toBeLessThan(1.3 * stats.bytesShuffled);
+});
+
+test('a leaf fetches no part that it wrote', async () => {
+  const read = vi.spyOn(ShuffleStore.prototype, 'read');
+  onTestFinished(() => read.mockRestore());
+  const sql = 'SELECT count(*), max(b.name) FROM numbers a JOIN numbers b ON a.i = b.i + 1';
+  const { rows, stats } = await lake.query(sql, PLAN_SHAPES.partitioned);
+  expect(rows).toEqual([['299999', 'n99999']]);
+  expect(sum(read.mock.calls, ([, , length]) => length)).toBeLessThan(stats.bytesShuffled / 1000);
 });
 
 test('a sort that is larger than its slot spills to disk', async () => {
