@@ -1,4 +1,4 @@
-import { sum } from '../basics/collections.js';
+import { groupBy, sum, unique } from '../basics/collections.js';
 import { hasVariableWidth, widthOf } from '../sql/column-type.js';
 import { type ColumnId, columnsIn } from '../sql/expression.js';
 import {
@@ -10,6 +10,7 @@ import {
   type JoinKey,
   outputOf,
   type Plan,
+  type SetOperation,
 } from '../sql/plan.js';
 import { toPredicate } from '../tables/to-predicate.js';
 import { type Facts, factsOf } from './facts.js';
@@ -30,15 +31,16 @@ export const COST = {
   scanByte: 2,
   evaluateRow: 4,
   probeRow: 10,
-  buildRow: 30,
-  groupRow: 25,
+  buildRow: 60,
+  groupRow: 15,
+  groupByte: 1.5,
   newGroup: 100,
   sortRow: 120,
-  writeByte: 3,
-  partitionByte: 3,
-  readByte: 1.5,
+  writeByte: 8,
+  partitionByte: 4,
+  readByte: 3,
   /** To dispatch a stage, plan its tasks and hear back from them. */
-  stage: 12e6,
+  stage: 25e6,
 } as const;
 
 /** A file of fewer rows is mostly headers. */
@@ -79,11 +81,16 @@ export class Estimator {
 
   /** How many values the columns can take together, or undefined when that is a mere guess. */
   combinations(ids: readonly ColumnId[]): number | undefined {
-    const domains = ids.map((id) => this.domains.get(id));
-    return domains.reduce<number | undefined>(
-      (all, it) => (all && it && !it.isGuess ? all * it.distinct : undefined),
-      1,
+    const domains = ids.flatMap((id) => this.domains.get(id) ?? []).filter(({ isGuess }) => !isGuess);
+    if (domains.length < ids.length) return undefined;
+    // The columns of one table have no more combinations than it has rows.
+    const ofTables = [...groupBy(domains, (it) => it.scan ?? it).values()].map((own) =>
+      Math.min(
+        productOf(own.map(({ distinct }) => distinct)),
+        own[0]?.scan === undefined ? Infinity : own[0].tableRows,
+      ),
     );
+    return productOf(ofTables) || undefined;
   }
 
   /** The share of rows that have the commonest combination of values, at most. It is 0 where that is not known. */
@@ -91,17 +98,21 @@ export class Estimator {
     return Math.min(...ids.map((id) => Math.max(0, ...(this.domains.get(id)?.distribution?.common.values() ?? []))));
   }
 
-  /** How many values a join's keys are drawn from. A foreign key has no more than the key that it refers to. */
+  /**
+   * How many values a join's keys are drawn from. A foreign key has no more than the key that it refers to, and a filter on that
+   * table is taken to keep those that are in use. Of two other columns, the one with fewer values has some of the other's.
+   */
   keySpace(keys: readonly JoinKey[], leftRows: number, rightRows: number): number {
     const spaces = keys.map(({ left, right }) => {
       const [a, b] = [this.domains.get(left), this.domains.get(right)];
+      const choose = [a, b].every((it) => it && !it.isGuess && 2 * it.distinct < it.tableRows) ? Math.max : Math.min;
       return {
-        distinct: Math.min(a?.distinct ?? leftRows, b?.distinct ?? rightRows),
+        distinct: choose(a?.distinct ?? leftRows, b?.distinct ?? rightRows),
         rows: Math.min(a?.tableRows ?? leftRows, b?.tableRows ?? rightRows),
       };
     });
-    const product = spaces.reduce((all, { distinct }) => all * distinct, 1);
-    return Math.max(1, Math.min(product, Math.max(...spaces.map(({ rows }) => rows))));
+    const product = productOf(spaces.map(({ distinct }) => distinct));
+    return Math.max(1, Math.min(product, Math.max(...spaces.map(({ rows, distinct }) => Math.max(rows, distinct)))));
   }
 
   private rowBytes(ids: readonly ColumnId[]): number {
@@ -127,6 +138,7 @@ export class Estimator {
           this.domains.set(id, {
             distinct: distinct ?? table.rows,
             tableRows: table.rows,
+            scan: node.id,
             isGuess: !distinct,
             bounds,
             type,
@@ -168,7 +180,9 @@ export class Estimator {
       case 'aggregate':
       case 'distinct': {
         const rows = Math.max(1, Math.min(input, this.combinations(node.keys) ?? input));
-        return { rows, work: input * (node.keys.length > 0 ? COST.groupRow : COST.evaluateRow) + rows * COST.newGroup };
+        const keyWork = this.rowBytes(node.keys) * COST.groupByte;
+        const rowWork = node.keys.length > 0 ? COST.groupRow + keyWork : COST.evaluateRow;
+        return { rows, work: input * rowWork + rows * (COST.newGroup + keyWork) };
       }
       case 'window':
       case 'sort':
@@ -178,6 +192,7 @@ export class Estimator {
       case 'join':
         return this.join(node, input, inputs[1]?.rows ?? 0);
       case 'setOperation': {
+        this.unite(node);
         const all = sum(inputs, ({ rows }) => rows);
         return {
           rows: node.operator === 'UNION' ? all : input,
@@ -213,6 +228,18 @@ export class Estimator {
     return { rows: Math.max(1, rows), work: left * COST.probeRow + right * COST.buildRow + pairs * COST.evaluateRow };
   }
 
+  /** A column of a set operation has no more values than those of its arms have in all. */
+  private unite({ columns, inputColumns }: SetOperation): void {
+    for (const [at, id] of columns.entries()) {
+      const arms = inputColumns.flatMap((arm) => this.domains.get(arm[at] ?? '') ?? []);
+      if (arms.length < inputColumns.length) continue;
+      // Arms often read the same column.
+      const own = unique(arms);
+      const [distinct, tableRows] = [sum(own, (it) => it.distinct), sum(own, (it) => it.tableRows)];
+      this.domains.set(id, { distinct, tableRows, isGuess: arms.some((it) => it.isGuess) });
+    }
+  }
+
   /** A function of some columns has no more values than they have together. */
   private derive(columns: readonly Defined[]): void {
     for (const { id, expression } of columns.filter((it) => !isKept(it))) {
@@ -224,9 +251,13 @@ export class Estimator {
       if (known.length < sources.length) continue;
       if (first && expression.kind === 'column') this.domains.set(id, first);
       else {
-        const distinct = known.reduce((all, it) => all * it.distinct, 1);
+        const distinct = productOf(known.map((it) => it.distinct));
         this.domains.set(id, { distinct, tableRows: first?.tableRows ?? 1, isGuess: known.some((it) => it.isGuess) });
       }
     }
   }
+}
+
+function productOf(numbers: readonly number[]): number {
+  return numbers.reduce((all, it) => all * it, 1);
 }

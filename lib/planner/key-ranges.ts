@@ -55,6 +55,12 @@ export function splitByRange(
   return undefined;
 }
 
+/** Whether the plan is a filtered scan of a table that is stored in the order of this column. */
+export function isStoredBy(node: Plan, key: ColumnId, context: Pick<RuleContext, 'facts' | 'policy'>): boolean {
+  if (node.kind === 'scan') return context.policy.broadcastLimitBytes > 0 && isOrderedBy(node, key, context);
+  return (node.kind === 'filter' || node.kind === 'project') && isStoredBy(node.input, key, context);
+}
+
 function rangeOn(node: Plan, key: ColumnId, context: RuleContext): Plan | undefined {
   switch (node.kind) {
     case 'scan':
@@ -84,7 +90,7 @@ function rangeOn(node: Plan, key: ColumnId, context: RuleContext): Plan | undefi
   }
 }
 
-function isOrderedBy(scan: Scan, key: ColumnId, { facts, policy }: RuleContext): boolean {
+function isOrderedBy(scan: Scan, key: ColumnId, { facts, policy }: Pick<RuleContext, 'facts' | 'policy'>): boolean {
   const spans = keySpans(scan, key, facts) ?? [];
   if (spans.length < Math.max(FEWEST_SPLITS, policy.parallelism)) return false;
   const lowest = spans.reduce((least, { min }) => (min < least ? min : least), spans[0]?.min ?? 0n);

@@ -23,6 +23,8 @@ export interface Policy {
   /** How many tasks can run at once, and at least two. */
   readonly parallelism: number;
   readonly slots: number;
+  /** All that the query's scans read. */
+  readonly inputBytes: number;
   /** All but the runtime filters will run as one task. */
   readonly isOneTask?: boolean;
   readonly maxTasks: number;
@@ -44,7 +46,6 @@ export const MAX_PARTITIONS = 256;
 /** Each plan that runs out of memory makes the next one's tasks this many times smaller. */
 const RELIEF = 4;
 
-/** `inputBytes` is all that the query's scans read. */
 export function choosePolicy(settings: PlannerSettings, capacity: Capacity, inputBytes: number, pressure = 0): Policy {
   const { target_task_bytes: target, max_stage_tasks: limit } = settings;
   const slots = Math.max(1, capacity.slots);
@@ -58,6 +59,7 @@ export function choosePolicy(settings: PlannerSettings, capacity: Capacity, inpu
     forcedTaskBytes,
     parallelism: Math.max(2, forcedTaskBytes ? partitions : slots),
     slots,
+    inputBytes,
     maxTasks,
     partitions,
     broadcastLimitBytes:

@@ -26,15 +26,26 @@ export interface RuleContext {
   cut(fragment: Fragment, exchange: Exchange): StageRead;
 }
 
+/** All that a rule needs if it cuts no stage. */
+export type EstimateContext = Pick<RuleContext, 'facts' | 'estimate' | 'policy'>;
+
 /**
  * A rule places one operator above inputs that are already placed. Either the operator joins their fragment, or the rule
  * cuts stages and returns the plan that is left. That plan comes back to the rules when those stages' sizes are known.
  */
 export type Placement = Fragment | Plan;
 
-/** What one more stage adds to the query's time. A user who forces small tasks does not count it. */
+/** A user who forces small tasks on less input than this is not after speed, and gets stages as if they were free. */
+const SMALL_INPUT_BYTES = 64 * 1024 * 1024;
+
+/** What one more stage adds to the query's time. */
 export function stageCost({ policy }: Pick<RuleContext, 'policy'>): number {
-  return policy.forcedTaskBytes === undefined ? COST.stage : 0;
+  return policy.forcedTaskBytes !== undefined && policy.inputBytes < SMALL_INPUT_BYTES ? 0 : COST.stage;
+}
+
+/** Whether so many rows are too few, beside `least`, to change a plan for. None are where stages are free. */
+export function areFew(rows: number, least: number, context: Pick<RuleContext, 'policy'>): boolean {
+  return rows <= least && stageCost(context) > 0;
 }
 
 /** Whether it is as fast to do all of `plan` in one task as to share it out and move `movedBytes`. */

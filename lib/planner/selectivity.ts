@@ -9,6 +9,8 @@ export interface Domain {
   readonly distinct: number;
   /** Of the table that the column comes from. */
   readonly tableRows: number;
+  /** The scan whose column it is, unless it is computed. */
+  readonly scan?: number;
   readonly isGuess: boolean;
   readonly type?: string;
   readonly bounds?: Bounds;

@@ -2,13 +2,15 @@ import { present } from '../basics/collections.js';
 import type { ColumnId } from '../sql/expression.js';
 import { inputsOf, nodesOf, outputOf, type Plan, type Recursive, type Relation } from '../sql/plan.js';
 import { isSource, rewritePlan, sourcesOf, type StageRead, type With, withInputs } from '../sql/plan.js';
-import { countTasks } from './count-tasks.js';
+import { countTasks, shareSlots } from './count-tasks.js';
 import { Estimator } from './estimate.js';
 import type { Facts } from './facts.js';
 import { type Fragment, renameKeys, single, spread, whole } from './fragment.js';
 import type { Policy } from './policy.js';
+import { reshape } from './reshape.js';
 import { type Exchange, gather, isBetterInOneTask, placeInOneTask, type Placement, planOf } from './rule.js';
 import type { RuleContext } from './rule.js';
+import { buildOnSmallerSide } from './rules/build-on-smaller-side.js';
 import { findRuntimeFilters, type RuntimeFilter, scansOf } from './rules/filter-at-run-time.js';
 import { placeAggregate } from './rules/place-aggregate.js';
 import { placeCte, readsRounds } from './rules/place-cte.js';
@@ -40,8 +42,8 @@ export class StagePlanner implements RuleContext {
     /** It may be replaced until the first call of `next`. */
     public policy: Policy,
   ) {
-    this.remaining = root.plan;
     this.estimate = new Estimator(facts, (stage) => this.sealed(stage));
+    this.remaining = policy.isOneTask ? root.plan : reshape(root, this);
   }
 
   /**
@@ -73,7 +75,10 @@ export class StagePlanner implements RuleContext {
     const placement = plan && (this.placeLargeSort(plan) ?? this.advance(plan));
     if (placement?.kind === 'fragment') this.addStage(placement, this.root.columns, { isResult: true });
     this.remaining = placement?.kind === 'fragment' ? undefined : placement;
-    return this.stages.slice(known).filter(({ samples }) => !samples);
+    return shareSlots(
+      this.stages.slice(known).filter(({ samples }) => !samples),
+      this,
+    );
   }
 
   /** Whether anything still waits for a stage that is not sealed. */
@@ -118,7 +123,7 @@ export class StagePlanner implements RuleContext {
     const tasks = ordered[0]?.partitions ?? countTasks(fragment, this, (output.hash ?? output.ranges) !== undefined);
     const stage = {
       id: this.stages.length + 1,
-      plan: rewritePlan(plan, (node) => (isSource(node) ? { ...node } : undefined)),
+      plan: rewritePlan(buildOnSmallerSide(plan, tasks, this), (node) => (isSource(node) ? { ...node } : undefined)),
       columns,
       tasks,
       estimatedRows: this.estimate.of(plan).rows,

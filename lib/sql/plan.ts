@@ -81,6 +81,8 @@ export interface Window {
   /** The partition keys that all the calls have. */
   readonly keys: readonly ColumnId[];
   readonly calls: readonly Defined<WindowCall>[];
+  /** Its one call ranks rows, and a filter above it drops all that come after this rank. */
+  readonly lastRank?: number;
 }
 
 export interface Aggregate {
@@ -250,6 +252,12 @@ export function isKept({ id, expression }: Defined): boolean {
 /** Adds columns to those that a plan already has. */
 export function extend(input: Plan, added: readonly Defined[]): Plan {
   return added.length === 0 ? input : { kind: 'project', input, columns: [...keeping(outputOf(input)), ...added] };
+}
+
+/** Each combination of these columns' values, once. */
+export function distinctOf(input: Plan, columns: readonly ColumnId[]): Distinct {
+  const keys = [...new Set(columns)];
+  return { kind: 'distinct', input: { kind: 'project', input, columns: keeping(keys) }, keys, order: [] };
 }
 
 export function inputsOf(node: Plan): readonly Plan[] {

@@ -7,7 +7,7 @@ import { shareForOneKey } from '../clustering.js';
 import { factsOf } from '../facts.js';
 import { isRepeatable } from '../fragment.js';
 import { type KeyOrigin, keyOrigins } from '../key-origins.js';
-import { type RuleContext, stageCost } from '../rule.js';
+import { type EstimateContext, stageCost } from '../rule.js';
 import { hasStreamedScan } from '../streamed-scans.js';
 import { needsMatch, opposite, type Side, SIDES } from './join-sides.js';
 import { countTotals } from './skip-under-empty.js';
@@ -22,7 +22,7 @@ export interface RuntimeFilter {
   readonly dependents: readonly Scan[];
 }
 
-export interface FilterContext extends Pick<RuleContext, 'facts' | 'policy' | 'estimate'> {
+export interface FilterContext extends EstimateContext {
   /** Whether all that a plan reads is there to be read. */
   isReady(plan: Plan): boolean;
   isStarted(scan: Scan): boolean;

@@ -1,9 +1,8 @@
-import { call, column, type ColumnId } from '../../sql/expression.js';
-import { type Aggregate, type Distinct, keeping, type Plan } from '../../sql/plan.js';
-import { stateOf } from '../../sql/column-type.js';
-import { typeOf } from '../facts.js';
+import type { ColumnId } from '../../sql/expression.js';
+import type { Aggregate, Distinct, Plan } from '../../sql/plan.js';
 import { type Fragment, isGroupedBy, plainRead, single, spread, whole } from '../fragment.js';
 import { splitByRange } from '../key-ranges.js';
+import { hasStates, inTwoSteps } from '../partial-aggregates.js';
 import { type Exchange, hashableKeys, isBetterInOneTask, type Placement, type RuleContext } from '../rule.js';
 
 /** Up to this many partial groups, one task merges them sooner than an exchange could share them out. */
@@ -31,29 +30,9 @@ export function placeAggregate(node: Aggregate | Distinct, input: Fragment, cont
     context.cut(spread(plan), { ...exchangeFor(node.keys, input, context), isPartial: true });
   if (node.kind === 'distinct') return { ...node, input: cutPartial(node) };
 
-  const stateFor = (id: ColumnId): ColumnId => (typeOf(context.facts, id).state === undefined ? stateOf(id) : id);
-  if (node.calls.some(({ id, expression }) => expression.distinct || !context.facts.types.has(stateFor(id)))) {
-    const keys = hashableKeys(node.keys, context);
-    return { ...node, input: context.cut(input, keys.length > 0 ? { kind: 'hash', keys } : { kind: 'gather' }) };
-  }
-
-  const partial: Aggregate = {
-    ...node,
-    calls: node.calls.map(({ id, expression }) => ({
-      id: stateFor(id),
-      expression: id === stateFor(id) ? expression : { ...expression, exportState: true },
-    })),
-  };
-  const merged: Plan = {
-    ...node,
-    input: cutPartial(partial),
-    calls: partial.calls.map(({ id }) => ({ id, expression: call('combine_aggr', column(id)) })),
-  };
-  const results = node.calls.map(({ id }) => ({
-    id,
-    expression: id === stateFor(id) ? column(id) : call('finalize', column(stateFor(id))),
-  }));
-  return { kind: 'project', input: merged, columns: [...keeping(node.keys), ...results] };
+  if (hasStates(node, context.facts)) return inTwoSteps(node, context.facts, cutPartial);
+  const keys = hashableKeys(node.keys, context);
+  return { ...node, input: context.cut(input, keys.length > 0 ? { kind: 'hash', keys } : { kind: 'gather' }) };
 }
 
 function exchangeFor(allKeys: readonly ColumnId[], input: Fragment, context: RuleContext): Exchange {

@@ -5,6 +5,7 @@ import { type Exchange, type RuleContext, stageCost } from '../rule.js';
 
 /** Copies of CTEs that use CTEs multiply, so only small plans are copied. */
 const MOST_COPIED_NODES = 120;
+const READS = new WeakMap<With, number>();
 
 /**
  * Runs a shared CTE once, as a stage whose output each reference reads. A CTE that is cheaper to compute again than to move,
@@ -27,8 +28,9 @@ export function placeCte(node: With, definition: Fragment, context: RuleContext)
 }
 
 function isWorthCopying(node: With, definition: Fragment, context: RuleContext): boolean {
-  const reads = countReads(node.input, node.name);
-  if (reads <= 1 || plainRead(definition.plan)) return true;
+  const reads = copiesOf(node);
+  const isReadOnce = nodesOf(node.input).filter((it) => it.kind === 'reference' && it.name === node.name).length <= 1;
+  if ((isReadOnce && reads < Infinity) || plainRead(definition.plan)) return true;
   if (reads * nodesOf(definition.plan).length > MOST_COPIED_NODES || !isRepeatable(definition.plan, context.facts))
     return false;
   const { work, bytes } = context.estimate.of(definition.plan);
@@ -37,12 +39,21 @@ function isWorthCopying(node: With, definition: Fragment, context: RuleContext):
   return reads * work <= staged;
 }
 
-/** The step of a recursion reads its inputs again in every round. */
+/** The step of a recursion reads its inputs again in every round, and so may each copy of another CTE. */
 function countReads(node: Plan, name: string): number {
   if (node.kind === 'reference') return Number(node.name === name);
   const counts = inputsOf(node).map((input) => countReads(input, name));
+  const [first = 0, second = 0] = counts;
+  if (node.kind === 'with' && first > 0) return first * Math.max(1, copiesOf(node)) + second;
   const total = counts.reduce((a, b) => a + b, 0);
   return node.kind === 'recursive' && counts[1] ? Infinity : total;
+}
+
+/** Remembered, since in a chain of CTEs each count asks for those of all that follow. */
+function copiesOf(node: With): number {
+  const count = READS.get(node) ?? countReads(node.input, node.name);
+  READS.set(node, count);
+  return count;
 }
 
 function isSorted(plan: Plan): boolean {

@@ -1,11 +1,13 @@
 import { sum } from '../../basics/collections.js';
 import { formatCount, formatSize } from '../../basics/sizes.js';
 import { isNothing, type Join, type JoinKey, nodesOf, type Plan, sourcesOf } from '../../sql/plan.js';
+import { countTasks } from '../count-tasks.js';
 import { COST } from '../estimate.js';
 import { type Fragment, isRepeatable, plainRead, single, spread, whole } from '../fragment.js';
 import { splitByRange } from '../key-ranges.js';
 import { isBetterInOneTask, placeInOneTask, type Placement, type RuleContext, stageCost } from '../rule.js';
 import { hasStreamedScan } from '../streamed-scans.js';
+import { canMirror } from './build-on-smaller-side.js';
 import { canReplicate, dependsOnNulls, keysFor, opposite, partitioningAfter, partitionKeys } from './join-sides.js';
 import { needsMatch, nullKeysOf, type Side, SIDES, type Sides } from './join-sides.js';
 import { relieveSkew } from './relieve-skew.js';
@@ -99,11 +101,18 @@ function broadcast(
     isBounded && !hasStreamedScan(copied.plan, facts) && (other.single || isRepeatable(copied.plan, facts));
   const moving = bytes * (COST.writeByte / policy.parallelism + COST.readByte);
   const staged = elapsed(copied, context) + stageCost(context) + moving;
-  const computes = plainRead(copied.plan) !== undefined || (canCompute && work <= staged);
+  const waves = policy.forcedTaskBytes ? 1 : Math.ceil(countTasks(other, context) / policy.parallelism);
+  const computes = plainRead(copied.plan) !== undefined || (canCompute && waves * work <= staged);
 
   const ownWork = estimate.of(node).work - work - estimate.of(other.plan).work;
-  const repeated = rows * (side === 'right' ? COST.buildRow : COST.probeRow);
-  const joining = other.single ? ownWork : repeated + (ownWork - repeated) / policy.parallelism;
+  const otherRows = estimate.of(other.plan).rows;
+  const rowCost = (isBuilt: boolean): number => (isBuilt ? COST.buildRow : COST.probeRow);
+  const costOf = (isBuilt: boolean): number =>
+    rows * rowCost(isBuilt) + (otherRows * rowCost(!isBuilt)) / policy.parallelism;
+  const isBuilt = side === 'right';
+  const hashing = Math.min(costOf(isBuilt), canMirror(node) ? costOf(!isBuilt) : Infinity);
+  const matching = ownWork - rows * rowCost(isBuilt) - otherRows * rowCost(!isBuilt);
+  const joining = other.single ? ownWork : hashing + matching / policy.parallelism;
   return {
     cost: (computes ? work : staged) + elapsed(other, context) + joining,
     apply() {
@@ -146,6 +155,7 @@ function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], cont
   const matching = fewRows / estimate.keySpace(keys, fewRows, manyRows);
   const mayBeSmall = bytesOf(smaller) <= policy.broadcastLimitBytes;
   const reduces = mayBeSmall && matching <= WORTH_REDUCING && canReplicate(node, larger) && !dependsOnNulls(node);
+  const reducing = reduces && moving.includes(larger) ? bytesOf(smaller) * COST.readByte + fewRows * COST.buildRow : 0;
   const moved = sum(moving, (side) => bytesOf(side) * (side === larger && reduces ? matching : 1));
 
   if (policy.broadcastLimitBytes > 0 && isBetterInOneTask(node, moved, context)) {
@@ -164,7 +174,8 @@ function partitioned(node: Join, sides: Sides, allKeys: readonly JoinKey[], cont
       nulls: nullKeysOf(node, side, keys, context.facts),
     });
   return {
-    cost: sum(SIDES, (side) => elapsed(sides[side], context)) + moving.length * stageCost(context) + exchanging,
+    cost:
+      sum(SIDES, (side) => elapsed(sides[side], context)) + moving.length * stageCost(context) + reducing + exchanging,
     apply() {
       // The smaller side goes first. Its real size may show that the larger need not move, or that little of it must.
       const mayShrink = policy.broadcastLimitBytes > 0 && canReplicate(node, reduces ? larger : smaller);

@@ -1,13 +1,14 @@
 import { sum } from '../../basics/collections.js';
 import { isCollated, isHashable, sameType } from '../../sql/column-type.js';
-import { isNothing, isUnionAll, type SetOperation, withInputs } from '../../sql/plan.js';
+import type { ColumnId } from '../../sql/expression.js';
+import { distinctOf, isNothing, isUnionAll, type Plan, type SetOperation, withInputs } from '../../sql/plan.js';
 import { typeOf } from '../facts.js';
 import { type Fragment, single, spread, whole } from '../fragment.js';
 import { isBetterInOneTask, placeInOneTask, type Placement, type RuleContext } from '../rule.js';
 
 /**
  * UNION ALL needs no exchange: each task takes its share of every arm. An arm that runs once becomes a stage first, or every
- * task would add its rows. The other operations hash each arm by the same columns.
+ * task would add its rows. The other operations hash each arm by the same columns, without the duplicates that do not count.
  *
  *   Except           Except
  *     a         =>     Exchange(columns) a
@@ -42,9 +43,17 @@ export function placeSetOperation(node: SetOperation, inputs: readonly Fragment[
     const { scheme, keys: present = [] } = input.partitioning ?? {};
     const fits =
       scheme === 'hash' && present.length === keys.length && keys.every((id, at) => present[at]?.includes(id));
-    return fits || isNothing(input.plan) ? input.plan : context.cut(input, { kind: 'hash', keys });
+    if (fits || isNothing(input.plan)) return input.plan;
+    const columns = node.inputColumns[arm] ?? [];
+    const isDistinct = !node.all && !isKey.includes(false) && hasDuplicates(input.plan, columns, context);
+    const distinct = { ...input, plan: distinctOf(input.plan, columns) };
+    return context.cut(isDistinct ? distinct : input, { kind: 'hash', keys, isPartial: isDistinct });
   });
   const keys = node.columns.filter((_, index) => isKey[index]).map((id) => [id]);
   const placed = withInputs(node, arms);
   return placed === node ? spread(node, { scheme: 'hash', keys }) : placed;
+}
+
+function hasDuplicates(plan: Plan, columns: readonly ColumnId[], { estimate }: RuleContext): boolean {
+  return 2 * (estimate.combinations(columns) ?? Infinity) <= estimate.of(plan).rows;
 }

@@ -1,7 +1,6 @@
-import { sum, unique } from '../../basics/collections.js';
+import { sum } from '../../basics/collections.js';
 import { formatCount } from '../../basics/sizes.js';
-import type { ColumnId } from '../../sql/expression.js';
-import { type Join, type JoinKey, keeping, nothing, outputOf, type Plan, type StageRead } from '../../sql/plan.js';
+import { distinctOf, type Join, type JoinKey, nothing, outputOf, type Plan, type StageRead } from '../../sql/plan.js';
 import { countTasks } from '../count-tasks.js';
 import { type Fragment, isRepeatable, spread } from '../fragment.js';
 import { isSkewed, lanesOf, partitionRows, sliceableReads, total } from '../lanes.js';
@@ -86,7 +85,16 @@ function freeSide(node: Join, heavy: Side, sides: Sides, because: string, contex
   }
   if (canCopy) return undefined;
 
-  const keys = exchange(heavy, spread(distinct(node[heavy], unique(node.keys.map((key) => key[heavy])))), true);
+  const keys = exchange(
+    heavy,
+    spread(
+      distinctOf(
+        node[heavy],
+        node.keys.map((key) => key[heavy]),
+      ),
+    ),
+    true,
+  );
   if (!keys) return undefined;
   if (!isOuter)
     return {
@@ -112,10 +120,6 @@ function freeSide(node: Join, heavy: Side, sides: Sides, because: string, contex
     inputColumns: [columns, columns],
     columns,
   };
-}
-
-function distinct(input: Plan, keys: readonly ColumnId[]): Plan {
-  return { kind: 'distinct', input: { kind: 'project', input, columns: keeping(keys) }, keys, order: [] };
 }
 
 function join(type: Join['type'], left: Plan, right: Plan, keys: readonly JoinKey[]): Join {

@@ -14,7 +14,7 @@ import { TypeProbe } from '../../../lib/sql/type-probe.js';
 import type { Split } from '../../../lib/tables/table.js';
 import { temporaryFolder } from '../../support/warehouse.js';
 
-const CAPACITY = { leaves: 4, slots: 8, slotMemoryBytes: 1024 ** 3, mirrorBytes: 1024 ** 3 };
+export const CAPACITY = { leaves: 4, slots: 8, slotMemoryBytes: 1024 ** 3, mirrorBytes: 1024 ** 3 };
 const ROW_GROUPS = 100;
 
 /** Every table is stored in the order of `id`, and in no order of its other columns. */

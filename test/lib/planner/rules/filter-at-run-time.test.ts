@@ -15,7 +15,9 @@ it('reaches every scan that has the key, through joins and unions', async () => 
 });
 
 it('only asks whether the small side is empty when the scan is in no order of the key', async () => {
-  expect(await prunedScans(`sales s JOIN ${FEW} ON s.buyer = p.buyer`)).toEqual([0]);
+  expect(
+    await prunedScans(`(FROM sales UNION ALL FROM returns) s JOIN ${FEW} ON s.buyer = p.buyer AND s.shop <> p.id`),
+  ).toEqual([0]);
 });
 
 it.each([

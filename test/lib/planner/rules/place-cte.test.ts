@@ -5,11 +5,11 @@ const plan = usePlanner();
 
 it('runs a costly CTE once for all its readers', async () => {
   const { outline } = await plan(
-    'WITH c AS MATERIALIZED (SELECT buyer, count(*) AS n FROM sales GROUP BY buyer) SELECT a.n FROM c a JOIN c b ON a.buyer = b.buyer AND a.n <= b.n',
+    'WITH c AS MATERIALIZED (SELECT buyer, count(*) AS n FROM sales GROUP BY buyer HAVING n > 1) SELECT a.n FROM c a JOIN c b ON a.buyer = b.buyer AND a.n <= b.n',
   );
   expect(outline).toEqual([
     'many -> by buyer: Partial aggregate by buyer: count(*) | Scan sales',
-    'many -> by buyer: Merge aggregate by buyer | Read stage 1 (partitioned)',
+    'many -> by buyer: Filter (count(*) > 1) | Merge aggregate by buyer | Read stage 1 (partitioned)',
     'many -> result: Join inner on buyer = buyer AND (count(*) <= count(*)) | Read stage 2 (partitioned) | Read stage 2 (partitioned)',
   ]);
 });

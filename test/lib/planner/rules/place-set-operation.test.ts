@@ -44,3 +44,10 @@ it('runs in one task when no column can be hashed', async () => {
     'one -> result: INTERSECT ALL | Read stage 1 | Read stage 2',
   ]);
 });
+
+it('drops duplicates before they move, unless they count', async () => {
+  const firstStage = async (operator: string) =>
+    (await plan(`SELECT shop FROM sales ${operator} SELECT shop FROM returns`)).outline[0];
+  expect(await firstStage('EXCEPT')).toBe('many -> by shop: Distinct by shop | Scan sales');
+  expect(await firstStage('EXCEPT ALL')).toBe('many -> by shop: Scan sales');
+});
