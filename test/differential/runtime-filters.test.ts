@@ -150,7 +150,8 @@ describe('an empty side', () => {
 });
 
 it('says when a side that was to be partitioned is broadcast', async () => {
-  const sql = totals("facts f JOIN (FROM facts WHERE word LIKE '%007') l(id, name) ON f.scattered = l.name");
+  const few = "(FROM facts WHERE word LIKE '%007') l(id, name)";
+  const sql = `SELECT sum(f.id * l.name) FROM facts f JOIN ${few} ON f.scattered = l.name`;
   const { changes } = await comparison.analyze(sql, { ...SHUFFLED, broadcast_limit_bytes: 1000 });
   expect(changes).toMatch(/switched from a partitioned to a broadcast join, because stage 1 made 20 rows/);
 });

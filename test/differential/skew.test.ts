@@ -43,7 +43,11 @@ const CASES: [string, string, RegExp][] = [
   ['an anti join with the heavy side', 'SELECT sum(a.id) FROM even a ANTI JOIN hot b USING (k)', DISTINCT],
   ['a mark join of the heavy side', 'SELECT k IN (SELECT k FROM even) AS m, sum(id) FROM hot GROUP BY m', SLICED],
   ['a mark join with many NULLs', 'SELECT k IN (SELECT k FROM gaps) AS m, sum(id) FROM even GROUP BY m', DISTINCT],
-  ['NULL keys on a preserved side', 'SELECT a.k, count(*) FROM gaps a LEFT JOIN even b USING (k) GROUP BY 1', SLICED],
+  [
+    'NULL keys on a preserved side',
+    'SELECT a.k, sum(a.v), sum(b.v) FROM gaps a LEFT JOIN even b USING (k) GROUP BY 1',
+    SLICED,
+  ],
   ['NULL keys that match', totals('gaps a JOIN even b ON a.k IS NOT DISTINCT FROM b.k'), SLICED],
   [
     'a side that might differ if it were computed twice',

@@ -72,7 +72,8 @@ async function setUp({ slots = 1, memoryBytes = 256 * 1024 ** 2, silenceMs = 60_
     command: (kind: Command['kind'], task: string, epoch = 1) =>
       bus.publish(commandsFor(leaf.id), { kind, task, epoch }),
     async produce(id: string): Promise<Part> {
-      const { extents } = await run(id, 'SELECT i FROM range(1000) t(i)');
+      // A leaf keeps no result, and so has to fetch this.
+      const { extents } = await run(id, { ...specOf('SELECT i FROM range(1000) t(i)'), output: 'result' });
       return { ...extents[0]!, object: { node: node.address, run: 'run', name: id } };
     },
     async lease() {
@@ -83,6 +84,14 @@ async function setUp({ slots = 1, memoryBytes = 256 * 1024 ** 2, silenceMs = 60_
     },
   };
 }
+
+it('fetches a part once for all the tasks of a run that read it', async () => {
+  const { node, produce, run } = await setUp({ slots: 2 });
+  const reading = specOf('FROM input', [await produce('source')]);
+  const outcomes = [...(await Promise.all([run('a', reading), run('b', reading)])), await run('c', reading)];
+  expect(outcomes.map(({ extents }) => extents[0]?.rows)).toEqual([1000, 1000, 1000]);
+  expect(node.proxy.requests.filter(({ method }) => method === 'GET')).toHaveLength(1);
+});
 
 describe('faults', () => {
   it('names the node that it could not read from, however that failed', async () => {
@@ -133,7 +142,7 @@ describe('faults', () => {
 
 describe('stopping a task', () => {
   it.each(['GET', 'PUT'])('ends one that waits for a frozen node to answer a %s', async (method) => {
-    const { node, produce, send, command, outcomeOf, scratch } = await setUp();
+    const { bus, node, produce, send, command, outcomeOf, scratch } = await setUp();
     const part = await produce('source');
     node.proxy.reset();
     node.proxy.inject((request) => (request.method === method ? 'stall' : undefined));
@@ -141,7 +150,8 @@ describe('stopping a task', () => {
     await eventually(() => node.proxy.requests.at(-1)?.method).toBe(method);
     command('stop', 'task');
     expect(await outcomeOf('task')).toMatchObject(HANDED_BACK);
-    expect(readdirSync(scratch)).toEqual([]);
+    bus.publish(RUNS, { kind: 'ended', run: 'run', keep: [], keepMs: 0 });
+    await eventually(() => readdirSync(scratch)).toEqual([]);
   });
 
   it('leaves nothing of what it had spilled', async () => {

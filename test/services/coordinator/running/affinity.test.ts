@@ -54,7 +54,7 @@ describeWithMinio('two leaves of one slot over a remote lake', () => {
     expect(new Set(halves).size).toBe(2);
     expect(await leavesOf('SELECT max(n) FROM (SELECT id, count(*) AS n FROM sales GROUP BY id)')).toEqual(halves);
     for (const small of ['red', 'green', 'blue'])
-      expect(await leavesOf(`SELECT sum(s.id) FROM sales s JOIN ${small} t ON s.kind = t.id`)).toEqual(halves);
+      expect(await leavesOf(`SELECT sum(s.id + t.kind) FROM sales s JOIN ${small} t ON s.kind = t.id`)).toEqual(halves);
   });
 
   it('hints the tasks that wait', async () => {

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { sum } from '../../../../lib/basics/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
 import { Lineage } from '../../../../services/coordinator/running/lineage.js';
+import { KeptParts } from '../../../../services/leaf/kept-parts.js';
 import { ShuffleStore } from '../../../../services/shuffle/shuffle-store.js';
 import { type Comparison, startComparison } from '../../../differential/comparison.js';
 import { type Table, writeLake } from '../../../differential/lake.js';
@@ -31,6 +32,8 @@ beforeAll(async () => {
     await duckdb.answer('CREATE VIEW streamed AS FROM range(400) t(id)');
     return tables;
   });
+  // The one leaf would have every part itself.
+  vi.spyOn(KeptParts.prototype, 'has').mockReturnValue(false);
   const { read, write } = Object.getOwnPropertyDescriptors(ShuffleStore.prototype);
   vi.spyOn(ShuffleStore.prototype, 'write').mockImplementation(async function (this: ShuffleStore, object, ...rest) {
     if (++writes === fatalWrite) for (const name of written) lost.add(name);
