@@ -1,6 +1,6 @@
 import { groupBy, present } from '../../basics/collections.js';
 import { column, isVolatile } from '../../sql/expression.js';
-import { expressionsOf, nodesOf, outputOf, type Plan, rewritePlan } from '../../sql/plan.js';
+import { expressionsOf, nodesOf, outputOf, type Plan, rewritePlan, type With } from '../../sql/plan.js';
 import { type EstimateContext, stageCost } from '../rule.js';
 
 /** Nodes whose rows follow from their inputs' alone. */
@@ -18,19 +18,25 @@ export function shareRepeatedAggregates(root: Plan, context: EstimateContext): P
   const aggregates = nodesOf(root).filter((node) => node.kind === 'aggregate');
   if (aggregates.length < 2) return root;
   const costly = aggregates.filter((node) => context.estimate.of(node).work > 4 * stageCost(context) && isSteady(node));
-  // A node comes after those inside it, so the last that is repeated lies in no other that is.
-  const copies = [...groupBy(costly, shapeOf).values()].findLast(({ length }) => length > 1);
-  if (!copies) return root;
-
-  const definition = present(copies[0], 'an aggregate');
-  const columns = outputOf(definition);
-  const name = `shared_${present(columns.at(-1), 'a column')}`;
-  const input = rewritePlan(root, (node) => {
-    if (node.kind !== 'aggregate' || !copies.includes(node)) return undefined;
-    const renamed = outputOf(node).map((id, at) => ({ id, expression: column(present(columns[at], 'a column')) }));
-    return { kind: 'reference', name, columns: renamed };
-  });
-  return { kind: 'with', name, definition, columns, input: shareRepeatedAggregates(input, context) };
+  const shared: Omit<With, 'input'>[] = [];
+  const references = new Map<Plan, Plan>();
+  const covered = new Set<Plan>();
+  // A node comes after those inside it, so the largest are shared first.
+  for (const alike of [...groupBy(costly, shapeOf).values()].reverse()) {
+    const copies = alike.filter((node) => !covered.has(node));
+    const [definition] = copies;
+    if (!definition || copies.length < 2) continue;
+    const columns = outputOf(definition);
+    const name = `shared_${present(columns.at(-1), 'a column')}`;
+    shared.push({ kind: 'with', name, definition, columns });
+    for (const copy of copies) {
+      const renamed = outputOf(copy).map((id, at) => ({ id, expression: column(present(columns[at], 'a column')) }));
+      references.set(copy, { kind: 'reference', name, columns: renamed });
+      for (const node of nodesOf(copy)) covered.add(node);
+    }
+  }
+  const rest = rewritePlan(root, (node) => references.get(node));
+  return shared.reduceRight<Plan>((input, node) => ({ ...node, input }), rest);
 }
 
 function isSteady(plan: Plan): boolean {
