@@ -4,7 +4,7 @@ import { ORDERLESS_AGGREGATES } from '../sql/functions.js';
 import {
   type Aggregate,
   expressionsOf,
-  isKept,
+  idsOf,
   isSource,
   nodesOf,
   outputOf,
@@ -92,12 +92,13 @@ function isOrderless({ id, expression }: Aggregate['calls'][number], { types }: 
   return state !== undefined && ORDERLESS_AGGREGATES.has(name ?? '') && !hasFloatingPoint(state);
 }
 
-/** A projection keeps the partitioning, under any new names that it gives to the keys. */
+/**
+ * A projection keeps the partitioning, under the names that it gives to the keys. A name that it drops is forgotten, since
+ * another copy of a shared plan may bring that name back with other values.
+ */
 export function renameKeys(partitioning: Partitioning | undefined, node: Plan): Partitioning | undefined {
   if (!partitioning || node.kind !== 'project') return partitioning;
   const renamed = (key: readonly ColumnId[]): ColumnId[] =>
-    node.columns
-      .filter((it) => !isKept(it) && it.expression.kind === 'column' && key.includes(it.expression.id))
-      .map(({ id }) => id);
-  return { ...partitioning, keys: partitioning.keys.map((key) => [...key, ...renamed(key)]) };
+    idsOf(node.columns.filter(({ expression }) => expression.kind === 'column' && key.includes(expression.id)));
+  return { ...partitioning, keys: partitioning.keys.map(renamed) };
 }
