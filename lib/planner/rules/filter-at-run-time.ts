@@ -78,7 +78,8 @@ function filtersOf(join: Join, large: Side, open: ReadonlySet<Scan>, context: Fi
   if (scans.length === 0 || !isRepeatable(source, facts)) return [];
 
   const { rows, work } = estimate.of(source);
-  const cost = stageCost(context) + work * policy.slots;
+  // All the slots wait for the stage, and would have shared the scans.
+  const cost = (stageCost(context) + work) * policy.slots;
   const isFiltered = nodesOf(source).some(({ kind }) => kind === 'filter');
   const isComputed = sourcesOf(source).some(({ kind }) => kind === 'stageRead');
   const pays = ({ scan, key, isGrouped }: KeyOrigin): boolean => {
@@ -103,9 +104,7 @@ function filtersOf(join: Join, large: Side, open: ReadonlySet<Scan>, context: Fi
     return { source, key: key[small], targets, dependents: unique([...emptiable, ...targets.map(({ scan }) => scan)]) };
   });
   const pruning = filters.filter(({ targets }) => targets.length > 0);
-  // All the slots wait for the stage, and would have shared the scans.
-  const waiting = (stageCost(context) + work) * policy.slots;
-  const mayBeEmpty = isFiltered && sum(emptiable, (scan) => costOf(scan, context)) > ODDS.empty * waiting;
+  const mayBeEmpty = isFiltered && sum(emptiable, (scan) => costOf(scan, context)) > ODDS.empty * cost;
   return pruning.length > 0 || !mayBeEmpty ? pruning : filters.slice(0, 1);
 }
 
