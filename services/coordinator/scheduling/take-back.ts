@@ -11,7 +11,7 @@ const PATIENCE_MS = 50;
 /** A query that has gained a slot this lately is reaching its share as other tasks end, as is usual in a large pool. */
 const GROWING_MS = 100;
 /** A query is small until its tasks have run for this long. */
-export const SMALL_QUERY_MS = 1000;
+const SMALL_QUERY_MS = 1000;
 /** A leaf's tasks may add up to this many times its slots, and one slot more for a small query. */
 const OVERLAP = 2;
 const EXTRA_SLOT_MS = 2 * SMALL_QUERY_MS;
