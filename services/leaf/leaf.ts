@@ -126,7 +126,9 @@ export class Leaf {
     if (epoch < this.leader.epoch) return false;
     const isNew = epoch > this.leader.epoch;
     this.leader = { epoch, id: id ?? (isNew ? undefined : this.leader.id) };
-    if (isNew) for (const task of this.tasks.values()) this.abort(task, 'Another coordinator has become the leader');
+    if (!isNew) return true;
+    for (const task of this.tasks.values()) this.abort(task, 'Another coordinator has become the leader');
+    this.runner.parts.end();
     return true;
   }
 
