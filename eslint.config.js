@@ -6,7 +6,7 @@ const SERVICES = ['coordinator', 'leaf', 'shuffle', 'cache', 'operator', 'cli'];
 
 const forbid = (files, ...patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
 const noServices = { regex: '/services/', message: 'lib does not import services.' };
-const noSyntax = { regex: '/sql/syntax\\.js$', message: "Only lib/sql knows DuckDB's JSON." };
+const noSyntax = { regex: '/sql/parsing/syntax\\.js$', message: "Only lib/sql knows DuckDB's JSON." };
 
 export default defineConfig(
   { ignores: ['dist', 'build'] },

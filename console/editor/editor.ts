@@ -3,7 +3,7 @@ import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
 import { bracketMatching } from '@codemirror/language';
 import { setDiagnostics } from '@codemirror/lint';
 import { EditorView, keymap, lineNumbers, placeholder } from '@codemirror/view';
-import { tokenize } from '../../lib/sql/tokens.js';
+import { tokenize } from '../../lib/sql/parsing/tokens.js';
 import { type CompletionScope, completionSources } from './completion.js';
 import { DIALECT } from './dialect.js';
 import { LOOK } from './look.js';

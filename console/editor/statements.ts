@@ -1,5 +1,5 @@
 /** Finds statements and places in the editor's text. */
-import { linesOf, type Token, tokenize } from '../../lib/sql/tokens.js';
+import { linesOf, type Token, tokenize } from '../../lib/sql/parsing/tokens.js';
 
 export interface Range {
   readonly from: number;

@@ -5,8 +5,8 @@
 import { deserializeTCompactProtocol, readVarInt, readZigZagBigInt } from 'hyparquet/src/thrift.js';
 import { sum } from '../basics/collections.js';
 import { TRAILER_BYTES, varInt, zigZag } from '../formats/parquet-format.js';
-import { readFooterBytes, type ReadRange } from '../tables/files/footer-bytes.js';
-import { type RawRowGroup, spanOf } from '../tables/files/parquet-footer.js';
+import { readFooterBytes, type ReadRange } from '../tables/parquet/footer-bytes.js';
+import { type RawRowGroup, spanOf } from '../tables/parquet/parquet-footer.js';
 
 interface RowGroup {
   readonly firstRow: number;

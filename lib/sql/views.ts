@@ -2,7 +2,7 @@
 import { groupBy, unique } from '../basics/collections.js';
 import type { Engine } from './engine.js';
 import { foldName, quoteName } from './quote.js';
-import type { SchemaName, TableName } from './stand-in.js';
+import type { SchemaName, TableName } from './lifting/stand-in.js';
 
 /** The catalog that every engine has. */
 export const LAKE = 'lake';

@@ -1,6 +1,6 @@
 /** Chooses the rows that statistics are taken from: stretches that are spread evenly over the files. */
 import { sum } from '../basics/collections.js';
-import { entire, type Piece } from '../planner/pieces.js';
+import { entire, type Piece } from '../planner/tasks/pieces.js';
 import type { Split } from '../tables/table.js';
 
 /** Stretches in a sample, at least. Each one that is part of a row group costs all of that group's bytes. */

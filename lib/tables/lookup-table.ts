@@ -10,7 +10,7 @@ import { NO_FILES } from '../sql/engine-pool.js';
 import { FILLER } from '../sql/print-plan.js';
 import { escapeGlob, quoteName, quoteText } from '../sql/quote.js';
 import type { OutputColumn } from '../sql/read-files.js';
-import type { TableName } from '../sql/stand-in.js';
+import type { TableName } from '../sql/lifting/stand-in.js';
 import type { TaskFiles } from './reading/task-files.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split, TableColumn } from './table.js';
 

@@ -1,7 +1,7 @@
 /** Finds a snapshot's splits, and makes a table of just some of their rows. */
 import { randomUUID } from 'node:crypto';
 import { present, sum } from '../basics/collections.js';
-import type { Piece } from '../planner/pieces.js';
+import type { Piece } from '../planner/tasks/pieces.js';
 import { ANY_ROW } from './predicate.js';
 import type { DataFile, FileShare, ScanContext, ScanRequest, Snapshot, Split } from './table.js';
 

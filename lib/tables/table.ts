@@ -1,7 +1,7 @@
 import type { Engine, Sandbox } from '../sql/engine.js';
 import type { Expression } from '../sql/expression.js';
 import type { SourceColumn } from '../sql/plan.js';
-import type { SchemaName, TableName, TableShape } from '../sql/stand-in.js';
+import type { SchemaName, TableName, TableShape } from '../sql/lifting/stand-in.js';
 import type { FileRef } from '../storage/object-store.js';
 import type { Vendor } from '../storage/vendor.js';
 import type { Bounds, Value } from './bounds.js';

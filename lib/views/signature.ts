@@ -5,7 +5,7 @@ import { ZONED_FUNCTIONS } from '../sql/functions.js';
 import { printExpression } from '../sql/print-expression.js';
 import { printPlan } from '../sql/print-plan.js';
 import { quoteText } from '../sql/quote.js';
-import { tokenize } from '../sql/tokens.js';
+import { tokenize } from '../sql/parsing/tokens.js';
 import type { Snapshot } from '../tables/table.js';
 import type { TypedRelation } from './use-views.js';
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { abortable } from '../../lib/basics/abortable.js';
 import { NunatakError } from '../../lib/errors.js';
 import { LIMITS } from '../../lib/limits.js';
-import { needsNoSlot } from '../../lib/sql/statement.js';
+import { needsNoSlot } from '../../lib/sql/parsing/statement.js';
 import type { Recall } from '../../lib/storage/recall.js';
 import { resetStats } from './jobs/job-record.js';
 import type { StoredResult } from './results/result-reader.js';

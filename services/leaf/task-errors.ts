@@ -4,7 +4,7 @@ import { NunatakError } from '../../lib/errors.js';
 import type { QuerySpec } from '../../lib/protocol/task-spec.js';
 import { type Engine, EngineError } from '../../lib/sql/engine.js';
 import { fileColumn, readFilesSql } from '../../lib/sql/read-files.js';
-import { userError } from '../../lib/sql/user-errors.js';
+import { userError } from '../../lib/sql/errors/user-errors.js';
 import type { FileRef, ObjectStore } from '../../lib/storage/object-store.js';
 import type { Scan } from './task-reads.js';
 

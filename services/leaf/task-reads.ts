@@ -13,7 +13,7 @@ import type { Mirror, MirrorNeed } from '../../lib/storage/mirror.js';
 import type { FileRef } from '../../lib/storage/object-store.js';
 import { keyOfFile, type Supply } from '../../lib/storage/supply.js';
 import { isUploaded } from '../../lib/storage/upload.js';
-import type { SchemaNode } from '../../lib/tables/files/parquet-footer.js';
+import type { SchemaNode } from '../../lib/tables/parquet/parquet-footer.js';
 import type { DecodedStripes } from './decoded-stripes.js';
 import type { InputSupply } from './input-supply.js';
 import type { LayoutCache } from './layout-cache.js';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 
 /**
- * What each function in lib/sql/equivalents.ts gives over the sample row. A slow test checks Trino's against Trino, and
+ * What each function in lib/sql/errors/equivalents.ts gives over the sample row. A slow test checks Trino's against Trino, and
  * BigQuery's, in capitals, follow from its reference.
  */
 const ANSWERS: Record<string, string | RegExp> = {

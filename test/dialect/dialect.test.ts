@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { EQUIVALENTS } from '../../lib/sql/equivalents.js';
+import { EQUIVALENTS } from '../../lib/sql/errors/equivalents.js';
 import { startWarehouse, type Warehouse } from '../support/warehouse.js';
 import { answerTo } from './answers.js';
 import { SAMPLE, tableUnder, textOf } from './cases.js';

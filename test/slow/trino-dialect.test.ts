@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { EQUIVALENTS } from '../../lib/sql/equivalents.js';
+import { EQUIVALENTS } from '../../lib/sql/errors/equivalents.js';
 import { answerTo } from '../dialect/answers.js';
 import { SAMPLE, tableUnder, textOf } from '../dialect/cases.js';
 import { describeWithInstalled } from '../engines/programs.js';

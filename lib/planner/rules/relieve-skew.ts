@@ -3,7 +3,7 @@ import { formatCount } from '../../basics/sizes.js';
 import { distinctOf, type Join, type JoinKey, nothing, outputOf, type Plan, type StageRead } from '../../sql/plan.js';
 import { countTasks } from '../count-tasks.js';
 import { type Fragment, isRepeatable, spread } from '../fragment.js';
-import { isSkewed, lanesOf, partitionRows, sliceableReads, total } from '../lanes.js';
+import { isSkewed, lanesOf, partitionRows, sliceableReads, total } from '../tasks/lanes.js';
 import type { Placement, RuleContext } from '../rule.js';
 import { canReplicate, keysFor, opposite, type Side, SIDES, type Sides } from './join-sides.js';
 

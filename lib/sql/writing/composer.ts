@@ -1,10 +1,10 @@
 import { firstIndex } from '../../basics/collections.js';
 import { NunatakError } from '../../errors.js';
 import { checkParameterNames, type Parameter, type Parameters } from '../parameters.js';
-import type { BoundQuery } from '../query-text.js';
+import type { BoundQuery } from '../parsing/query-text.js';
 import { foldName } from '../quote.js';
-import { type Token, unquote } from '../tokens.js';
-import { indexOfByte, type Origin, pointAt } from '../user-errors.js';
+import { type Token, unquote } from '../parsing/tokens.js';
+import { indexOfByte, type Origin, pointAt } from '../errors/user-errors.js';
 import type { Fragment } from './write-statement.js';
 
 /** SQL of ours, or of the user's. */

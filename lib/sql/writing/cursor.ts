@@ -1,6 +1,6 @@
 import { NunatakError } from '../../errors.js';
-import { type Token, unquote } from '../tokens.js';
-import { pointAt } from '../user-errors.js';
+import { type Token, unquote } from '../parsing/tokens.js';
+import { pointAt } from '../errors/user-errors.js';
 import type { Fragment, Name, Path } from './write-statement.js';
 
 const NAME = /^(?:"(?:[^"]|"")+"|(?:[A-Za-z_]|[^\0-\x7f])[^'"]*)$/;

@@ -1,6 +1,6 @@
 /** The SELECT that gives an INSERT's rows, with a column of exactly the right type for each of the table's. */
-import { editQuery } from '../edit-query.js';
-import type { BoundQuery } from '../query-text.js';
+import { editQuery } from '../parsing/edit-query.js';
+import type { BoundQuery } from '../parsing/query-text.js';
 import { cast, placeName, type Target, type TargetColumn } from './target-columns.js';
 import { type Composer, joinPieces, type Piece } from './composer.js';
 import type { Fragment } from './write-statement.js';

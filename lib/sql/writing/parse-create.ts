@@ -1,4 +1,4 @@
-import { unquote } from '../tokens.js';
+import { unquote } from '../parsing/tokens.js';
 import type { Cursor } from './cursor.js';
 import { parseColumnType, parsePartitioning, parseProperties } from './parse-table-parts.js';
 import type { ColumnDefinition, CreateMaterializedView, CreateTable, CreateView } from './write-statement.js';

@@ -1,5 +1,5 @@
 /** What CREATE TABLE and ALTER TABLE share. */
-import { unquote } from '../tokens.js';
+import { unquote } from '../parsing/tokens.js';
 import type { Cursor } from './cursor.js';
 import type { Fragment, PartitionField } from './write-statement.js';
 

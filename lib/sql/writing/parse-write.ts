@@ -1,6 +1,6 @@
 import { NunatakError } from '../../errors.js';
-import { type Token, tokenize } from '../tokens.js';
-import { pointAt } from '../user-errors.js';
+import { type Token, tokenize } from '../parsing/tokens.js';
+import { pointAt } from '../errors/user-errors.js';
 import { Cursor } from './cursor.js';
 import { parseAlter } from './parse-alter.js';
 import { parseCreate } from './parse-create.js';

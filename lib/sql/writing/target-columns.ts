@@ -2,7 +2,7 @@
 import { didYouMean } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
 import { foldName } from '../quote.js';
-import type { TableName } from '../stand-in.js';
+import type { TableName } from '../lifting/stand-in.js';
 import type { Piece } from './composer.js';
 import type { Name } from './write-statement.js';
 

@@ -1,5 +1,5 @@
 /** The statements that change something. Their queries, expressions and types stay the user's own text, for DuckDB to read. */
-import type { Token } from '../tokens.js';
+import type { Token } from '../parsing/tokens.js';
 
 /** Tokens that follow each other in the user's text. */
 export type Fragment = readonly Token[];

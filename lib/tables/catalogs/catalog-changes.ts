@@ -1,6 +1,6 @@
 import { printTarget } from '../../access/rights.js';
 import { NunatakError, unlessUnusable } from '../../errors.js';
-import type { SchemaName, TableName } from '../../sql/stand-in.js';
+import type { SchemaName, TableName } from '../../sql/lifting/stand-in.js';
 import { isReservedSchema, LAKE } from '../../sql/views.js';
 import { isMaterializedView } from '../iceberg/materialized.js';
 import type { TableDefinition, WritableTable, Writer } from '../iceberg/writing/writable-table.js';

@@ -4,7 +4,7 @@ import { present, unique } from '../../basics/collections.js';
 import { memoize } from '../../basics/memoize.js';
 import { didYouMean } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
-import type { SchemaName } from '../../sql/stand-in.js';
+import type { SchemaName } from '../../sql/lifting/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import type { Guesses } from '../../storage/recall.js';
 import type { Writer } from '../iceberg/writing/writable-table.js';

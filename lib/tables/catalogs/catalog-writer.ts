@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../basics/days.js';
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import type { TableDefinition, WritableTable, Writer } from '../iceberg/writing/writable-table.js';
 import type { Relation } from './catalog.js';
 

@@ -1,5 +1,5 @@
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import type { Guesses } from '../../storage/recall.js';
 import type { IcebergSource } from '../iceberg/iceberg-tables.js';
 import type { Table, TableChoice } from '../table.js';

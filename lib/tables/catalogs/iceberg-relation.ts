@@ -1,4 +1,4 @@
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import type { IcebergSource, IcebergTables } from '../iceberg/iceberg-tables.js';
 import type { Relation } from './catalog.js';
 

@@ -2,7 +2,7 @@
 import { inBatches, mapInBatches } from '../../basics/batches.js';
 import { memoize } from '../../basics/memoize.js';
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import { parseValue } from '../bounds.js';
 import { isMaterializedView } from '../iceberg/materialized.js';

@@ -1,6 +1,6 @@
 import { basename, resolve } from 'node:path';
 import { NunatakError, unreadable } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore } from '../../storage/object-store.js';

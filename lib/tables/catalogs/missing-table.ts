@@ -1,6 +1,6 @@
 import { didYouMean, isNear } from '../../basics/suggest.js';
 import { NunatakError } from '../../errors.js';
-import type { SchemaName } from '../../sql/stand-in.js';
+import type { SchemaName } from '../../sql/lifting/stand-in.js';
 import { LAKE } from '../../sql/views.js';
 import { LOOKUP_TABLES } from '../lookup-table.js';
 import type { CatalogSet } from './catalog-set.js';

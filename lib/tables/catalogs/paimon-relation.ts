@@ -1,6 +1,6 @@
 import { memoize } from '../../basics/memoize.js';
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import type { ObjectStore } from '../../storage/object-store.js';
 import type { PaimonSource } from '../paimon/metadata/locate.js';
 import type { PaimonTables } from '../paimon/paimon-tables.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { digestOf } from '../../basics/digest.js';
 import { jsonIn } from '../../basics/json.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 
 export const NOTE_FORMAT = 1;
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { unique } from '../../basics/collections.js';
 import { jsonIn } from '../../basics/json.js';
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { duckDbType } from '../fields/field.js';
 import { parseFields } from '../iceberg/metadata/schema.js';
 import type { DeclaredColumn, Relation } from './catalog.js';

@@ -1,6 +1,6 @@
 /** Writes views as Iceberg's view specification has them. */
 import { randomUUID } from 'node:crypto';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { creationRequest } from '../iceberg/writing/define-table.js';
 import type { Writer } from '../iceberg/writing/writable-table.js';
 import type { ViewDefinition } from './catalog-writer.js';

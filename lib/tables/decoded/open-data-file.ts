@@ -2,8 +2,8 @@
 import type { Decodable, FileSource } from '../../formats/columns/decodable.js';
 import { naming } from '../../formats/columns/faults.js';
 import { formatByEnding } from '../files/data-files.js';
-import { readEnd, readFooterBytes } from '../files/footer-bytes.js';
-import { type Footer, parseFooter } from '../files/parquet-footer.js';
+import { readEnd, readFooterBytes } from '../parquet/footer-bytes.js';
+import { type Footer, parseFooter } from '../parquet/parquet-footer.js';
 
 interface DataFileHead {
   /** A Parquet footer, from which DuckDB can learn the columns. */

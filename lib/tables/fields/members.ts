@@ -1,5 +1,5 @@
 /** SQL for the parts of a struct. */
-import type { SchemaNode } from '../files/parquet-footer.js';
+import type { SchemaNode } from '../parquet/parquet-footer.js';
 
 export function memberOf(struct: string, position: number): string {
   return `struct_extract_at(${struct}, ${position + 1})`;

@@ -5,7 +5,7 @@ import type { MetadataSupplies } from '../../cache/metadata-supplies.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import { type EnginePool, NO_FILES } from '../../sql/engine-pool.js';
 import type { Sandbox } from '../../sql/engine.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import { fromOrigin } from '../../storage/supply.js';

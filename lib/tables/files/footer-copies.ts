@@ -7,7 +7,7 @@ import { fetchRange } from '../../storage/mirror.js';
 import type { StoredObject } from '../../storage/object-store.js';
 import type { Supply } from '../../storage/supply.js';
 import { readFooterOf } from '../decoded/open-data-file.js';
-import type { Footer } from './parquet-footer.js';
+import type { Footer } from '../parquet/parquet-footer.js';
 
 const KEPT_BYTES = 32 * 1024 ** 2;
 

@@ -12,8 +12,8 @@ import type { FormatName } from './data-files.js';
 import type { Column, Examination, Examined, FileFormat, FileSchema, Stretch } from './file-format.js';
 import { describeFilesRead } from './files-read.js';
 import { FooterCopies, type ParquetFile, type Sample } from './footer-copies.js';
-import { boundsOfChunk } from './parquet-bounds.js';
-import type { Footer } from './parquet-footer.js';
+import { boundsOfChunk } from '../parquet/parquet-bounds.js';
+import type { Footer } from '../parquet/parquet-footer.js';
 
 const DISK_READS = 16;
 /** For each table, so that a store that has stalled holds up no other. */

@@ -3,7 +3,7 @@ import { present, sum } from '../../basics/collections.js';
 import { NunatakError, unreadable } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { NO_FILES } from '../../sql/engine-pool.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore } from '../../storage/object-store.js';
 import { withStatistics } from '../files/file-splits.js';

@@ -2,7 +2,7 @@
 import { DAY_SECONDS } from '../../basics/days.js';
 import { FIRST_GREGORIAN_DAY } from '../../formats/orc/calendar.js';
 import { quoteText } from '../../sql/quote.js';
-import { refusalSql } from '../../sql/refusal.js';
+import { refusalSql } from '../../sql/errors/refusal.js';
 import { isTimestamp, isZoned } from '../bounds.js';
 import type { ExaminedFile, StoredColumn } from '../files/file-format.js';
 import type { WriterClock } from '../files/writer-clock.js';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { SharedCache } from '../../cache/budget/shared-cache.js';
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import type { ObjectStore, StoredObject } from '../../storage/object-store.js';
 import { fromOrigin, type Supply } from '../../storage/supply.js';
 import type { Vendor } from '../../storage/vendor.js';

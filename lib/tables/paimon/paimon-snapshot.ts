@@ -2,7 +2,7 @@ import { sum, unique } from '../../basics/collections.js';
 import { digestOf } from '../../basics/digest.js';
 import { repeatInSlices } from '../../basics/time-slices.js';
 import type { Sandbox } from '../../sql/engine.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { type Bounds, mergeBounds } from '../bounds.js';
 import type { Lineage, Snapshot, SnapshotRequest, TableColumn } from '../table.js';
 import { shownType } from './metadata/types.js';

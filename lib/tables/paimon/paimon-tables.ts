@@ -1,6 +1,6 @@
 import { SharedCache } from '../../cache/budget/shared-cache.js';
 import { NunatakError } from '../../errors.js';
-import type { TableName } from '../../sql/stand-in.js';
+import type { TableName } from '../../sql/lifting/stand-in.js';
 import { isRemote } from '../../storage/locations.js';
 import type { ObjectStore } from '../../storage/object-store.js';
 import type { DeclaredColumn } from '../catalogs/catalog.js';

@@ -4,9 +4,9 @@ import { firstIndex, present } from '../../basics/collections.js';
 import { closeGaps, lengthOf, type Range, totalLength } from '../../basics/ranges.js';
 import { bigEndian } from '../../formats/big-endian.js';
 import type { Value } from '../bounds.js';
-import type { ReadRange } from '../files/footer-bytes.js';
-import { type StoredForm, storedFormOf } from '../files/parquet-bounds.js';
-import type { FooterColumn } from '../files/parquet-footer.js';
+import type { ReadRange } from './footer-bytes.js';
+import { type StoredForm, storedFormOf } from './parquet-bounds.js';
+import type { FooterColumn } from './parquet-footer.js';
 import { cursorOver, readThrift } from './thrift.js';
 
 /** parquet.thrift's `BloomFilterHeader`: its size, and its algorithm, hash and compression, of which the first are known. */

@@ -3,8 +3,8 @@ import { firstIndex, present, sum } from '../../basics/collections.js';
 import type { Range } from '../../basics/ranges.js';
 import { NunatakError } from '../../errors.js';
 import { TRAILER_BYTES, trailerOf } from '../../formats/parquet-format.js';
-import { type Footer, type FooterChunk, leavesOf, parseFooter, type RawRowGroup } from '../files/parquet-footer.js';
-import type { SchemaNode } from '../files/parquet-footer.js';
+import { type Footer, type FooterChunk, leavesOf, parseFooter, type RawRowGroup } from './parquet-footer.js';
+import type { SchemaNode } from './parquet-footer.js';
 import { zeroNumbers } from './thrift.js';
 
 /** One top-level column in one row group. */

@@ -1,7 +1,7 @@
 import { lengthOf, type Range } from '../../basics/ranges.js';
 import type { Bounds } from '../bounds.js';
-import { boundsOfChunk } from '../files/parquet-bounds.js';
-import type { FooterColumn } from '../files/parquet-footer.js';
+import { boundsOfChunk } from './parquet-bounds.js';
+import type { FooterColumn } from './parquet-footer.js';
 import { readThrift } from './thrift.js';
 
 export interface Page {

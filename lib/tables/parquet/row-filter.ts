@@ -1,9 +1,9 @@
 import { firstIndex, groupBy, present, unique } from '../../basics/collections.js';
 import { lengthOf, type Range, RangeSet } from '../../basics/ranges.js';
 import type { Bounds, Value } from '../bounds.js';
-import type { ReadRange } from '../files/footer-bytes.js';
-import { boundsOfChunk } from '../files/parquet-bounds.js';
-import type { FooterColumn } from '../files/parquet-footer.js';
+import type { ReadRange } from './footer-bytes.js';
+import { boundsOfChunk } from './parquet-bounds.js';
+import type { FooterColumn } from './parquet-footer.js';
 import { listedValues, mapTests, mayMatch, type TablePredicate, type Test } from '../predicate.js';
 import type { Wish } from '../reading/task-files.js';
 import { absentValues } from './bloom-filter.js';

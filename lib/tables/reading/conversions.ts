@@ -1,5 +1,5 @@
 /** Which stored primitives can be a field's, and how. No conversion depends on the session's time zone. */
-import { refusalSql } from '../../sql/refusal.js';
+import { refusalSql } from '../../sql/errors/refusal.js';
 import { decimalScale, isTimestamp } from '../bounds.js';
 
 /** For each type, the others that a cast turns into it. Files that were added to a table bring many that Iceberg never writes. */

@@ -11,7 +11,7 @@ import {
   ROW_NUMBER,
 } from '../../sql/read-files.js';
 import type { FileRef } from '../../storage/object-store.js';
-import type { Footer } from '../files/parquet-footer.js';
+import type { Footer } from '../parquet/parquet-footer.js';
 import type { TablePredicate } from '../predicate.js';
 import type { ColumnSource, TaskFiles, Wish } from './task-files.js';
 

@@ -1,6 +1,6 @@
 /** What DuckDB makes of a Parquet schema. For all but a few types it goes by the old annotations alone. */
 import { present } from '../../basics/collections.js';
-import type { SchemaNode } from '../files/parquet-footer.js';
+import type { SchemaNode } from '../parquet/parquet-footer.js';
 
 export type StoredType =
   /** DuckDB's name for it, or `INT96`, which it can read in two ways. */

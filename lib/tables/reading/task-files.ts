@@ -2,7 +2,7 @@ import type { Range } from '../../basics/ranges.js';
 import type { FileRead } from '../../sql/read-files.js';
 import type { FileRef } from '../../storage/object-store.js';
 import type { Bounds } from '../bounds.js';
-import type { Footer } from '../files/parquet-footer.js';
+import type { Footer } from '../parquet/parquet-footer.js';
 import type { TablePredicate } from '../predicate.js';
 
 /**

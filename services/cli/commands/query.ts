@@ -1,6 +1,6 @@
 import { extname } from 'node:path';
 import { NunatakError } from '../../../lib/errors.js';
-import { splitScript } from '../../../lib/sql/tokens.js';
+import { splitScript } from '../../../lib/sql/parsing/tokens.js';
 import { type Format, FORMATS, type Options } from '../options/options.js';
 import { readTextFile } from '../options/text-file.js';
 import { isBinary } from '../output/formats.js';

@@ -3,7 +3,7 @@ import type { CompleterResult } from 'node:readline';
 import { unique } from '../../../lib/basics/collections.js';
 import { SETTING_NAMES } from '../../../lib/protocol/settings.js';
 import { foldName, quoteName } from '../../../lib/sql/quote.js';
-import { type Token, tokenize, unquote } from '../../../lib/sql/tokens.js';
+import { type Token, tokenize, unquote } from '../../../lib/sql/parsing/tokens.js';
 import { printable } from '../output/render.js';
 import { COMMAND_NAMES } from './commands.js';
 import type { Names } from './names.js';

@@ -1,5 +1,5 @@
 /** Finds the statements and commands that are complete in what has been typed. */
-import { linesOf, type Token, tokenize } from '../../../lib/sql/tokens.js';
+import { linesOf, type Token, tokenize } from '../../../lib/sql/parsing/tokens.js';
 
 export type Entry =
   /** One or more statements. Blank lines stand for what came before them, so that an error names the right line. */

@@ -5,7 +5,7 @@ import { formatCount, formatSize } from '../../../lib/basics/sizes.js';
 import type { SucceededJob } from '../../../lib/client/run-query.js';
 import type { JobApi } from '../../../lib/protocol/job.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
-import { splitScript } from '../../../lib/sql/tokens.js';
+import { splitScript } from '../../../lib/sql/parsing/tokens.js';
 import { runStatement } from '../commands/run-statements.js';
 import { runCommand } from './commands.js';
 import { type Display, display } from './display.js';

@@ -1,7 +1,7 @@
 import { NunatakError } from '../../../lib/errors.js';
-import { checkCacheable, millisecondsOf, type Recurrence } from '../../../lib/sql/cache-statement.js';
-import type { SchemaName } from '../../../lib/sql/stand-in.js';
-import type { Statement } from '../../../lib/sql/statement.js';
+import { checkCacheable, millisecondsOf, type Recurrence } from '../../../lib/sql/parsing/cache-statement.js';
+import type { SchemaName } from '../../../lib/sql/lifting/stand-in.js';
+import type { Statement } from '../../../lib/sql/parsing/statement.js';
 import type { Prepared, Preparer } from '../planning/preparer.js';
 import { isLookup } from '../planning/remote-reads.js';
 import type { StoredResult } from '../results/result-reader.js';

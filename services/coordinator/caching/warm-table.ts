@@ -1,7 +1,7 @@
 import { present, sum } from '../../../lib/basics/collections.js';
 import type { CacheTier } from '../../../lib/cache/cache-tier.js';
 import { NunatakError } from '../../../lib/errors.js';
-import { tableLabel } from '../../../lib/planner/stage-purpose.js';
+import { tableLabel } from '../../../lib/planner/explaining/stage-purpose.js';
 import type { JobStats } from '../../../lib/protocol/job.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
 import type { Snapshot } from '../../../lib/tables/table.js';

@@ -1,6 +1,6 @@
 import { clamp, groupBy, sum } from '../../../lib/basics/collections.js';
 import { bytesOf } from '../../../lib/planner/facts.js';
-import { entire } from '../../../lib/planner/pieces.js';
+import { entire } from '../../../lib/planner/tasks/pieces.js';
 import { isRemote } from '../../../lib/storage/locations.js';
 import type { Split } from '../../../lib/tables/table.js';
 import type { ScanSource } from '../planning/scan-source.js';

@@ -8,7 +8,7 @@ import type { QueryRequest } from '../../../lib/protocol/job.js';
 import { ENDINGS } from '../../../lib/protocol/messages.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
 import type { ServiceContext } from '../../../lib/service/context.js';
-import { checkSqlSize } from '../../../lib/sql/statement.js';
+import { checkSqlSize } from '../../../lib/sql/parsing/statement.js';
 import { skipUnreadable } from '../../../lib/state/store.js';
 import type { ResultReader } from '../results/result-reader.js';
 import { chooseReservation } from '../scheduling/routing.js';

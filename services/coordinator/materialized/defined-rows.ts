@@ -3,7 +3,7 @@ import { present } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { asType } from '../../../lib/sql/column-type.js';
 import type { Plan } from '../../../lib/sql/plan.js';
-import { type Query, readStatement } from '../../../lib/sql/statement.js';
+import { type Query, readStatement } from '../../../lib/sql/parsing/statement.js';
 import type { ViewDefinition } from '../../../lib/views/records.js';
 import { mayUseZone, signatureOf } from '../../../lib/views/signature.js';
 import { withExactAverages, withHelpers } from '../../../lib/views/stored-rows.js';

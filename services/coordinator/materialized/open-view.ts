@@ -1,4 +1,4 @@
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import type { Snapshot } from '../../../lib/tables/table.js';
 import { readDefinition, type ViewDefinition } from '../../../lib/views/records.js';
 import type { StatementTools } from '../statement-runner.js';

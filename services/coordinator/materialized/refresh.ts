@@ -1,6 +1,6 @@
 /** Writes a materialized view's rows, and commits them together with what they were made from. */
 import { groupBy, present, unique } from '../../../lib/basics/collections.js';
-import { entire } from '../../../lib/planner/pieces.js';
+import { entire } from '../../../lib/planner/tasks/pieces.js';
 import { foldName } from '../../../lib/sql/quote.js';
 import { insertQuery } from '../../../lib/sql/writing/insert-query.js';
 import type { IcebergFile } from '../../../lib/tables/iceberg/planning/scan.js';

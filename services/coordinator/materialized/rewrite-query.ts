@@ -5,7 +5,7 @@ import { errorBody } from '../../../lib/errors.js';
 import { asType } from '../../../lib/sql/column-type.js';
 import { type Scan, sourcesOf } from '../../../lib/sql/plan.js';
 import { foldName } from '../../../lib/sql/quote.js';
-import type { SchemaName, TableName } from '../../../lib/sql/stand-in.js';
+import type { SchemaName, TableName } from '../../../lib/sql/lifting/stand-in.js';
 import { isUtc } from '../../../lib/tables/periods.js';
 import type { Zone } from '../../../lib/views/calendar.js';
 import type { Miss } from '../../../lib/views/cover.js';

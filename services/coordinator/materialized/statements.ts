@@ -1,9 +1,9 @@
 /** CREATE, REFRESH and DROP MATERIALIZED VIEW. */
 import { present, unique } from '../../../lib/basics/collections.js';
 import { hasErrorCode, NunatakError } from '../../../lib/errors.js';
-import { millisecondsOf } from '../../../lib/sql/cache-statement.js';
+import { millisecondsOf } from '../../../lib/sql/parsing/cache-statement.js';
 import { foldName, quoteName } from '../../../lib/sql/quote.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import type { CreateMaterializedView, Drop, Refresh } from '../../../lib/sql/writing/write-statement.js';
 import { wrongKind } from '../../../lib/tables/catalogs/catalog-writer.js';
 import { tableDigest } from '../../../lib/tables/catalogs/view-notes.js';

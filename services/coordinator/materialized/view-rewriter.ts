@@ -1,7 +1,7 @@
 /** Finds the materialized views that may bear on a query. The code that compares them is loaded only if there are any. */
 import { groupBy, unique } from '../../../lib/basics/collections.js';
 import { LIMITS } from '../../../lib/limits.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import { LAKE } from '../../../lib/sql/views.js';
 import { tableDigest } from '../../../lib/tables/catalogs/view-notes.js';
 import type { Prepared } from '../planning/preparer.js';

@@ -1,5 +1,5 @@
 import { clamp } from '../../../lib/basics/collections.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import type { LiveFile } from '../../../lib/tables/iceberg/writing/writable-table.js';
 import { columnUses, type Habits, judge, type Verdict } from '../../../lib/tables/zorder/advice.js';
 import { sizeOf } from '../../../lib/tables/zorder/choose-files.js';

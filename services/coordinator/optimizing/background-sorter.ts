@@ -3,7 +3,7 @@ import type { Principal } from '../../../lib/access/principal.js';
 import { hasErrorCode } from '../../../lib/errors.js';
 import { hasEnded, type QueryRequest } from '../../../lib/protocol/job.js';
 import { quoteName } from '../../../lib/sql/quote.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import type { Catalog } from '../../../lib/tables/catalogs/catalog.js';
 import { columnUses } from '../../../lib/tables/zorder/advice.js';
 import { partitionsOf, unsortedOf } from '../../../lib/tables/zorder/choose-files.js';

@@ -1,5 +1,5 @@
 import { ANONYMOUS } from '../../../lib/access/principal.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import type { Habits } from '../../../lib/tables/zorder/advice.js';
 import type { HistoryEntry, JobControl } from '../jobs/job-control.js';
 

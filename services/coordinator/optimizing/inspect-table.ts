@@ -1,5 +1,5 @@
 import type { Principal } from '../../../lib/access/principal.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import type { Catalog } from '../../../lib/tables/catalogs/catalog.js';
 import type { WritableTable } from '../../../lib/tables/iceberg/writing/writable-table.js';

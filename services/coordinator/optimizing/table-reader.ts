@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { present, sum } from '../../../lib/basics/collections.js';
 import { quoteName } from '../../../lib/sql/quote.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
-import { generatedQuery } from '../../../lib/sql/statement.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
+import { generatedQuery } from '../../../lib/sql/parsing/statement.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import type { IcebergFile } from '../../../lib/tables/iceberg/planning/scan.js';
 import type { LiveFile } from '../../../lib/tables/iceberg/writing/writable-table.js';

@@ -1,12 +1,12 @@
 import { present } from '../../../lib/basics/collections.js';
 import type { Engine } from '../../../lib/sql/engine.js';
-import type { Inspection, TableReference } from '../../../lib/sql/inspect.js';
-import type { Session } from '../../../lib/sql/optimize.js';
-import { QueryText } from '../../../lib/sql/query-text.js';
+import type { Inspection, TableReference } from '../../../lib/sql/parsing/inspect.js';
+import type { Session } from '../../../lib/sql/lifting/optimize.js';
+import { QueryText } from '../../../lib/sql/parsing/query-text.js';
 import { foldName } from '../../../lib/sql/quote.js';
-import type { SchemaName, TableName } from '../../../lib/sql/stand-in.js';
-import type { Query } from '../../../lib/sql/statement.js';
-import { evaluateAt } from '../../../lib/sql/time-travel.js';
+import type { SchemaName, TableName } from '../../../lib/sql/lifting/stand-in.js';
+import type { Query } from '../../../lib/sql/parsing/statement.js';
+import { evaluateAt } from '../../../lib/sql/parsing/time-travel.js';
 import { isReservedSchema, pathOf, type ViewName } from '../../../lib/sql/views.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { findTables } from '../../../lib/tables/catalogs/find-tables.js';

@@ -2,7 +2,7 @@ import { present } from '../../../lib/basics/collections.js';
 import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import type { Plan, Scan, SourceColumn } from '../../../lib/sql/plan.js';
 import { FILLER, printPlan } from '../../../lib/sql/print-plan.js';
-import { generatedQuery } from '../../../lib/sql/statement.js';
+import { generatedQuery } from '../../../lib/sql/parsing/statement.js';
 import { LAKE } from '../../../lib/sql/views.js';
 import { DEFAULT_SCHEMA } from '../../../lib/tables/catalogs/names.js';
 import type { Snapshot } from '../../../lib/tables/table.js';

@@ -1,10 +1,10 @@
 import { present } from '../../../lib/basics/collections.js';
 import { NunatakError } from '../../../lib/errors.js';
 import { LIMITS } from '../../../lib/limits.js';
-import type { Inspection, TableReference } from '../../../lib/sql/inspect.js';
-import { QueryText, type Substitute } from '../../../lib/sql/query-text.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
-import { type Query, readStatement } from '../../../lib/sql/statement.js';
+import type { Inspection, TableReference } from '../../../lib/sql/parsing/inspect.js';
+import { QueryText, type Substitute } from '../../../lib/sql/parsing/query-text.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
+import { type Query, readStatement } from '../../../lib/sql/parsing/statement.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { findTables } from '../../../lib/tables/catalogs/find-tables.js';
 import { INFORMATION_SCHEMA, SYSTEM_SCHEMA } from '../../../lib/tables/catalogs/names.js';

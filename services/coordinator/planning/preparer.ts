@@ -10,26 +10,26 @@ import type { TableUsage } from '../../../lib/protocol/usage.js';
 import type { PlanTypes } from '../../../lib/sql/column-type.js';
 import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
-import { inspect, type Inspection } from '../../../lib/sql/inspect.js';
-import { areUnnamed } from '../../../lib/sql/named-columns.js';
+import { inspect, type Inspection } from '../../../lib/sql/parsing/inspect.js';
+import { areUnnamed } from '../../../lib/sql/parsing/named-columns.js';
 import {
   fallbackReason,
   optimize,
   type Optimized,
   type ResultColumn,
   type Session,
-} from '../../../lib/sql/optimize.js';
-import { originalNames } from '../../../lib/sql/original-names.js';
-import { findOpenPivot, type OpenPivot } from '../../../lib/sql/pivot.js';
+} from '../../../lib/sql/lifting/optimize.js';
+import { originalNames } from '../../../lib/sql/parsing/original-names.js';
+import { findOpenPivot, type OpenPivot } from '../../../lib/sql/parsing/pivot.js';
 import { nodesOf, type Plan, type Relation, type Scan } from '../../../lib/sql/plan.js';
 import { foldName } from '../../../lib/sql/quote.js';
-import { StandIns, type TableShape } from '../../../lib/sql/stand-in.js';
-import { type Query, readStatement, type Statement } from '../../../lib/sql/statement.js';
-import { type TextCast, textCastsOver } from '../../../lib/sql/text-casts.js';
-import { namesCollation } from '../../../lib/sql/tokens.js';
-import { TypeProbe } from '../../../lib/sql/type-probe.js';
-import { tryTimeZone, userError, withNearestColumn } from '../../../lib/sql/user-errors.js';
-import { depthOf, whyNotExchanged, whyNotPrinted } from '../../../lib/sql/why-whole.js';
+import { StandIns, type TableShape } from '../../../lib/sql/lifting/stand-in.js';
+import { type Query, readStatement, type Statement } from '../../../lib/sql/parsing/statement.js';
+import { type TextCast, textCastsOver } from '../../../lib/sql/parsing/text-casts.js';
+import { namesCollation } from '../../../lib/sql/parsing/tokens.js';
+import { TypeProbe } from '../../../lib/sql/lifting/type-probe.js';
+import { tryTimeZone, userError, withNearestColumn } from '../../../lib/sql/errors/user-errors.js';
+import { depthOf, whyNotExchanged, whyNotPrinted } from '../../../lib/sql/lifting/why-whole.js';
 import type { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';
 import { isPassing } from '../../../lib/tables/lookup-table.js';
 import type { ScanContext, ScanRequest, Snapshot } from '../../../lib/tables/table.js';

@@ -1,7 +1,7 @@
 import { formatCount, formatSize } from '../../../lib/basics/sizes.js';
 import { SOURCES } from '../../../lib/cache/blocks.js';
-import { explainStages } from '../../../lib/planner/explain.js';
-import { tableLabel } from '../../../lib/planner/stage-purpose.js';
+import { explainStages } from '../../../lib/planner/explaining/explain.js';
+import { tableLabel } from '../../../lib/planner/explaining/stage-purpose.js';
 import type { Stage } from '../../../lib/planner/stage.js';
 import {
   type JobStats,
@@ -11,7 +11,7 @@ import {
   type StageStats,
 } from '../../../lib/protocol/job.js';
 import type { GivenColumn } from '../../../lib/sql/stage-sql.js';
-import type { TextCast } from '../../../lib/sql/text-casts.js';
+import type { TextCast } from '../../../lib/sql/parsing/text-casts.js';
 import type { QueryPlan } from './query-plan.js';
 import type { QueryScans, TableEstimate } from './query-scans.js';
 

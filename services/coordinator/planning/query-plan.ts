@@ -1,5 +1,5 @@
 import { sum } from '../../../lib/basics/collections.js';
-import { forecastStages } from '../../../lib/planner/forecast.js';
+import { forecastStages } from '../../../lib/planner/explaining/forecast.js';
 import { isLargePipeline } from '../../../lib/planner/large-pipeline.js';
 import { type Capacity, choosePolicy, type Policy, prefersOneTask } from '../../../lib/planner/policy.js';
 import { StagePlanner } from '../../../lib/planner/stage-planner.js';

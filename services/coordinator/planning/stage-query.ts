@@ -4,7 +4,7 @@ import type { Stage } from '../../../lib/planner/stage.js';
 import { PARTITION_COLUMN } from '../../../lib/protocol/task-spec.js';
 import { asType, isHashable } from '../../../lib/sql/column-type.js';
 import { column, type Expression, type Ordering } from '../../../lib/sql/expression.js';
-import type { ResultColumn } from '../../../lib/sql/optimize.js';
+import type { ResultColumn } from '../../../lib/sql/lifting/optimize.js';
 import type { Plan, Source } from '../../../lib/sql/plan.js';
 import { printPlan } from '../../../lib/sql/print-plan.js';
 import { rangeNumberSql, sampleSql, SORT_KEY, sortKeySql } from '../../../lib/sql/sort-ranges.js';

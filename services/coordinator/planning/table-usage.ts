@@ -1,13 +1,13 @@
 import { groupBy, present, unique } from '../../../lib/basics/collections.js';
 import type { TableUsage } from '../../../lib/protocol/usage.js';
-import { columnUsage, type ColumnUsage, type TableColumnAt } from '../../../lib/sql/column-usage.js';
+import { columnUsage, type ColumnUsage, type TableColumnAt } from '../../../lib/sql/usage/column-usage.js';
 import type { Engine } from '../../../lib/sql/engine.js';
-import { planWithFiltersInPlace } from '../../../lib/sql/filters-in-place.js';
+import { planWithFiltersInPlace } from '../../../lib/sql/usage/filters-in-place.js';
 import type { Plan, Scan } from '../../../lib/sql/plan.js';
 import { foldName } from '../../../lib/sql/quote.js';
-import type { StandIns, TableShape } from '../../../lib/sql/stand-in.js';
+import type { StandIns, TableShape } from '../../../lib/sql/lifting/stand-in.js';
 import { pathOf } from '../../../lib/sql/views.js';
-import { type TableFinder, writtenUsage } from '../../../lib/sql/written-usage.js';
+import { type TableFinder, writtenUsage } from '../../../lib/sql/usage/written-usage.js';
 import { isPassing } from '../../../lib/tables/lookup-table.js';
 import type { TablePredicate } from '../../../lib/tables/predicate.js';
 import type { ScanRequest, Snapshot } from '../../../lib/tables/table.js';

@@ -1,8 +1,8 @@
 /** What one task reads of one source. */
 import { groupBy, present, sum } from '../../../lib/basics/collections.js';
-import type { KeyRange, Sieve } from '../../../lib/planner/assign.js';
+import type { KeyRange, Sieve } from '../../../lib/planner/tasks/assign.js';
 import { bytesOf } from '../../../lib/planner/facts.js';
-import { entire, type Piece, rowsIn } from '../../../lib/planner/pieces.js';
+import { entire, type Piece, rowsIn } from '../../../lib/planner/tasks/pieces.js';
 import type { SealedStage } from '../../../lib/planner/stage.js';
 import type { Part, PartRead, TaskInput } from '../../../lib/protocol/task-spec.js';
 import type { PlanTypes } from '../../../lib/sql/column-type.js';

@@ -1,13 +1,13 @@
 import { sum, unique } from '../../../lib/basics/collections.js';
-import { type Assignment, assignTasks, hasWork, type Inputs } from '../../../lib/planner/assign.js';
-import { NOTHING, partsFor, splitsFor } from '../../../lib/planner/assign.js';
+import { type Assignment, assignTasks, hasWork, type Inputs } from '../../../lib/planner/tasks/assign.js';
+import { NOTHING, partsFor, splitsFor } from '../../../lib/planner/tasks/assign.js';
 import { factsOf } from '../../../lib/planner/facts.js';
 import { isLongPrefix } from '../../../lib/planner/large-pipeline.js';
-import type { Piece } from '../../../lib/planner/pieces.js';
+import type { Piece } from '../../../lib/planner/tasks/pieces.js';
 import type { Policy } from '../../../lib/planner/policy.js';
-import { splitTask } from '../../../lib/planner/split-task.js';
+import { splitTask } from '../../../lib/planner/tasks/split-task.js';
 import type { Stage } from '../../../lib/planner/stage.js';
-import { TaskPacker } from '../../../lib/planner/task-packer.js';
+import { TaskPacker } from '../../../lib/planner/tasks/task-packer.js';
 import { type Part, type Probe, type QuerySpec, type TaskInput } from '../../../lib/protocol/task-spec.js';
 import { type Scan, type Source, sourcesOf } from '../../../lib/sql/plan.js';
 import { storeResultSql } from '../../../lib/sql/stage-sql.js';

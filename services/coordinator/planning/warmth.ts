@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { groupBy, sum } from '../../../lib/basics/collections.js';
 import type { ScanStats } from '../../../lib/protocol/job.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 
 const MOST_TABLES = 10_000;
 /** A table is warm while less than this share of what is read of it comes from the origin. */

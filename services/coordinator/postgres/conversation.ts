@@ -1,7 +1,7 @@
 import { sum } from '../../../lib/basics/collections.js';
 import { isSliceOver, nextSlice } from '../../../lib/basics/time-slices.js';
-import { checkSqlSize } from '../../../lib/sql/statement.js';
-import { statementsOf } from '../../../lib/sql/tokens.js';
+import { checkSqlSize } from '../../../lib/sql/parsing/statement.js';
+import { statementsOf } from '../../../lib/sql/parsing/tokens.js';
 import { FatalError, PgError, toPgError } from './errors.js';
 import { Executor, type Portal } from './session/executor.js';
 import type { Session } from './session/session.js';

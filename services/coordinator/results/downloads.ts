@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { NunatakError } from '../../../lib/errors.js';
 import type { DownloadFormat } from '../../../lib/protocol/job.js';
 import { EngineError } from '../../../lib/sql/engine.js';
-import { forParquetFile } from '../../../lib/sql/parquet-export.js';
+import { forParquetFile } from '../../../lib/sql/results/parquet-export.js';
 import { quoteText } from '../../../lib/sql/quote.js';
 import { fileColumn } from '../../../lib/sql/read-files.js';
-import { inertCell, inertText } from '../../../lib/sql/spreadsheet-text.js';
+import { inertCell, inertText } from '../../../lib/sql/results/spreadsheet-text.js';
 import type { Extent, ResultReader, StoredResult } from './result-reader.js';
 
 const WINDOW: Extent = { rows: 1_000_000, bytes: 16 * 1024 * 1024 };

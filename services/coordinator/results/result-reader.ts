@@ -12,10 +12,10 @@ import type { ShuffleReader } from '../../../lib/protocol/shuffle-client.js';
 import { type EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Engine } from '../../../lib/sql/engine.js';
 import { decodeColumn } from '../../../lib/sql/exchange-encoding.js';
-import { jsonRows } from '../../../lib/sql/json-rows.js';
-import type { ResultColumn } from '../../../lib/sql/optimize.js';
+import { jsonRows } from '../../../lib/sql/results/json-rows.js';
+import type { ResultColumn } from '../../../lib/sql/lifting/optimize.js';
 import { fileColumn, type FileRead, readFilesSql } from '../../../lib/sql/read-files.js';
-import { userError } from '../../../lib/sql/user-errors.js';
+import { userError } from '../../../lib/sql/errors/user-errors.js';
 import { AnyNodeReader } from './any-node-reader.js';
 
 /** Where a result lies in the shuffle service, and how to read it. Any coordinator can serve it from this. */

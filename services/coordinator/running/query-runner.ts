@@ -12,7 +12,7 @@ import type { Settings } from '../../../lib/protocol/settings.js';
 import { NO_FILES } from '../../../lib/sql/engine-pool.js';
 import type { Parameters } from '../../../lib/sql/parameters.js';
 import { columnsSql, type GivenColumn, storeResultSql } from '../../../lib/sql/stage-sql.js';
-import type { Statement } from '../../../lib/sql/statement.js';
+import type { Statement } from '../../../lib/sql/parsing/statement.js';
 import { type Warmed, warmTable } from '../caching/warm-table.js';
 import { emptyStats } from '../jobs/job-record.js';
 import { leafParsers } from './leaf-parsers.js';

@@ -1,6 +1,6 @@
 import type { Passes } from '../../../lib/access/passes.js';
 import type { CacheTier } from '../../../lib/cache/cache-tier.js';
-import type { StagePurpose } from '../../../lib/planner/stage-purpose.js';
+import type { StagePurpose } from '../../../lib/planner/explaining/stage-purpose.js';
 import type { Stage } from '../../../lib/planner/stage.js';
 import type { Bus } from '../../../lib/protocol/bus.js';
 import type { Grants } from '../../../lib/protocol/grants.js';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { principalSchema } from '../../../lib/access/principal.js';
 import { digestOfJson } from '../../../lib/basics/digest.js';
 import { errorSchema, jobStateSchema, type QueryRequest, queryRequestSchema } from '../../../lib/protocol/job.js';
-import { tokenize } from '../../../lib/sql/tokens.js';
+import { tokenize } from '../../../lib/sql/parsing/tokens.js';
 
 /** The kind of those that refresh materialized views. */
 export const REFRESH = 'refresh';

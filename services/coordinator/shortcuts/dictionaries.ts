@@ -1,7 +1,7 @@
 import { present, unique } from '../../../lib/basics/collections.js';
 import { LEAST_ENCODED_ROWS, paysToEncode } from '../../../lib/planner/encoding-policy.js';
 import { type Candidate, encodeStrings } from '../../../lib/planner/rules/encode-strings.js';
-import { namesCollation } from '../../../lib/sql/tokens.js';
+import { namesCollation } from '../../../lib/sql/parsing/tokens.js';
 import type { Prepared } from '../planning/preparer.js';
 import type { TouchedFiles } from '../planning/query-scans.js';
 import type { StatementTools } from '../statement-runner.js';

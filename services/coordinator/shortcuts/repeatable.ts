@@ -1,6 +1,6 @@
 import { isVolatile, readsClock } from '../../../lib/sql/expression.js';
 import { expressionsOf, nodesOf, type Relation } from '../../../lib/sql/plan.js';
-import { tokenize } from '../../../lib/sql/tokens.js';
+import { tokenize } from '../../../lib/sql/parsing/tokens.js';
 import type { BoundTables } from '../planning/bind-tables.js';
 
 /** Why the rows that a query gave once may not stand for those that it would give now, on the same snapshots. */

@@ -6,7 +6,7 @@ import type { Principal } from '../../../lib/access/principal.js';
 import { present, unique } from '../../../lib/basics/collections.js';
 import { digestOf } from '../../../lib/basics/digest.js';
 import { parseSettings } from '../../../lib/protocol/settings.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import { isWorthCollecting, recordsOf } from '../../../lib/statistics/apply.js';
 import type { ColumnRecord } from '../../../lib/statistics/record.js';
 import { CatalogSet } from '../../../lib/tables/catalogs/catalog-set.js';

@@ -1,6 +1,6 @@
 /** Has the cluster measure some columns of a table, and stores the figures. */
 import { present, sum } from '../../../lib/basics/collections.js';
-import { rowsIn } from '../../../lib/planner/pieces.js';
+import { rowsIn } from '../../../lib/planner/tasks/pieces.js';
 import { recordsOf } from '../../../lib/statistics/apply.js';
 import { DICTIONARY_LIMITS, dictionaryOf } from '../../../lib/statistics/dictionary.js';
 import { distinctSql, figuresOf, readSummary, summarySql } from '../../../lib/statistics/measure.js';

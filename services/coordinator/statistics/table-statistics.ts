@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { present } from '../../../lib/basics/collections.js';
 import { digestOf } from '../../../lib/basics/digest.js';
 import { within } from '../../../lib/basics/within.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import { Records, skipUnreadable, type StateStore } from '../../../lib/state/store.js';
 import { withStatistics } from '../../../lib/statistics/apply.js';
 import {

@@ -1,4 +1,4 @@
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import { isStale, recordsOf } from '../../../lib/statistics/apply.js';
 import type { ColumnRecord } from '../../../lib/statistics/record.js';
 import type { Relation } from '../../../lib/tables/catalogs/catalog.js';

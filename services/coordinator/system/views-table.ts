@@ -1,5 +1,5 @@
 import { errorBody } from '../../../lib/errors.js';
-import type { TableName } from '../../../lib/sql/stand-in.js';
+import type { TableName } from '../../../lib/sql/lifting/stand-in.js';
 import type { Relation } from '../../../lib/tables/catalogs/catalog.js';
 import { type Basis, readBasis } from '../../../lib/views/records.js';
 import type { OpenView } from '../materialized/open-view.js';

@@ -7,8 +7,8 @@
  */
 import { clamp, sum, unique } from '../../../lib/basics/collections.js';
 import { LIMITS } from '../../../lib/limits.js';
-import { packWriters, splitWriter, type WriterSizes } from '../../../lib/planner/pack-writers.js';
-import type { Piece } from '../../../lib/planner/pieces.js';
+import { packWriters, splitWriter, type WriterSizes } from '../../../lib/planner/tasks/pack-writers.js';
+import type { Piece } from '../../../lib/planner/tasks/pieces.js';
 import { MAX_PARTITIONS, type PlannerSettings } from '../../../lib/planner/policy.js';
 import { isPlainAppend, LEFTOVERS, REPORT, SINK_COLUMNS } from '../../../lib/protocol/sink.js';
 import type { Grant, Part, QuerySpec } from '../../../lib/protocol/task-spec.js';

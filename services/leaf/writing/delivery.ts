@@ -11,7 +11,7 @@ import { fileNameOf, LEFTOVERS, locationOf, REPORT, type Sink } from '../../../l
 import type { Grant } from '../../../lib/protocol/task-spec.js';
 import { isRemote } from '../../../lib/storage/locations.js';
 import type { WritableStore } from '../../../lib/storage/writable-store.js';
-import { readFooterBytes } from '../../../lib/tables/files/footer-bytes.js';
+import { readFooterBytes } from '../../../lib/tables/parquet/footer-bytes.js';
 import type { WrittenFile } from '../../../lib/tables/iceberg/writing/written-file.js';
 import { layoutOf } from '../../../lib/tables/parquet/layout.js';
 import type { Written } from '../task-sql.js';

@@ -10,7 +10,7 @@ import { present } from '../../../lib/basics/collections.js';
 import { loadZstandard } from '../../../lib/formats/codecs.js';
 import { PARQUET_MAGIC, trailerOf } from '../../../lib/formats/parquet-format.js';
 import { writeStreamTo } from '../../../lib/service/scratch.js';
-import { readFooterBytes, type ReadRange } from '../../../lib/tables/files/footer-bytes.js';
+import { readFooterBytes, type ReadRange } from '../../../lib/tables/parquet/footer-bytes.js';
 import { cursorOver } from '../../../lib/tables/parquet/thrift.js';
 import { readingFile } from './local-file.js';
 import { isFalseAt, numberAt, readStruct, setNumber, type Struct, structsAt, writeStruct } from './thrift-tree.js';

@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import type { ReadRange } from '../../../lib/tables/files/footer-bytes.js';
+import type { ReadRange } from '../../../lib/tables/parquet/footer-bytes.js';
 
 /** Lets `work` read ranges of a file in the task's own folder. */
 export async function readingFile<T>(path: string, work: (read: ReadRange, size: number) => Promise<T>): Promise<T> {

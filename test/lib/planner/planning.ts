@@ -1,16 +1,16 @@
 import { afterAll } from 'vitest';
-import { explainStages } from '../../../lib/planner/explain.js';
+import { explainStages } from '../../../lib/planner/explaining/explain.js';
 import { type ScanFacts, scanFacts } from '../../../lib/planner/facts.js';
-import { forecastStages } from '../../../lib/planner/forecast.js';
+import { forecastStages } from '../../../lib/planner/explaining/forecast.js';
 import { choosePolicy, type PlannerSettings } from '../../../lib/planner/policy.js';
 import { pruneColumns } from '../../../lib/planner/prune-columns.js';
 import { scanConditions } from '../../../lib/planner/scan-conditions.js';
 import { StagePlanner } from '../../../lib/planner/stage-planner.js';
 import type { Stage } from '../../../lib/planner/stage.js';
 import { EnginePool, NO_FILES } from '../../../lib/sql/engine-pool.js';
-import { optimize } from '../../../lib/sql/optimize.js';
-import { StandIns } from '../../../lib/sql/stand-in.js';
-import { TypeProbe } from '../../../lib/sql/type-probe.js';
+import { optimize } from '../../../lib/sql/lifting/optimize.js';
+import { StandIns } from '../../../lib/sql/lifting/stand-in.js';
+import { TypeProbe } from '../../../lib/sql/lifting/type-probe.js';
 import type { Split } from '../../../lib/tables/table.js';
 import { temporaryFolder } from '../../support/warehouse.js';
 

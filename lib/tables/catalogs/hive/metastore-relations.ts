@@ -1,5 +1,5 @@
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { existingFile } from '../../../storage/whole-files.js';
 import { definitionOf, parameterOf } from '../../hive/definition.js';
 import { columnsOf } from '../../hive/hive-scanner.js';

@@ -1,6 +1,6 @@
 import { parse } from 'lossless-json';
 import { messageOf, NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { canUndrop, type Drop, type Fate, readDrops, tombstoneOf } from '../../iceberg/folder/drops.js';
 import { readText, type Version } from '../../iceberg/folder/head.js';
 import { appendNoted, hasAppended, readNotes } from '../../iceberg/folder/notes.js';

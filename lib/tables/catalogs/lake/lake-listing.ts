@@ -2,7 +2,7 @@ import { mapInBatches } from '../../../basics/batches.js';
 import { groupBy } from '../../../basics/collections.js';
 import { memoize } from '../../../basics/memoize.js';
 import { errorBody, unreadable } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { LAKE } from '../../../sql/views.js';
 import type { Child, ObjectStore } from '../../../storage/object-store.js';
 import { isHidden, tableNameOf } from '../../files/data-files.js';

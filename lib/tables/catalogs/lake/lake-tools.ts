@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { absolute, isRemote } from '../../../storage/locations.js';
 import type { WritableStore } from '../../../storage/writable-store.js';
 import { VersionChain } from '../../iceberg/folder/version-chain.js';

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { mapInBatches } from '../../../basics/batches.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { childOf } from '../../../storage/locations.js';
 import type { ObjectStore } from '../../../storage/object-store.js';
 import type { WritableStore } from '../../../storage/writable-store.js';

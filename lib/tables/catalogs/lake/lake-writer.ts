@@ -1,6 +1,6 @@
 import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { childOf } from '../../../storage/locations.js';
 import { readText } from '../../iceberg/folder/head.js';
 import { appendNoted, hasAppended, noteLocation } from '../../iceberg/folder/notes.js';

@@ -4,7 +4,7 @@ import { memoize } from '../../../basics/memoize.js';
 import { NunatakError } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
 import type { StateStore } from '../../../state/store.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { IcebergTables } from '../../iceberg/iceberg-tables.js';
 import {
   type Catalog,

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { digestOf } from '../../../basics/digest.js';
 import { jsonIn } from '../../../basics/json.js';
 import { errorBody, NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { Writer } from '../../iceberg/writing/writable-table.js';
 import { DROPPED_TABLE_MS, nameTaken, wrongKind } from '../catalog-writer.js';
 import { keyOf } from '../names.js';

@@ -1,4 +1,4 @@
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { IcebergSource } from '../../iceberg/iceberg-tables.js';
 import type { MetadataHome, Proposal } from '../../iceberg/writing/metadata-home.js';
 import { isRefusal, isSuccess } from './rest-client.js';

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { StoreAccess, Vendor } from '../../../storage/vendor.js';
 import type { IcebergSource } from '../../iceberg/iceberg-tables.js';
 import { parseExactly } from '../../iceberg/metadata/json.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { messageOf, NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { IcebergSource, IcebergTables } from '../../iceberg/iceberg-tables.js';
 import type { Relation } from '../catalog.js';
 import { namespaceSchema, parseReply } from './replies.js';

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { digestOf } from '../../../basics/digest.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { Records, skipUnreadable, type StateStore } from '../../../state/store.js';
 import { NOTE_FORMAT, noteKey, noteSchema, parseNote, printNote, type ViewNote } from '../view-notes.js';
 import { namespaceProperties, type RestTools, unlessRefused, untilKnown } from './rest-tools.js';

@@ -1,6 +1,6 @@
 import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { LAST_ADDED } from '../../iceberg/writing/apply-proposal.js';
 import { creationRequest } from '../../iceberg/writing/define-table.js';
 import type { TableDefinition, WritableTable, Writer } from '../../iceberg/writing/writable-table.js';

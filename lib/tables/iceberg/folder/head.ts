@@ -2,7 +2,7 @@
 import { present } from '../../../basics/collections.js';
 import { unlessUnusable } from '../../../errors.js';
 import { LIMITS } from '../../../limits.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.js';
 import type { IcebergSource, IcebergTables } from '../iceberg-tables.js';
 import { NotCommitted } from '../metadata/locate.js';

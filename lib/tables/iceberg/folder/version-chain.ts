@@ -3,7 +3,7 @@ import { gzip } from 'node:zlib';
 import { stringify } from 'lossless-json';
 import { present } from '../../../basics/collections.js';
 import { errorBody, NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import { childOf } from '../../../storage/locations.js';
 import type { StoredObject } from '../../../storage/object-store.js';
 import type { WritableStore } from '../../../storage/writable-store.js';

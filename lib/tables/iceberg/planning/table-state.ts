@@ -1,4 +1,4 @@
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { Field } from '../../fields/field.js';
 import type { ManifestLoader, ManifestRef } from '../manifests/manifest-loader.js';
 import type { TableMetadata } from '../metadata/table-metadata.js';

@@ -3,7 +3,7 @@ import { present } from '../../../basics/collections.js';
 import { parseValue } from '../../bounds.js';
 import { duckDbType, type Field, type MappedField } from '../../fields/field.js';
 import { memberOf } from '../../fields/members.js';
-import type { SchemaNode } from '../../files/parquet-footer.js';
+import type { SchemaNode } from '../../parquet/parquet-footer.js';
 import type { TablePredicate } from '../../predicate.js';
 import { countedFooter, type Layout, type OpenFile, openLaidOut } from '../../reading/layout.js';
 import type { ColumnSource, TaskFiles } from '../../reading/task-files.js';

@@ -8,7 +8,7 @@ import { foldName, quoteText } from '../../../sql/quote.js';
 import { fileColumn, fileConstant, ROW_NUMBER } from '../../../sql/read-files.js';
 import { duckDbType, type Field, type FieldValue } from '../../fields/field.js';
 import { memberOf, unannotatedVariant } from '../../fields/members.js';
-import type { SchemaNode } from '../../files/parquet-footer.js';
+import type { SchemaNode } from '../../parquet/parquet-footer.js';
 import { convert, convertInt96, hasNanoseconds, keepsValues } from '../../reading/conversions.js';
 import type { ProjectedColumn } from '../../reading/layout.js';
 import { type StoredType, storedTypeOf } from '../../reading/stored-type.js';

@@ -4,7 +4,7 @@ import { fromBigEndian } from '../../../formats/big-endian.js';
 import { fileColumn } from '../../../sql/read-files.js';
 import { memberOf } from '../../fields/members.js';
 import { familyOf, isReal } from '../../fields/values.js';
-import { leavesOf, type RawFooter } from '../../files/parquet-footer.js';
+import { leavesOf, type RawFooter } from '../../parquet/parquet-footer.js';
 import { boundsOf, type Extremes } from './file-metrics-bounds.js';
 import { metricsModeOf } from './written-file-options.js';
 import { type Leaf, leafFields } from './written-file-schema.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { present } from '../../../basics/collections.js';
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { Vendor } from '../../../storage/vendor.js';
 import type { IcebergSource } from '../iceberg-tables.js';
 import { TableMetadata } from '../metadata/table-metadata.js';

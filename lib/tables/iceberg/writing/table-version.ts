@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import { NunatakError } from '../../../errors.js';
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { WritableStore } from '../../../storage/writable-store.js';
 import type { Field } from '../../fields/field.js';
 import type { PathMap } from '../../path-map.js';

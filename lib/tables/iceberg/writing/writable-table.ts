@@ -1,5 +1,5 @@
 /** How a statement changes an Iceberg table, whatever catalog that is in. */
-import type { TableName } from '../../../sql/stand-in.js';
+import type { TableName } from '../../../sql/lifting/stand-in.js';
 import type { Vendor } from '../../../storage/vendor.js';
 import type { FieldType } from '../../fields/field.js';
 import type { ScanRequest } from '../../table.js';

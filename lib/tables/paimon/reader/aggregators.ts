@@ -1,5 +1,5 @@
 /** Paimon's aggregate functions, as SQL for what becomes of the value that is held when another is added or retracted. */
-import { refusalSql } from '../../../sql/refusal.js';
+import { refusalSql } from '../../../sql/errors/refusal.js';
 import { quoteText } from '../../../sql/quote.js';
 import type { Field } from '../../fields/field.js';
 import { memberOf } from '../../fields/members.js';

@@ -1,5 +1,5 @@
 /** How Paimon reads a value that was written before its column's type was altered. */
-import { refusalSql } from '../../../sql/refusal.js';
+import { refusalSql } from '../../../sql/errors/refusal.js';
 import { quoteText } from '../../../sql/quote.js';
 import { familyOf } from '../../fields/values.js';
 import { convert } from '../../reading/conversions.js';

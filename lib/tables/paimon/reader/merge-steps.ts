@@ -3,7 +3,7 @@
  * for each column, the row's `kind`, and flags that begin as false. A key is kept if its last state `is_live`.
  */
 import { present } from '../../../basics/collections.js';
-import { refusalSql } from '../../../sql/refusal.js';
+import { refusalSql } from '../../../sql/errors/refusal.js';
 import type { Field } from '../../fields/field.js';
 import { nullOf } from '../metadata/types.js';
 import type { MergeRules } from '../paimon-read.js';

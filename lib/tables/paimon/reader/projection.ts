@@ -6,7 +6,7 @@ import { NunatakError } from '../../../errors.js';
 import { fileColumn } from '../../../sql/read-files.js';
 import type { Field } from '../../fields/field.js';
 import { memberOf, unannotatedVariant } from '../../fields/members.js';
-import type { SchemaNode } from '../../files/parquet-footer.js';
+import type { SchemaNode } from '../../parquet/parquet-footer.js';
 import { convert, convertInt96, keepsValues } from '../../reading/conversions.js';
 import type { ProjectedColumn } from '../../reading/layout.js';
 import { type StoredType, storedTypeOf } from '../../reading/stored-type.js';

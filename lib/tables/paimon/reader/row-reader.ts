@@ -3,7 +3,7 @@ import { present } from '../../../basics/collections.js';
 import { fileConstant } from '../../../sql/read-files.js';
 import { parseValue } from '../../bounds.js';
 import type { Field } from '../../fields/field.js';
-import type { SchemaNode } from '../../files/parquet-footer.js';
+import type { SchemaNode } from '../../parquet/parquet-footer.js';
 import type { TablePredicate } from '../../predicate.js';
 import { maskJoin, masksOfVectors, type Numbering, numberRows, ROW_TAG } from '../../reading/deleted-rows.js';
 import { decodeDeletionVector, MAGIC, type Stretch } from '../../reading/deletion-vector.js';

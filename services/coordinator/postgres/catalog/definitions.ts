@@ -1,4 +1,4 @@
-import { tokenize } from '../../../../lib/sql/tokens.js';
+import { tokenize } from '../../../../lib/sql/parsing/tokens.js';
 import { type Asker, BASE_TABLES, type BaseTable } from './contents.js';
 import { FUNCTIONS, PREFIX } from './functions.js';
 import { INFORMATION, TABLES } from './tables.js';

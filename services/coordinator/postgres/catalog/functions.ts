@@ -3,7 +3,7 @@
  * table is named as one of PostgreSQL's, so a subquery here never captures an argument.
  */
 import { quoteText } from '../../../../lib/sql/quote.js';
-import { literalOf } from '../../../../lib/sql/text-casts.js';
+import { literalOf } from '../../../../lib/sql/parsing/text-casts.js';
 import { ALL_NAMES, SERVER_VERSION, show } from '../session/settings.js';
 import { TYPES } from '../values/types.js';
 import type { Asker } from './contents.js';

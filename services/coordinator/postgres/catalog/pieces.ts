@@ -1,6 +1,6 @@
 /** A query of the catalog as a row of pieces of text, which `translate.ts` rewrites. */
 import { foldName } from '../../../../lib/sql/quote.js';
-import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
+import { tokenize, unquote } from '../../../../lib/sql/parsing/tokens.js';
 
 /** A token, or several that have become one operand. */
 export interface Piece {

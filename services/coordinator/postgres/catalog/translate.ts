@@ -1,6 +1,6 @@
 /** Turns a query of PostgreSQL's catalog into DuckDB's dialect. */
 import { foldName } from '../../../../lib/sql/quote.js';
-import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
+import { tokenize, unquote } from '../../../../lib/sql/parsing/tokens.js';
 import { PgError } from '../errors.js';
 import { PG_LIMITS } from '../limits.js';
 import { readBoolean } from '../values/strings.js';

@@ -1,7 +1,7 @@
 /** Tells what a statement is. Those about the connection itself are read here, and the others are left to jobs. */
 import { foldName } from '../../../../lib/sql/quote.js';
-import { readStatement } from '../../../../lib/sql/statement.js';
-import { textOf, type Token, unquote } from '../../../../lib/sql/tokens.js';
+import { readStatement } from '../../../../lib/sql/parsing/statement.js';
+import { textOf, type Token, unquote } from '../../../../lib/sql/parsing/tokens.js';
 import { PgError } from '../errors.js';
 
 export type Change = readonly [name: string, values: readonly string[] | null];

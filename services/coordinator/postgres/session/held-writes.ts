@@ -3,7 +3,7 @@
  * refused if anything else comes first.
  */
 import type { Parameter } from '../../../../lib/sql/parameters.js';
-import { tokenize } from '../../../../lib/sql/tokens.js';
+import { tokenize } from '../../../../lib/sql/parsing/tokens.js';
 import { PgError } from '../errors.js';
 import type { Argument } from '../values/arguments.js';
 import { placeInList } from './statement-text.js';

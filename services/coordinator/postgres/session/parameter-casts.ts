@@ -1,5 +1,5 @@
 /** The cast that a statement writes around a parameter, as `$1::type` or `CAST($1 AS type)`. */
-import type { Token } from '../../../../lib/sql/tokens.js';
+import type { Token } from '../../../../lib/sql/parsing/tokens.js';
 import { type PgType, TYPES } from '../values/types.js';
 
 export interface ParameterCast {

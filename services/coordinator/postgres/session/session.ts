@@ -3,7 +3,7 @@ import { hasErrorCode, messageOf } from '../../../../lib/errors.js';
 import type { QueryRequest } from '../../../../lib/protocol/job.js';
 import { parseSettings } from '../../../../lib/protocol/settings.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
-import { literalOf } from '../../../../lib/sql/text-casts.js';
+import { literalOf } from '../../../../lib/sql/parsing/text-casts.js';
 import { DEFAULT_SCHEMA } from '../../../../lib/tables/catalogs/names.js';
 import { mayAskCatalog } from '../catalog/translate.js';
 import { FatalError, PgError } from '../errors.js';

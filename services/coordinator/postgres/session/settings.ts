@@ -2,7 +2,7 @@
 import { didYouMean } from '../../../../lib/basics/suggest.js';
 import { parseSettings, SETTING_NAMES, type SettingsInput } from '../../../../lib/protocol/settings.js';
 import { foldName } from '../../../../lib/sql/quote.js';
-import { tokenize, unquote } from '../../../../lib/sql/tokens.js';
+import { tokenize, unquote } from '../../../../lib/sql/parsing/tokens.js';
 import { PgError } from '../errors.js';
 import { readBoolean } from '../values/strings.js';
 

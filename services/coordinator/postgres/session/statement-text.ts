@@ -2,7 +2,7 @@
 import { LIMITS } from '../../../../lib/limits.js';
 import type { Parameter } from '../../../../lib/sql/parameters.js';
 import { quoteList } from '../../../../lib/sql/quote.js';
-import { type Token, tokenize, unquote } from '../../../../lib/sql/tokens.js';
+import { type Token, tokenize, unquote } from '../../../../lib/sql/parsing/tokens.js';
 import { PgError } from '../errors.js';
 import { type Argument, untyped } from '../values/arguments.js';
 import { isArrayText, readArray } from '../values/arrays.js';

@@ -1,6 +1,6 @@
 import type { Parameter } from '../../../../lib/sql/parameters.js';
-import { checkSqlSize } from '../../../../lib/sql/statement.js';
-import { statementsOf, type Token } from '../../../../lib/sql/tokens.js';
+import { checkSqlSize } from '../../../../lib/sql/parsing/statement.js';
+import { statementsOf, type Token } from '../../../../lib/sql/parsing/tokens.js';
 import { PgError } from '../errors.js';
 import type { Argument } from '../values/arguments.js';
 import type { Column } from '../values/column-types.js';

@@ -1,7 +1,7 @@
 /** The statements that change only which names a catalog has. */
 import { NunatakError } from '../../../../lib/errors.js';
 import { quoteName } from '../../../../lib/sql/quote.js';
-import { plainTextOf } from '../../../../lib/sql/tokens.js';
+import { plainTextOf } from '../../../../lib/sql/parsing/tokens.js';
 import type { CreateView, WriteStatement } from '../../../../lib/sql/writing/write-statement.js';
 import type { CatalogChanges } from '../../../../lib/tables/catalogs/catalog-changes.js';
 import type { ViewDefinition } from '../../../../lib/tables/catalogs/catalog-writer.js';

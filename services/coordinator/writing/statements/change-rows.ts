@@ -1,7 +1,7 @@
 import { NunatakError } from '../../../../lib/errors.js';
-import type { BoundQuery } from '../../../../lib/sql/query-text.js';
+import type { BoundQuery } from '../../../../lib/sql/parsing/query-text.js';
 import { quoteName } from '../../../../lib/sql/quote.js';
-import type { ExplainMode } from '../../../../lib/sql/statement.js';
+import type { ExplainMode } from '../../../../lib/sql/parsing/statement.js';
 import { deleteQuery, updateQuery } from '../../../../lib/sql/writing/change-queries.js';
 import type { Piece } from '../../../../lib/sql/writing/composer.js';
 import { insertQuery, sourceQuery, valuesQuery } from '../../../../lib/sql/writing/insert-query.js';

@@ -1,7 +1,7 @@
 import { present } from '../../../../lib/basics/collections.js';
 import { NunatakError } from '../../../../lib/errors.js';
-import type { ResultColumn } from '../../../../lib/sql/optimize.js';
-import type { ExplainMode } from '../../../../lib/sql/statement.js';
+import type { ResultColumn } from '../../../../lib/sql/lifting/optimize.js';
+import type { ExplainMode } from '../../../../lib/sql/parsing/statement.js';
 import { insertQuery, sourceQuery } from '../../../../lib/sql/writing/insert-query.js';
 import type { CreateTable } from '../../../../lib/sql/writing/write-statement.js';
 import { icebergType } from '../../../../lib/tables/iceberg/writing/iceberg-types.js';

@@ -1,6 +1,6 @@
 import { NunatakError } from '../../../../lib/errors.js';
-import type { Statement } from '../../../../lib/sql/statement.js';
-import { statementsOf } from '../../../../lib/sql/tokens.js';
+import type { Statement } from '../../../../lib/sql/parsing/statement.js';
+import { statementsOf } from '../../../../lib/sql/parsing/tokens.js';
 import { Composer } from '../../../../lib/sql/writing/composer.js';
 import { parseWrite } from '../../../../lib/sql/writing/parse-write.js';
 import type { WriteStatement } from '../../../../lib/sql/writing/write-statement.js';

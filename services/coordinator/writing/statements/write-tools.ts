@@ -1,5 +1,5 @@
-import type { BoundQuery } from '../../../../lib/sql/query-text.js';
-import type { SchemaName } from '../../../../lib/sql/stand-in.js';
+import type { BoundQuery } from '../../../../lib/sql/parsing/query-text.js';
+import type { SchemaName } from '../../../../lib/sql/lifting/stand-in.js';
 import type { Composer } from '../../../../lib/sql/writing/composer.js';
 import type { Writer } from '../../../../lib/tables/iceberg/writing/writable-table.js';
 import type { Described, Prepared } from '../../planning/preparer.js';

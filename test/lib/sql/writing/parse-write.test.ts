@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readStatement } from '../../../../lib/sql/statement.js';
-import { tokenize } from '../../../../lib/sql/tokens.js';
+import { readStatement } from '../../../../lib/sql/parsing/statement.js';
+import { tokenize } from '../../../../lib/sql/parsing/tokens.js';
 import { Composer } from '../../../../lib/sql/writing/composer.js';
 import { parseWrite } from '../../../../lib/sql/writing/parse-write.js';
 

@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { parseFooter } from '../../../../lib/tables/files/parquet-footer.js';
+import { parseFooter } from '../../../../lib/tables/parquet/parquet-footer.js';
 import { PLAN_SHAPES } from '../../../support/warehouse.js';
 import { expectFailure, openLake, SHAPES } from '../lake.js';
 

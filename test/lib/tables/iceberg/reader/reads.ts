@@ -9,7 +9,7 @@ import { RoaringBitmap32 } from 'roaring-wasm';
 import { afterAll, beforeAll } from 'vitest';
 import { readFooterOf } from '../../../../../lib/tables/decoded/open-data-file.js';
 import { duckDbType, type Field, type FieldType } from '../../../../../lib/tables/fields/field.js';
-import type { SchemaNode } from '../../../../../lib/tables/files/parquet-footer.js';
+import type { SchemaNode } from '../../../../../lib/tables/parquet/parquet-footer.js';
 import type { DataFileRead, DeleteFileRead, IcebergRead } from '../../../../../lib/tables/iceberg/iceberg-read.js';
 import { icebergReadSql } from '../../../../../lib/tables/iceberg/reader/read-sql.js';
 import { ANY_ROW, encodePredicate, type TablePredicate } from '../../../../../lib/tables/predicate.js';
