@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { program } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import { race } from './peers/race.js';
-import { chartOf, queriesOf, summaryOf, withSection } from './peers/report.js';
+import { chartOf, profileOf, queriesOf, summaryOf, withSection } from './peers/report.js';
 import { WORKS } from './peers/works.js';
 import { queriesIn } from './support/query-file.js';
 
@@ -46,12 +46,14 @@ for (const name of chosen) {
   }
   console.log(`${name}\n\n${queriesOf(results[name].times)}`);
 }
+if (results.tpcds) console.log(profileOf(results.tpcds));
 console.log(summaryOf(results));
 
 if (options.write) {
   const filepath = join(DOCS, 'performance.md');
   let page = withSection(await readFile(filepath, 'utf8'), 'ratios', summaryOf(results));
   page = withSection(page, 'queries', queriesOf(results.tpch.times));
+  page = withSection(page, 'profile', profileOf(results.tpcds));
   await writeFile(filepath, await format(page, { ...(await resolveConfig(filepath)), filepath }));
   await writeFile(join(DOCS, 'performance.svg'), chartOf(results.tpch));
 }

@@ -5,8 +5,10 @@ import { cpuOfAll } from '../support/measures.js';
 
 const [REST_MS, LONGEST_REST_MS] = [100, 10_000];
 
-/** Waits until an engine has cleaned up, and Trino has compiled, and gives all the CPU time that it has used. */
-async function rested(pids) {
+const cpuOfEach = (pids) => Promise.all(pids.map((pid) => cpuOfAll([pid])));
+
+/** Waits until an engine has cleaned up, and Trino has compiled. */
+async function rest(pids) {
   let cpu = await cpuOfAll(pids);
   for (let waited = 0; waited < LONGEST_REST_MS; waited += REST_MS) {
     await sleep(REST_MS);
@@ -14,14 +16,13 @@ async function rested(pids) {
     cpu = await cpuOfAll(pids);
     if (cpu - before <= REST_MS / 10) break;
   }
-  return cpu;
 }
 
 /**
  * An engine has a `name`, the `pids` of its processes, and `answer`, from SQL to rows. Those must be the first engine's, unless
  * it has an `expected` or an `agrees` of its own. It gets `warmUps` passes over all the queries first.
  *
- * Gives for each engine the `ms` and `cpu` of each query's fastest run.
+ * Gives for each engine the `ms` and `cpu` of each query's fastest run, and in `cpuByPid` the CPU time of each process.
  */
 export async function race(queries, engines, runs, log = () => undefined) {
   for (const { answer, warmUps = 0, name } of engines) {
@@ -43,13 +44,16 @@ export async function race(queries, engines, runs, log = () => undefined) {
         mostRuns = runs,
       } of engines) {
         if (run >= mostRuns) continue;
-        const [cpuBefore, began] = [await cpuOfAll(pids), performance.now()];
+        const [cpuBefore, began] = [await cpuOfEach(pids), performance.now()];
         const rows = await answer(query.sql);
         const ms = performance.now() - began;
-        const cpu = (await rested(pids)) - cpuBefore;
+        await rest(pids);
+        const used = (await cpuOfEach(pids)).map((cpu, at) => [pids[at], cpu - cpuBefore[at]]);
+        const cpu = used.reduce((all, [, own]) => all + own, 0);
         answers.set(expected, expected === answer ? rows : (answers.get(expected) ?? (await expected(query.sql))));
         if (!agrees(rows, answers.get(expected))) throw new Error(`${name} gave another answer to ${query.name}`);
-        if (!(results[name][query.name]?.ms < ms)) results[name][query.name] = { ms: Math.round(ms), cpu };
+        if (!(results[name][query.name]?.ms < ms))
+          results[name][query.name] = { ms: Math.round(ms), cpu, cpuByPid: new Map(used) };
       }
     }
     log(`${query.name}: ${engines.map(({ name }) => `${name} ${results[name][query.name].ms}`).join(', ')}`);

@@ -42,6 +42,32 @@ export function queriesOf(results) {
   return tableOf(['Query', ...Object.keys(results)], [...rows, totals('Total', 'ms'), totals('CPU', 'cpu')]);
 }
 
+/** Where a cluster's time goes, in the half of the queries that DuckDB answers soonest and in the other half. */
+export function profileOf({ times: { DuckDB: plain, cluster }, listeners }) {
+  const names = Object.keys(plain).sort((a, b) => plain[a].ms - plain[b].ms);
+  const middle = Math.ceil(names.length / 2);
+  const halves = [names.slice(0, middle), names.slice(middle), names];
+  const row = (title, measure) => [
+    title,
+    ...halves.map((half) => Math.round(half.reduce((all, name) => all + measure(name), 0) / half.length)),
+  ];
+  const cpuOf = (roles) => (name) =>
+    [...cluster[name].cpuByPid]
+      .filter(([pid]) => roles.includes(listeners.find((it) => it.pid === pid)?.role ?? 'nats'))
+      .reduce((all, [, cpu]) => all + cpu, 0);
+  return tableOf(
+    ['Mean of a query, ms', 'Shorter half', 'Longer half', 'All'],
+    [
+      row('Time of DuckDB', (name) => plain[name].ms),
+      row('Time of `cluster`', (name) => cluster[name].ms),
+      row('CPU of DuckDB', (name) => plain[name].cpu),
+      row('CPU of the leaves', cpuOf(['leaf'])),
+      row('CPU of the coordinator', cpuOf(['coordinator'])),
+      row('CPU of the shuffle node and NATS', cpuOf(['shuffle', 'nats'])),
+    ],
+  );
+}
+
 /** One bar for each engine's total time. Its colours suit a light page and a dark one. */
 export function chartOf({ scale, times: results }) {
   const titles = { DuckDB: 'DuckDB', serve: 'Nunatak, one process', cluster: 'Nunatak, two leaves', Trino: 'Trino' };

@@ -26,7 +26,12 @@ async function tpch({ dataOf, hold, stops, trinoScript }, scale) {
 
 async function tpcds({ dataOf, hold, stops, scale }) {
   const { lake, queries } = await dataOf('tpcds', scale / 10);
-  return { scale: scale / 10, times: await hold(queries, [await duckDb(lake), await nunatak('cluster', lake, stops)]) };
+  const cluster = await nunatak('cluster', lake, stops);
+  return {
+    scale: scale / 10,
+    times: await hold(queries, [await duckDb(lake), cluster]),
+    listeners: cluster.server.listeners,
+  };
 }
 
 /** The same data files, as Iceberg tables with and without position deletes for one row in a hundred, in every file. */
