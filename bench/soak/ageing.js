@@ -10,6 +10,8 @@ import { KEPT_JOBS } from '../../services/coordinator/jobs/job-records.ts';
 import { JobStore } from '../../services/coordinator/jobs/job-store.ts';
 
 const HOUR_MS = 3600_000;
+/** A job is stored as it is submitted, runs and ends. NATS frees the earlier writes only with the whole block that holds them. */
+const WRITES = 3;
 
 /** With copies of the jobs that have ended so far, an hour old, and an idempotency key for each. */
 export async function fillHistory(natsUrl) {
@@ -19,7 +21,8 @@ export async function fillHistory(natsUrl) {
   const models = all.filter(({ job }) => job.endedAt);
   await mapInBatches([...Array(KEPT_JOBS).keys()], 16, async (at) => {
     const [{ job, ...record }, id] = [models[at % models.length], newJobId(Date.now() - HOUR_MS)];
-    await records.put({ ...record, job: { ...job, id, resultExpiresAt: null } }, 0);
+    const copy = { ...record, job: { ...job, id, resultExpiresAt: null } };
+    for (let [write, revision] = [0, 0]; write < WRITES; write++) revision = await records.put(copy, revision);
     await keys.claim(id, { id, principal: { user: job.user }, request: { sql: job.sql } }, Date.now());
   });
   await connection.close();

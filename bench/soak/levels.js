@@ -27,6 +27,7 @@ export async function levelsOf({ server, nats, lake }) {
     'NATS: subscriptions': general.subscriptions,
     'NATS: consumers': streams.consumers,
     'NATS: stored messages': streams.messages,
+    'NATS: stored records, MB': streams.bytes / MEGABYTE,
     'NATS: disk, MB': diskBytes(nats.folder) / MEGABYTE,
     'Scratch and state folders, MB': diskBytes(server.stateDir) / MEGABYTE,
     'The written table, MB': diskBytes(join(lake, 'ledger')) / MEGABYTE,

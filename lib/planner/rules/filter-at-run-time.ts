@@ -60,7 +60,7 @@ export function findRuntimeFilters(root: Plan, context: FilterContext): RuntimeF
       .flatMap((copies) => (copies.length === 1 ? copies : []))
       .filter((scan) => !context.isStarted(scan) && factsOf(context.facts, scan).table.fileCount > 0),
   );
-  if (sum(open, (scan) => costOf(scan, context)) <= stageCost(context)) return [];
+  if (sum(open, (scan) => costOf(scan, context)) <= summaryCost(context)) return [];
   return joins.flatMap((join) => SIDES.flatMap((side) => filtersOf(join, side, open, context)));
 }
 
@@ -78,8 +78,7 @@ function filtersOf(join: Join, large: Side, open: ReadonlySet<Scan>, context: Fi
   if (scans.length === 0 || !isRepeatable(source, facts)) return [];
 
   const { rows, work } = estimate.of(source);
-  // All the slots wait for the stage, and would have shared the scans.
-  const cost = (stageCost(context) + work) * policy.slots;
+  const cost = summaryCost(context) + work * policy.slots;
   const isFiltered = nodesOf(source).some(({ kind }) => kind === 'filter');
   const isComputed = sourcesOf(source).some(({ kind }) => kind === 'stageRead');
   const pays = ({ scan, key, isGrouped }: KeyOrigin): boolean => {
@@ -104,7 +103,9 @@ function filtersOf(join: Join, large: Side, open: ReadonlySet<Scan>, context: Fi
     return { source, key: key[small], targets, dependents: unique([...emptiable, ...targets.map(({ scan }) => scan)]) };
   });
   const pruning = filters.filter(({ targets }) => targets.length > 0);
-  const mayBeEmpty = isFiltered && sum(emptiable, (scan) => costOf(scan, context)) > ODDS.empty * cost;
+  // All the slots wait for the stage, and would have shared the scans.
+  const waiting = (stageCost(context) + work) * policy.slots;
+  const mayBeEmpty = isFiltered && sum(emptiable, (scan) => costOf(scan, context)) > ODDS.empty * waiting;
   return pruning.length > 0 || !mayBeEmpty ? pruning : filters.slice(0, 1);
 }
 
@@ -113,6 +114,11 @@ function isPlainEquality({ left, right, nullsMatch }: JoinKey, { facts: { types 
   const [a, b] = [types.get(left), types.get(right)];
   const isPlain = (type: ColumnType): boolean => KEY_TYPES.test(type.storage.toString()) && !isCollated(type);
   return !nullsMatch && (!a || !b || (isPlain(a) && isPlain(b) && sameType(a, b)));
+}
+
+/** Its stage has one task, which writes one row. */
+function summaryCost(context: FilterContext): number {
+  return stageCost(context) / 2;
 }
 
 function costOf(scan: Scan, { facts, estimate, policy }: FilterContext): number {
