@@ -35,8 +35,8 @@ export function disabledOptimizers({ session }: QuerySpec, inputs: readonly Inpu
   return [
     // The planner placed joins and aggregates from whole tables, and a leaf's estimates of its slice are worse.
     ...(session ? [] : ['join_order', 'build_side_probe_side', 'partial_aggregate_pushdown']),
-    // It ends in an internal error when the scan has a filter on the row number.
-    ...(readsPartOfFile ? ['late_materialization'] : []),
+    // These fetch rows by their numbers, which ends in an internal error when the scan has a filter on those.
+    ...(readsPartOfFile ? ['late_materialization', 'top_n_window_elimination'] : []),
   ];
 }
 
