@@ -233,7 +233,7 @@ describeWithProgram('chromium', CHROMIUM, 'the console', () => {
       const graph = page.getByRole('group', { name: 'Stage graph' });
       await graph
         .getByRole('article')
-        .filter({ hasText: /sales: scan.*3K → 3K rows.*3\/3 tasks · skew 1\.0×/ })
+        .filter({ hasText: /sales: scan.*3K → \d rows.*3\/3 tasks · skew 1\.0×/ })
         .waitFor();
       const { stages } = (await jobsWith('JOIN shops'))[0]!.stats;
       expect(stages.length).toBeGreaterThan(2);

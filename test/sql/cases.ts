@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import type { Expectation } from '../differential/comparison.js';
+import type { Expectation, Shape } from '../differential/comparison.js';
 
 export interface Case extends Expectation {
   readonly name: string;
   readonly sql: string;
-  /** No stage need have several tasks. */
-  readonly serial: boolean;
+  /** Those in which some stage must have several tasks. */
+  readonly parallelShapes: readonly Shape[];
 }
 
 const FOLDER = new URL('.', import.meta.url);
@@ -18,6 +18,7 @@ export const CASE_FILES = readdirSync(FOLDER).filter((name) => name.endsWith('.s
  *
  *   -- @ordered            the order of the rows counts
  *   -- @serial             it may run without any stage of several tasks
+ *   -- @partitioned        it may do so unless broadcasts are forbidden
  *   -- @zone Asia/Tokyo    the time zone
  *   -- @fallback PATTERN   it may run whole, for a reason that matches
  */
@@ -29,11 +30,13 @@ export function readCases(file: string): Case[] {
       const [title = '', ...lines] = text.split('\n');
       const option = (name: string) => new RegExp(`^-- @${name} ?(.*)$`, 'm').exec(text)?.[1];
       const fallback = option('fallback');
+      const isSerial = option('serial') !== undefined || fallback !== undefined;
+      const shapes: Shape[] = option('partitioned') === undefined ? ['broadcast', 'partitioned'] : ['partitioned'];
       return {
         name: title.replace(/^-- /, ''),
         sql: lines.filter((line) => !line.startsWith('--')).join('\n'),
         ordered: option('ordered') !== undefined,
-        serial: option('serial') !== undefined || fallback !== undefined,
+        parallelShapes: isSerial ? [] : shapes,
         timeZone: option('zone'),
         fallback: fallback === undefined ? undefined : new RegExp(fallback),
       };

@@ -12,11 +12,11 @@ beforeAll(async () => {
 afterAll(() => comparison.stop());
 
 describe.each(CASE_FILES)('%s', (file) => {
-  for (const { name, sql, serial, ...expectation } of readCases(file)) {
+  for (const { name, sql, parallelShapes, ...expectation } of readCases(file)) {
     it(name, async () => {
       const { rows, parallel } = await comparison.check(sql, expectation);
       expect(rows).toBeGreaterThan(0);
-      if (!serial) expect(parallel).toEqual(expect.arrayContaining(['broadcast', 'partitioned']));
+      expect(parallel).toEqual(expect.arrayContaining([...parallelShapes]));
     });
   }
 });

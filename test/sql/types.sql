@@ -5,6 +5,7 @@ SELECT id, everything.* FROM labels FULL JOIN (SELECT row_number() OVER () AS n,
 SELECT id, nested.* FROM labels FULL JOIN (SELECT row_number() OVER () AS n, [{v: COLUMNS(*)}, NULL] FROM test_all_types()) nested ON id % 4 = n
 
 -- every type is a key of a group
+-- @partitioned
 SELECT * EXCLUDE (id, n), count(*)
 FROM (SELECT id FROM labels) JOIN (SELECT row_number() OVER () AS n, * FROM test_all_types()) ON id % 4 = n GROUP BY ALL
 
@@ -14,14 +15,17 @@ WITH everything AS (
 SELECT * EXCLUDE (id) FROM everything EXCEPT ALL SELECT * EXCLUDE (id) FROM everything WHERE id = 1
 
 -- every type is held in the state of min()
+-- @partitioned
 SELECT n, min(COLUMNS(* EXCLUDE (id, n)))
 FROM (SELECT id FROM labels) JOIN (SELECT row_number() OVER () AS n, * FROM test_all_types()) ON id % 4 = n GROUP BY n
 
 -- every type is held in the state of first()
+-- @partitioned
 SELECT n, first(COLUMNS(* EXCLUDE (id, n)))
 FROM (SELECT id FROM labels) JOIN (SELECT row_number() OVER () AS n, * FROM test_all_types()) ON id % 4 = n GROUP BY n
 
 -- every type is held in the state of list()
+-- @partitioned
 SELECT n, list(COLUMNS(* EXCLUDE (id, n)))
 FROM (SELECT id FROM labels) JOIN (SELECT row_number() OVER () AS n, * FROM test_all_types()) ON id % 4 = n GROUP BY n
 

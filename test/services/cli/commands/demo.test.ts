@@ -9,7 +9,7 @@ test('the demo shows results and stages, and replaces the lake that it made befo
   put('state/nunatak/demo/products.parquet', 'cut short');
   const { code, stdout, stderr } = await run(['demo']);
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
-  expect(stdout).toMatch(/category +\| orders[^]*Stage 2[^]*Scan orders: 1 of 12 files[^]*Try next/);
+  expect(stdout).toMatch(/category +\| orders[^]*Stage 2[^]*Scan orders.*: 1 of 12 files[^]*Try next/);
 
   const [, lake] = /nunatak query --lake (\S+) "DESCRIBE orders"/.exec(stdout)!;
   expect((await run(['query', '--lake', lake!, 'DESCRIBE orders'])).stdout).toContain('ordered_at');
