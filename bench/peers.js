@@ -49,7 +49,7 @@ for (const name of chosen) {
 if (results.tpcds) console.log(profileOf(results.tpcds));
 console.log(summaryOf(results));
 
-if (options.write) {
+if (options.write && !process.exitCode) {
   const filepath = join(DOCS, 'performance.md');
   let page = withSection(await readFile(filepath, 'utf8'), 'ratios', summaryOf(results));
   page = withSection(page, 'queries', queriesOf(results.tpch.times));

@@ -20,7 +20,8 @@ async function rest(pids) {
 
 /**
  * An engine has a `name`, the `pids` of its processes, and `answer`, from SQL to rows. Those must be the first engine's, unless
- * it has an `expected` or an `agrees` of its own. It gets `warmUps` passes over all the queries first.
+ * it has an `expected` or an `agrees` of its own. It gets `warmUps` passes over all the queries first. Another answer fails the
+ * process, but only at its end, so that one run shows them all.
  *
  * Gives for each engine the `ms` and `cpu` of each query's fastest run, and in `cpuByPid` the CPU time of each process.
  */
@@ -51,7 +52,10 @@ export async function race(queries, engines, runs, log = () => undefined) {
         const used = (await cpuOfEach(pids)).map((cpu, at) => [pids[at], cpu - cpuBefore[at]]);
         const cpu = used.reduce((all, [, own]) => all + own, 0);
         answers.set(expected, expected === answer ? rows : (answers.get(expected) ?? (await expected(query.sql))));
-        if (!agrees(rows, answers.get(expected))) throw new Error(`${name} gave another answer to ${query.name}`);
+        if (!agrees(rows, answers.get(expected))) {
+          console.error(`${name} gave another answer to ${query.name}`);
+          process.exitCode = 1;
+        }
         if (!(results[name][query.name]?.ms < ms))
           results[name][query.name] = { ms: Math.round(ms), cpu, cpuByPid: new Map(used) };
       }
